@@ -1,0 +1,60 @@
+# Finds the programs that the tests need, and installs the missing ones. Sourced.
+
+TOOLS=${BUCKETLOAD_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/bucketload}
+UNPACKED=$TOOLS/debian
+
+is_root() { [ "$(id -u)" = 0 ]; }
+
+find_tools() {
+  local folder
+  for folder in /usr/sbin /usr/lib/postgresql/*/bin "$UNPACKED"/usr/{bin,sbin,lib/chromium} "$UNPACKED"/usr/lib/postgresql/*/bin; do
+    case ":$PATH:" in *":$folder:"*) ;; *) [ ! -d "$folder" ] || PATH=$PATH:$folder ;; esac
+  done
+  # Debian's launcher script looks for the browser under /usr, so the browser itself goes first.
+  [ ! -d "$UNPACKED/usr/lib/chromium" ] || PATH=$UNPACKED/usr/lib/chromium:$PATH
+  [ ! -d "$UNPACKED" ] || export LD_LIBRARY_PATH=$UNPACKED/usr/lib/$(uname -m)-linux-gnu:$UNPACKED/usr/lib/$(uname -m)-linux-gnu/pulseaudio
+}
+
+# from_debian PROGRAM:PACKAGE...   Without root, the packages are unpacked into the tools folder.
+from_debian() {
+  local pair missing=()
+  find_tools
+  for pair in "$@"; do command -v "${pair%%:*}" >/dev/null || missing+=("${pair##*:}"); done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  echo "Installing ${missing[*]}" >&2
+  if is_root; then
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+  else
+    local apt=(apt-get -qq -o "Dir::State::Lists=$TOOLS/apt/lists" -o "Dir::Cache=$TOOLS/apt" -o Debug::NoLocking=1) archive
+    mkdir -p "$TOOLS"/apt/{lists,archives}/partial "$UNPACKED"
+    "${apt[@]}" update
+    "${apt[@]}" install -y --download-only --no-install-recommends "${missing[@]}"
+    for archive in "$TOOLS"/apt/archives/*.deb; do dpkg -x "$archive" "$UNPACKED"; done
+  fi
+  find_tools
+}
+
+# from_conda FOLDER PROGRAM PACKAGE...   Leaves $TOOLS/FOLDER/bin/PROGRAM.
+from_conda() {
+  local prefix=$TOOLS/$1 program=$2 conda
+  shift 2
+  [ ! -x "$prefix/bin/$program" ] || return 0
+  conda=$(command -v micromamba || command -v mamba || command -v conda) || {
+    echo "$program comes from conda-forge: install micromamba, mamba or conda, and run this again." >&2
+    return 1
+  }
+  echo "Installing $*" >&2
+  rm -rf "$prefix"
+  "$conda" create -y -q -p "$prefix" --override-channels -c conda-forge "$@" >/dev/null
+}
+
+install_servers() {
+  from_debian initdb:postgresql psql:postgresql-client mariadb-install-db:mariadb-server pgbouncer:pgbouncer \
+    curl:curl openssl:openssl python3:python3
+  from_conda minio minio minio-server
+  from_conda mysql mysqld 'mysql-server>=8.4'
+  from_conda moto moto_server moto flask flask-cors
+}
+
+install_browser() { from_debian chromium:chromium chromedriver:chromium-driver; }
