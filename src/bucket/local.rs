@@ -1,0 +1,104 @@
+//! A local folder, behaving as a bucket does.
+
+use super::{Body, Lister, Object, Opener, Page, rewritten};
+use crate::config::{Location, Store};
+use crate::error::{Error, Kind, Result};
+use bytes::Bytes;
+use futures::StreamExt;
+use std::fs::{self, File, Metadata};
+use std::io::{self, ErrorKind, Read, Seek};
+
+pub struct Local;
+
+const READ_SIZE: u64 = 512 << 10;
+
+#[async_trait::async_trait]
+impl Lister for Local {
+    async fn page(&self, prefix: &Location, shallow: bool, _token: Option<&str>) -> Result<Page> {
+        let prefix = prefix.path.clone();
+        let listed = tokio::task::spawn_blocking(move || {
+            let (folder, start) = prefix.rsplit_once('/').unwrap_or((".", &prefix));
+            let mut page = Page::default();
+            walk(&format!("{folder}/"), start, shallow, &mut page).map(|()| page)
+        });
+        listed.await?.map_err(|error| Kind::Unavailable.error(error))
+    }
+}
+
+fn walk(folder: &str, name_start: &str, shallow: bool, page: &mut Page) -> io::Result<()> {
+    let entries = match fs::read_dir(folder) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(()),
+        entries => entries?,
+    };
+    // One file is one part, by whichever path it is reached.
+    let real_folder = fs::canonicalize(folder)?;
+    for entry in entries {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if !name.starts_with(name_start) {
+            continue;
+        }
+        let path = format!("{folder}{name}");
+        let metadata = match fs::metadata(entry.path()) {
+            Err(error) if error.kind() == ErrorKind::NotFound => continue,
+            metadata => metadata?,
+        };
+        match (metadata.is_dir(), shallow) {
+            (true, true) => page.folders.push(path + "/"),
+            (true, false) => walk(&(path + "/"), "", false, page)?,
+            (false, _) if !metadata.is_file() => {}
+            (false, _) => page.objects.push(Object {
+                url: real_folder.join(&name).to_string_lossy().into_owned(),
+                name,
+                version: version(&metadata)?,
+                size: metadata.len(),
+                modified: metadata.modified()?.try_into().unwrap_or_default(),
+                promised_rows: None,
+                address: Location { store: Store::Local, path },
+                etag: None,
+            }),
+        }
+    }
+    Ok(())
+}
+
+fn version(metadata: &Metadata) -> io::Result<String> {
+    let modified = metadata.modified()?.duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
+    let version = format!("{}-{}", metadata.len(), modified.as_nanos());
+    // A copy that keeps the old file's time and size still changes this one.
+    #[cfg(unix)]
+    let version = {
+        use std::os::unix::fs::MetadataExt;
+        format!("{version}-{}.{}", metadata.ctime(), metadata.ctime_nsec())
+    };
+    Ok(version)
+}
+
+#[async_trait::async_trait]
+impl Opener for Local {
+    async fn open(&self, object: &Object, offset: u64) -> Result<(Body, u64)> {
+        let mut file = File::open(&object.address.path).map_err(unreadable)?;
+        file.seek(io::SeekFrom::Start(offset)).map_err(unreadable)?;
+        let start = (file, object.version.clone(), object.size - offset);
+        let chunks = futures::stream::try_unfold(start, |(file, pinned, left)| async move {
+            if left == 0 {
+                return Ok(None);
+            }
+            let read = tokio::task::spawn_blocking(move || {
+                let mut chunk = Vec::with_capacity(left.min(READ_SIZE) as usize);
+                (&file).take(left.min(READ_SIZE)).read_to_end(&mut chunk).map_err(unreadable)?;
+                if chunk.is_empty() || file.metadata().and_then(|now| version(&now)).map_err(unreadable)? != pinned {
+                    return Err(rewritten());
+                }
+                let left = left - chunk.len() as u64;
+                Ok(Some((Bytes::from(chunk), (file, pinned, left))))
+            });
+            read.await?
+        });
+        Ok((chunks.boxed(), offset))
+    }
+}
+
+fn unreadable(error: io::Error) -> Error {
+    if error.kind() == ErrorKind::NotFound { rewritten() } else { Kind::Unavailable.error(error) }
+}

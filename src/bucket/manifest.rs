@@ -1,0 +1,54 @@
+//! The files that a manifest lists: Redshift's, an AWS cost report's, or plain lines.
+
+use super::Promise;
+use crate::error::{Kind, Result};
+use serde_json::Value;
+
+pub const MOST_BYTES: u64 = 64 << 20;
+
+#[derive(Debug, PartialEq)]
+pub struct Entry {
+    /// A URL, a key, or a path from the manifest's folder.
+    pub path: String,
+    pub size: Option<u64>,
+    pub rows: Option<Promise>,
+    pub mandatory: bool,
+}
+
+pub fn is_named_like_one(name: &str) -> bool {
+    let name = name.to_lowercase();
+    // `cargo_manifest.csv` is data. Athena's manifest ends the same way, but after a query's id.
+    let athena = name.strip_suffix("-manifest.csv").is_some_and(|id| uuid::Uuid::try_parse(id).is_ok());
+    athena || name == "manifest.txt" || name.ends_with("manifest") || name.ends_with("manifest.json")
+}
+
+pub fn parse(bytes: &[u8]) -> Result<Vec<Entry>> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    let wrong = |problem: &dyn std::fmt::Display| {
+        Kind::Data.error(problem).remedy("If this file is not the drop's manifest, name the gate with --ready.")
+    };
+    if malformed {
+        return Err(wrong(&"the manifest is not UTF-8 text"));
+    }
+    if !text.trim_start().starts_with(['{', '[']) {
+        let lines = text.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+        return Ok(lines.map(|line| Entry { path: line.into(), size: None, rows: None, mandatory: true }).collect());
+    }
+    let document: Value =
+        serde_json::from_str(&text).map_err(|error| wrong(&format!("the manifest is not JSON: {error}")))?;
+    let list = ["entries", "dataFiles", "reportKeys", "files"].iter().find_map(|key| document[key].as_array());
+    let list = list
+        .or(document.as_array())
+        .ok_or_else(|| wrong(&"the manifest has no entries, dataFiles, reportKeys or files"))?;
+    let may_count_header = document["author"]["name"] == "Amazon Redshift";
+    let entry = |item: &Value| {
+        let path = [item, &item["url"], &item["key"]].into_iter().find_map(Value::as_str);
+        Ok(Entry {
+            path: path.ok_or_else(|| wrong(&"an entry of the manifest has no url or key"))?.into(),
+            size: item["meta"]["content_length"].as_u64().or(item["size"].as_u64()),
+            rows: item["meta"]["record_count"].as_u64().map(|rows| Promise { rows, may_count_header }),
+            mandatory: item["mandatory"] != false,
+        })
+    };
+    list.iter().map(entry).collect()
+}

@@ -1,0 +1,187 @@
+//! Lists a drop's files, and reads one version of a file.
+
+mod download;
+mod link;
+mod listing;
+mod local;
+mod manifest;
+mod s3;
+
+pub use download::Download;
+pub use link::Links;
+pub use listing::{Evidence, Listing};
+pub use s3::aws_settings;
+
+use crate::config::{Job, Location, Source, Store};
+use crate::error::{Error, Kind, Result};
+use crate::model::DropDate;
+use backon::{ExponentialBuilder, Retryable};
+use bytes::Bytes;
+use futures::stream::BoxStream;
+use jiff::Timestamp;
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+/// One version of one file.
+#[derive(Clone)]
+pub struct Object {
+    /// What the ledger knows the file by. Never holds a secret.
+    pub url: String,
+    /// Its path below the drop's folder.
+    pub name: String,
+    pub version: String,
+    pub size: u64,
+    pub modified: Timestamp,
+    /// How many rows a manifest says it has.
+    pub promised_rows: Option<Promise>,
+    /// The key, path or signed link to fetch.
+    address: Location,
+    /// The ETag exactly as the server spelled it.
+    etag: Option<String>,
+}
+
+impl Object {
+    pub fn is_local(&self) -> bool {
+        self.address.store == Store::Local && !self.url.starts_with("http")
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Promise {
+    pub rows: u64,
+    /// Redshift's counts may take in the header.
+    pub may_count_header: bool,
+}
+
+type Body = BoxStream<'static, Result<Bytes>>;
+
+#[derive(Default)]
+struct Page {
+    objects: Vec<Object>,
+    folders: Vec<String>,
+    next: Option<String>,
+}
+
+#[async_trait::async_trait]
+trait Lister: Send + Sync {
+    /// What starts with a prefix. A shallow page names folders in place of their files.
+    async fn page(&self, prefix: &Location, shallow: bool, token: Option<&str>) -> Result<Page>;
+}
+
+#[async_trait::async_trait]
+trait Opener: Send + Sync {
+    /// The object's bytes, and the offset at which they start, which is 0 if the server ignored the range.
+    /// Fails with `Changed` if that version is gone.
+    async fn open(&self, object: &Object, offset: u64) -> Result<(Body, u64)>;
+}
+
+/// Reads objects, wherever they were found.
+#[derive(Clone)]
+pub struct Fetcher {
+    opener: Arc<dyn Opener>,
+    patience: Patience,
+}
+
+#[derive(Clone)]
+pub struct Bucket {
+    lister: Arc<dyn Lister>,
+    fetcher: Fetcher,
+}
+
+impl Bucket {
+    pub async fn open(source: &Source, job: &Job) -> Result<Self> {
+        fn of(backend: impl Lister + Opener + 'static, job: &Job) -> Bucket {
+            let backend = Arc::new(backend);
+            Bucket { lister: backend.clone(), fetcher: Fetcher { opener: backend, patience: Patience::of(job) } }
+        }
+        Ok(match source.store {
+            Store::Local => of(local::Local, job),
+            Store::Bucket { oss, .. } => of(s3::S3::connect(job, oss).await?, job),
+        })
+    }
+
+    async fn list(&self, prefix: &Location, shallow: bool, most_pages: usize) -> Result<Page> {
+        let mut all = Page::default();
+        for _ in 0..most_pages {
+            let page = self.fetcher.patience.attempt(|| self.lister.page(prefix, shallow, all.next.as_deref())).await;
+            let page = page.map_err(|error| error.at(format!("listing {prefix}")))?;
+            all.objects.extend(page.objects);
+            all.folders.extend(page.folders);
+            all.next = page.next;
+            if all.next.is_none() {
+                break;
+            }
+        }
+        Ok(all)
+    }
+
+    /// Dates that the source has files for. It serves a hint, so in a very large bucket it gives up early.
+    pub async fn dates(&self, source: &Source) -> Result<BTreeSet<DropDate>> {
+        let prefix = Location { store: source.store.clone(), path: source.path.fixed_prefix().into() };
+        let mut dates = BTreeSet::new();
+        for shallow in [true, false] {
+            if dates.is_empty() {
+                let page = self.list(&prefix, shallow, 20).await?;
+                let paths = page.folders.iter().chain(page.objects.iter().map(|object| &object.address.path));
+                dates.extend(paths.filter_map(|path| source.path.date_of(path)));
+            }
+        }
+        Ok(dates)
+    }
+}
+
+/// How long a server is waited for, and how often it is asked.
+#[derive(Clone, Copy)]
+pub struct Patience {
+    attempts: u32,
+    timeout: Duration,
+}
+
+impl Patience {
+    pub fn of(job: &Job) -> Self {
+        Patience { attempts: job.retries, timeout: job.timeout }
+    }
+
+    /// The waits between attempts.
+    pub fn backoff(self) -> ExponentialBuilder {
+        ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(200))
+            .with_max_delay(Duration::from_secs(20))
+            .with_max_times(self.attempts as usize - 1)
+            .with_jitter()
+    }
+
+    async fn within<T>(self, request: impl Future<Output = Result<T>>) -> Result<T> {
+        let silence = |_| Err(Kind::Passing.error(format!("no answer in {:?}", self.timeout)));
+        tokio::time::timeout(self.timeout, request).await.unwrap_or_else(silence)
+    }
+
+    async fn attempt<T, F: Future<Output = Result<T>>>(self, request: impl Fn() -> F) -> Result<T> {
+        let attempts = (|| self.within(request())).retry(self.backoff()).when(|error| error.kind == Kind::Passing);
+        attempts.await.map_err(|error| self.exhausted(error))
+    }
+
+    fn exhausted(self, error: Error) -> Error {
+        match error.kind {
+            Kind::Passing => error.at(format!("gave up after attempt {}", self.attempts)).into_kind(Kind::Unavailable),
+            _ => error,
+        }
+    }
+}
+
+/// OSS spells ETags in upper case, and quotes come and go.
+fn version_of(etag: Option<&str>, size: u64, modified: Timestamp) -> String {
+    match etag {
+        Some(etag) => etag.trim_start_matches("W/").trim_matches('"').to_lowercase(),
+        None => format!("{size}-{}", modified.as_second()),
+    }
+}
+
+/// The first byte and the whole size in `bytes 5-9/10`.
+fn content_range(header: &str) -> Option<(u64, u64)> {
+    let (start, rest) = header.strip_prefix("bytes ")?.split_once('-')?;
+    Some((start.parse().ok()?, rest.split_once('/')?.1.parse().ok()?))
+}
+
+fn rewritten() -> Error {
+    Kind::Changed.error("the file was rewritten or removed while it was being read")
+}

@@ -1,0 +1,17 @@
+//! Turns the file, flags and environment into checked jobs.
+
+mod file;
+mod job;
+mod options;
+mod settings;
+mod source;
+mod template;
+mod url;
+
+pub use self::url::DatabaseUrl;
+pub use file::{ConfigFile, WatchSettings};
+pub use job::{Format, Job};
+pub use options::*;
+pub use settings::Settings;
+pub use source::{Location, Source, Store};
+pub use template::Template;

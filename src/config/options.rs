@@ -1,0 +1,331 @@
+//! The values that settings take, each with its one spelling.
+
+use super::Template;
+use crate::model::{ColumnType, DropDate, Grain, named_enum};
+use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp, ZonedDateTime, tz::TimeZone};
+use std::{fmt, str::FromStr, time::Duration};
+
+named_enum!(Publish { Diff = "diff", Rebuild = "rebuild" });
+named_enum!(OnChange { Replace = "replace", Add = "add", Hold = "hold" });
+named_enum!(NewColumns { Add = "add", Fail = "fail", Ignore = "ignore" });
+named_enum!(DecimalMark { Point = ".", Comma = "," });
+
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Escape {
+    /// Quotes are doubled, and a backslash is an ordinary character.
+    None,
+    /// Spark: `\"` and `\\`, inside quotes.
+    Quoted,
+    /// Redshift and MySQL: also before a delimiter or line end, outside quotes.
+    Everywhere,
+}
+
+impl FromStr for Escape {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text {
+            "none" | "\"" => Ok(Escape::None),
+            "quoted" => Ok(Escape::Quoted),
+            "\\" | "backslash" => Ok(Escape::Everywhere),
+            _ => Err("expected none, quoted or backslash".into()),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum Ready {
+    #[default]
+    Auto,
+    Marker(Template),
+    Manifest(Template),
+    Parts(usize),
+    Quiet(Duration),
+}
+
+impl FromStr for Ready {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.split_once(':').filter(|(_, value)| !value.is_empty()) {
+            None if text == "auto" => Ok(Ready::Auto),
+            Some(("marker", name)) => name.parse().map(Ready::Marker),
+            Some(("manifest", name)) => name.parse().map(Ready::Manifest),
+            Some(("parts", count)) => count.parse().map(Ready::Parts).map_err(|_| "expected parts:N".into()),
+            Some(("quiet", time)) => parse_duration(time).map(Ready::Quiet),
+            _ => Err("expected auto, marker:NAME, manifest:NAME, parts:N or quiet:10m".into()),
+        }
+    }
+}
+
+/// A number of rows, or a share of them.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Limit {
+    Rows(u64),
+    Percent(f64),
+}
+
+impl Limit {
+    pub fn admits(self, rows: u64, total: u64) -> bool {
+        match self {
+            Limit::Rows(most) => rows <= most,
+            Limit::Percent(most) => rows as f64 * 100.0 <= most * total as f64,
+        }
+    }
+}
+
+impl FromStr for Limit {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.strip_suffix('%') {
+            Some(share) => share.trim().parse().ok().filter(|share| (0.0..=100.0).contains(share)).map(Limit::Percent),
+            None => text.parse().ok().map(Limit::Rows),
+        }
+        .ok_or_else(|| "expected a number of rows, or a percentage such as 5%".into())
+    }
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Limit::Rows(rows) => rows.fmt(out),
+            Limit::Percent(share) => write!(out, "{share}%"),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
+pub enum HeaderRow {
+    None,
+    Number(u64),
+}
+
+impl FromStr for HeaderRow {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.parse() {
+            Ok(number @ 1..) => Ok(HeaderRow::Number(number)),
+            _ if text.eq_ignore_ascii_case("none") => Ok(HeaderRow::None),
+            _ => Err("expected a row number from 1, or none".into()),
+        }
+    }
+}
+
+/// `HEADER=NAME`, `HEADER=NAME:TYPE` or `HEADER=:TYPE`.
+#[derive(Debug, Clone, PartialEq, serde::Serialize)]
+pub struct ColumnRule {
+    pub header: String,
+    pub name: Option<String>,
+    pub kind: Option<ColumnType>,
+}
+
+impl FromStr for ColumnRule {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (header, rule) = text.rsplit_once('=').ok_or("expected HEADER=NAME, HEADER=NAME:TYPE or HEADER=:TYPE")?;
+        let (name, kind) = match rule.split_once(':') {
+            Some(both) => both,
+            None if rule.contains('(') => ("", rule),
+            None if rule.parse::<ColumnType>().is_ok() => {
+                return Err(format!(
+                    "{rule} could be a type or a name: write :{rule} for the type, {rule}: for the name"
+                ));
+            }
+            None => (rule, ""),
+        };
+        Ok(ColumnRule {
+            header: header.into(),
+            name: (!name.is_empty()).then(|| name.into()),
+            kind: (!kind.is_empty()).then(|| kind.parse()).transpose()?,
+        })
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct ScopeRule {
+    pub column: String,
+    pub value: Template,
+}
+
+impl FromStr for ScopeRule {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.split_once('=') {
+            Some((column, value)) if !column.is_empty() && !value.is_empty() => {
+                Ok(ScopeRule { column: column.into(), value: value.parse()? })
+            }
+            _ => Err("expected COLUMN=VALUE".into()),
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub enum Schedule {
+    Every(Duration),
+    Cron(Box<croner::Cron>),
+}
+
+impl Schedule {
+    pub fn next_after(&self, time: &ZonedDateTime) -> Option<Timestamp> {
+        match self {
+            Schedule::Every(interval) => time.timestamp().checked_add(*interval).ok(),
+            Schedule::Cron(cron) => cron.find_next_occurrence(time, false).ok().map(|next| next.timestamp()),
+        }
+    }
+}
+
+impl FromStr for Schedule {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match parse_duration(text) {
+            Ok(interval) if !interval.is_zero() => Ok(Schedule::Every(interval)),
+            _ => match text.parse() {
+                Ok(cron) => Ok(Schedule::Cron(Box::new(cron))),
+                Err(error) => Err(format!("expected an interval such as 5m, or a cron line: {error}")),
+            },
+        }
+    }
+}
+
+/// How long after its start a drop is late, by the wall clock: `09:00`, `33:00` or `1d 9h`.
+#[derive(Debug, Clone, Copy)]
+pub struct Due(SignedDuration);
+
+impl Due {
+    pub fn of(self, date: DropDate, zone: &TimeZone) -> Timestamp {
+        zone.to_timestamp(date.start.saturating_add(self.0)).unwrap_or(Timestamp::MAX)
+    }
+}
+
+impl FromStr for Due {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = if text.matches(':').count() == 1 { format!("{text}:00") } else { text.to_string() };
+        let after = parse_duration(&text).ok().and_then(|after| after.try_into().ok());
+        after
+            .map(Due)
+            .ok_or_else(|| "expected a time such as 09:00, or a time since the drop's start such as 1d9h".into())
+    }
+}
+
+/// The drops that a command is about.
+#[derive(Debug, Clone, PartialEq)]
+pub struct When {
+    first: Bound,
+    last: Bound,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Bound {
+    Date(DropDate),
+    DaysAgo(i64),
+}
+
+impl When {
+    pub const TODAY: When = When { first: Bound::DaysAgo(0), last: Bound::DaysAgo(0) };
+
+    pub fn bounds(&self, zone: &TimeZone) -> (DropDate, DropDate) {
+        let resolve = |bound| match bound {
+            Bound::Date(date) => date,
+            Bound::DaysAgo(days) => DropDate::current(zone, Grain::Day).step(-days),
+        };
+        (resolve(self.first), resolve(self.last))
+    }
+
+    /// `today` does not reach into hours that have not begun.
+    pub fn dates(&self, zone: &TimeZone, grain: Grain) -> Vec<DropDate> {
+        let (first, last) = self.bounds(zone);
+        let last = if self.last == Bound::DaysAgo(0) { DropDate::current(zone, grain) } else { last };
+        first.through(last, grain).collect()
+    }
+}
+
+impl FromStr for When {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let bound = |text: &str| match text.trim().to_lowercase().as_str() {
+            "today" => Ok(Bound::DaysAgo(0)),
+            "yesterday" => Ok(Bound::DaysAgo(1)),
+            date => date.to_uppercase().parse().map(Bound::Date),
+        };
+        let (first, last) = text.split_once("..").unwrap_or((text, text));
+        match (bound(first)?, bound(last)?) {
+            (Bound::Date(first), Bound::Date(last)) if first.start >= last.step(1).start => {
+                Err("the range ends before it starts".into())
+            }
+            (first, last) => Ok(When { first, last }),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Shard {
+    pub index: u64,
+    pub count: u64,
+}
+
+impl FromStr for Shard {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.split_once('/').map(|(index, count)| (index.parse(), count.parse())) {
+            Some((Ok(index), Ok(count))) if index < count => Ok(Shard { index, count }),
+            _ => Err("expected I/N, with I from 0 to N - 1".into()),
+        }
+    }
+}
+
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    let length = text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    length.and_then(Duration::try_from).map_err(|_| "expected a length of time such as 30s, 10m or 2h".into())
+}
+
+pub fn parse_size(text: &str) -> Result<u64, String> {
+    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let units = [
+        ("", 1),
+        ("b", 1),
+        ("kb", 1000),
+        ("kib", 1 << 10),
+        ("mb", 1_000_000),
+        ("mib", 1 << 20),
+        ("gb", 1_000_000_000),
+        ("gib", 1 << 30),
+    ];
+    let unit = units.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(unit.trim()));
+    let size = unit.zip(number.parse::<u64>().ok()).and_then(|((_, unit), number)| number.checked_mul(unit));
+    size.filter(|size| *size > 0).ok_or_else(|| "expected a size such as 64MiB".into())
+}
+
+pub fn parse_delimiter(text: &str) -> Result<u8, String> {
+    match (text.to_lowercase().as_str(), text.as_bytes()) {
+        ("tab" | "\\t", _) => Ok(b'\t'),
+        ("comma", _) => Ok(b','),
+        ("semicolon", _) => Ok(b';'),
+        ("pipe", _) => Ok(b'|'),
+        ("\\x01" | "\\001", _) => Ok(1),
+        (_, &[byte]) if !b"\"\r\n\\".contains(&byte) => Ok(byte),
+        _ => Err("expected one ASCII character, or tab".into()),
+    }
+}
+
+pub fn parse_encoding(label: &str) -> Result<&'static encoding_rs::Encoding, String> {
+    encoding_rs::Encoding::for_label_no_replacement(label.as_bytes())
+        .ok_or_else(|| "expected a WHATWG label such as utf-8, gb18030 or windows-1252".into())
+}
+
+pub fn parse_date_format(text: &str) -> Result<String, String> {
+    match text.to_lowercase().as_str() {
+        order @ ("dmy" | "mdy") => Ok(order.into()),
+        _ if text.contains('%') => Ok(text.into()),
+        _ => Err("expected dmy, mdy or a strftime format such as %d/%m/%Y".into()),
+    }
+}

@@ -1,0 +1,63 @@
+//! A database address that cannot print its password.
+
+use crate::error::{Kind, Result};
+use std::{fmt, path::PathBuf};
+use url::Url;
+
+#[derive(Clone, PartialEq)]
+pub enum DatabaseUrl {
+    Postgres(Url),
+    MySql(Url),
+    Sqlite(PathBuf),
+}
+
+impl DatabaseUrl {
+    pub const DEFAULT: &str = "sqlite://bucketload.db";
+
+    pub fn parse(text: &str) -> Result<Self> {
+        // No message may quote the text: a mistyped URL still holds the password.
+        let wrong = |problem: &str| Kind::Usage.error(format!("the database URL {problem}"));
+        let server = || {
+            // An unescaped / ? or # in a password ends the host early, and leaves the rest where it would be printed.
+            let url = Url::parse(text).ok().filter(|url| url.fragment().is_none() && !url.path().contains('@'));
+            url.filter(|url| url.query_pairs().all(|(name, _)| !name.contains('@')))
+                .ok_or_else(|| wrong("cannot be read: percent-encode any / ? # or @ in its password"))
+        };
+        match text.split_once(':').map(|(scheme, rest)| (scheme.to_lowercase(), rest)) {
+            Some((scheme, _)) if scheme == "postgresql" || scheme == "postgres" => server().map(Self::Postgres),
+            Some((scheme, _)) if scheme == "mysql" || scheme == "mariadb" => match server()? {
+                url if url.path().len() > 1 => Ok(Self::MySql(url)),
+                _ => Err(wrong("needs a database's name: mysql://user@host/name")),
+            },
+            Some((scheme, path)) if scheme == "sqlite" => match path.strip_prefix("//").unwrap_or(path) {
+                "" | ":memory:" => Err(wrong("needs a file: sqlite://PATH")),
+                path => Ok(Self::Sqlite(path.into())),
+            },
+            _ if text.is_empty() => Err(wrong("is empty")),
+            _ => Err(wrong("must start with postgresql://, mysql:// or sqlite://")),
+        }
+    }
+
+    pub fn has_secret(&self) -> bool {
+        match self {
+            Self::Postgres(url) | Self::MySql(url) => {
+                url.password().is_some() || url.query_pairs().any(|(name, _)| name.contains("password"))
+            }
+            Self::Sqlite(_) => false,
+        }
+    }
+}
+
+impl fmt::Display for DatabaseUrl {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Postgres(url) | Self::MySql(url) => {
+                let mut url = url.clone();
+                url.set_query(None);
+                url.set_password(None).ok();
+                url.fmt(out)
+            }
+            Self::Sqlite(path) => write!(out, "sqlite://{}", path.display()),
+        }
+    }
+}

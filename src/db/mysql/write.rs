@@ -1,0 +1,56 @@
+//! Rows for a multi-row INSERT, which needs no `local_infile` and, unlike LOAD DATA LOCAL, refuses a bad value.
+
+use crate::model::{Batch, Value, Values};
+
+/// Each row in brackets, with a comma after it.
+pub fn encode(rows: &Batch) -> Vec<u8> {
+    let mut out = Vec::with_capacity(rows.bytes.len() * 2 + 16);
+    for row in rows.rows() {
+        out.push(b'(');
+        for value in Values(row) {
+            literal(value, &mut out);
+            out.push(b',');
+        }
+        out.pop();
+        out.extend_from_slice(b"),");
+    }
+    out
+}
+
+#[inline]
+pub fn literal(value: Value, out: &mut Vec<u8>) {
+    match value {
+        Value::Null => out.extend_from_slice(b"NULL"),
+        Value::Bool(truth) => out.push(b'0' + u8::from(truth)),
+        Value::Int(_) | Value::Decimal(_) => value.write_text(out),
+        Value::Float(_) => {
+            let start = out.len();
+            value.write_text(out);
+            // Without an exponent it would be read as a decimal.
+            if !out[start..].contains(&b'e') {
+                out.extend_from_slice(b"e0");
+            }
+        }
+        Value::Bytes(_) => {
+            let start = out.len();
+            value.write_text(out);
+            out[start..start + 2].copy_from_slice(b"x'");
+            out.push(b'\'');
+        }
+        Value::Text(mut text) => {
+            out.push(b'\'');
+            while let Some(special) = memchr::memchr2(b'\'', b'\\', text) {
+                out.extend_from_slice(&text[..=special]);
+                out.push(text[special]);
+                text = &text[special + 1..];
+            }
+            out.extend_from_slice(text);
+            out.push(b'\'');
+        }
+        Value::Date(_) | Value::Time(_) | Value::Timestamp(_) => {
+            out.push(b'\'');
+            value.write_text(out);
+            out.push(b'\'');
+        }
+    }
+}

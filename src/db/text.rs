@@ -1,0 +1,45 @@
+//! Values from the text in which MySQL sends them and SQLite keeps them.
+
+use super::Record;
+use crate::model::{ColumnType, Value, calendar};
+use sqlx::{Column, Row};
+
+/// What is not a value of its column's type stays text, and so differs from whatever a file gives.
+#[inline]
+pub fn parse<'a>(text: &'a [u8], kind: &ColumnType) -> Value<'a> {
+    let string = || str::from_utf8(text).ok();
+    match kind {
+        ColumnType::Bool if matches!(text, b"0" | b"1") => Some(Value::Bool(text == b"1")),
+        ColumnType::Bool | ColumnType::Int { .. } => string().and_then(|text| text.parse().ok()).map(Value::Int),
+        ColumnType::Float { .. } => string().and_then(|text| text.parse().ok()).map(Value::Float),
+        ColumnType::Decimal { .. } => Some(Value::Decimal(text)),
+        ColumnType::Date => calendar::parse_date(text).map(Value::Date),
+        ColumnType::Time { .. } => calendar::parse_time(text).or_else(|| duration(string()?)).map(Value::Time),
+        ColumnType::Timestamp { .. } => calendar::parse_timestamp(text).map(Value::Timestamp),
+        ColumnType::Instant { .. } => {
+            calendar::parse_timestamp(text.strip_suffix(b"+00:00").unwrap_or(text)).map(Value::Timestamp)
+        }
+        ColumnType::Bytes => Some(Value::Bytes(text)),
+        _ => None,
+    }
+    .unwrap_or(Value::Text(text))
+}
+
+/// MySQL's `-100:30:00`.
+fn duration(text: &str) -> Option<i64> {
+    let (hours, rest) = text.trim_start_matches('-').split_once(':')?;
+    let micros = i64::from(hours.parse::<u16>().ok()?) * 3600 * calendar::SECOND
+        + calendar::parse_time(format!("00:{rest}").as_bytes())?;
+    Some(if text.starts_with('-') { -micros } else { micros })
+}
+
+/// The names and records of a result that sqlx got as text.
+pub fn records<R: Row>(rows: &[R]) -> sqlx::Result<(Vec<String>, Vec<Record>)>
+where
+    usize: sqlx::ColumnIndex<R>,
+    String: for<'r> sqlx::Decode<'r, R::Database>,
+{
+    let names = rows.iter().take(1).flat_map(Row::columns).map(|column| column.name().to_string()).collect();
+    let record = |row: &R| (0..row.len()).map(|index| row.try_get_unchecked(index)).collect();
+    Ok((names, rows.iter().map(record).collect::<sqlx::Result<_>>()?))
+}

@@ -1,0 +1,183 @@
+//! Rows of cells, the same from CSV and from workbooks.
+
+use super::workbook::NumberFormat;
+use std::{borrow::Cow, sync::Arc};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum CellKind {
+    /// As someone typed it.
+    Text,
+    /// A number that a program spelled, with the index of the format that a person saw it in.
+    Number(u16),
+    /// A workbook's #N/A, #DIV/0! and so on.
+    Error,
+}
+
+#[derive(Clone, Copy)]
+pub struct Cell<'a> {
+    /// UTF-8.
+    pub bytes: &'a [u8],
+    pub kind: CellKind,
+}
+
+impl<'a> Cell<'a> {
+    pub const EMPTY: Self = Cell { bytes: b"", kind: CellKind::Text };
+
+    pub fn typed(text: &'a str) -> Self {
+        Cell { bytes: text.as_bytes(), kind: CellKind::Text }
+    }
+
+    pub fn text(self) -> &'a str {
+        str::from_utf8(self.bytes).unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn is_blank(self) -> bool {
+        self.bytes.iter().all(u8::is_ascii_whitespace)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Span {
+    start: u32,
+    end: u32,
+    kind: CellKind,
+}
+
+#[derive(Default)]
+pub struct Block {
+    text: Vec<u8>,
+    cells: Vec<Span>,
+    /// Each row's number in the file, and where its cells end.
+    rows: Vec<(u64, usize)>,
+    pub formats: Arc<[NumberFormat]>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    pub number: u64,
+    block: &'a Block,
+    cells: &'a [Span],
+}
+
+impl Block {
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn size(&self) -> usize {
+        self.text.len() + self.cells.len() * 4
+    }
+
+    pub fn has_nul(&self) -> bool {
+        memchr::memchr(0, &self.text).is_some()
+    }
+
+    pub fn clear(&mut self) {
+        self.text.clear();
+        self.cells.clear();
+        self.rows.clear();
+    }
+
+    #[inline]
+    fn open_row_start(&self) -> usize {
+        self.rows.last().map_or(0, |row| row.1)
+    }
+
+    /// Adds a cell to the open row, and empty ones for any gap before it.
+    #[inline]
+    pub fn put(&mut self, column: usize, kind: CellKind, write: impl FnOnce(&mut Vec<u8>)) {
+        let start = self.text.len() as u32;
+        write(&mut self.text);
+        let (index, span) = (self.open_row_start() + column, Span { start, end: self.text.len() as u32, kind });
+        if index >= self.cells.len() {
+            self.cells.resize(index + 1, Span { start, end: start, kind: CellKind::Text });
+        }
+        self.cells[index] = span;
+    }
+
+    /// Fills the open row from fields that lie end to end.
+    #[inline]
+    pub fn put_fields(&mut self, bytes: &[u8], lengths: impl Iterator<Item = usize>) {
+        let mut end = self.text.len() as u32;
+        self.text.extend_from_slice(bytes);
+        self.cells.extend(lengths.map(|length| {
+            let start = end;
+            end += length as u32;
+            Span { start, end, kind: CellKind::Text }
+        }));
+    }
+
+    /// Closes the open row. A blank row is no row.
+    #[inline]
+    pub fn end_row(&mut self, number: u64) {
+        let start = self.open_row_start();
+        if (Row { number, block: self, cells: &self.cells[start..] }).cells().all(Cell::is_blank) {
+            self.cells.truncate(start);
+        } else {
+            self.rows.push((number, self.cells.len()));
+        }
+    }
+
+    pub fn append(&mut self, other: &Block) {
+        let (text, cells) = (self.text.len() as u32, self.cells.len());
+        self.text.extend_from_slice(&other.text);
+        self.cells.extend(other.cells.iter().map(|span| Span {
+            start: span.start + text,
+            end: span.end + text,
+            ..*span
+        }));
+        self.rows.extend(other.rows.iter().map(|(number, end)| (*number, end + cells)));
+        self.formats = other.formats.clone();
+    }
+
+    #[inline]
+    pub fn row(&self, index: usize) -> Row<'_> {
+        let start = index.checked_sub(1).map_or(0, |before| self.rows[before].1);
+        let (number, end) = self.rows[index];
+        Row { number, block: self, cells: &self.cells[start..end] }
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = Row<'_>> {
+        (0..self.len()).map(|index| self.row(index))
+    }
+}
+
+impl<'a> Row<'a> {
+    #[inline]
+    pub fn width(self) -> usize {
+        self.cells.len()
+    }
+
+    #[inline]
+    pub fn cell(self, column: usize) -> Cell<'a> {
+        let read =
+            |span: &Span| Cell { bytes: &self.block.text[span.start as usize..span.end as usize], kind: span.kind };
+        self.cells.get(column).map_or(Cell::EMPTY, read)
+    }
+
+    #[inline]
+    pub fn cells(self) -> impl Iterator<Item = Cell<'a>> {
+        (0..self.width()).map(move |column| self.cell(column))
+    }
+
+    pub fn filled(self) -> impl Iterator<Item = (usize, Cell<'a>)> {
+        self.cells().enumerate().filter(|(_, cell)| !cell.is_blank())
+    }
+
+    pub fn format_of(self, cell: Cell) -> Option<&'a NumberFormat> {
+        match cell.kind {
+            CellKind::Number(index) => self.block.formats.get(usize::from(index)),
+            _ => None,
+        }
+    }
+
+    /// A cell as a person saw it, with no digit left out.
+    pub fn shown(self, cell: Cell<'a>) -> Cow<'a, str> {
+        self.format_of(cell).map_or(cell.text().into(), |format| format.show(cell.text()))
+    }
+
+    pub fn joined(self) -> String {
+        self.cells().take(200).map(Cell::text).collect::<Vec<_>>().join(",")
+    }
+}

@@ -1,0 +1,64 @@
+//! Finds the delimiter and escape style under which a file's first rows make a table.
+
+use super::{frame::frame, parse};
+use crate::config::{Escape, Format};
+use crate::decode::{block::Block, names::Known};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Dialect {
+    pub delimiter: u8,
+    pub quotes: bool,
+    pub escape: Escape,
+}
+
+/// The last wins a tie: a comma on every line may be a decimal comma, but a tab on every line is no accident.
+const DELIMITERS: [u8; 4] = [b',', b'|', b';', b'\t'];
+pub const SAMPLE_BYTES: usize = 32 << 10;
+
+impl Dialect {
+    pub fn detect(text: &[u8], at_end: bool, stated: Option<u8>, format: &Format, known: &Known) -> Dialect {
+        let line_end = text.get(SAMPLE_BYTES..).and_then(|rest| memchr::memchr2(b'\n', b'\r', rest));
+        let (sample, at_end) = line_end.map_or((text, at_end), |end| (&text[..=SAMPLE_BYTES + end], false));
+        let delimiters = match format.delimiter.or(stated) {
+            Some(delimiter) => vec![delimiter],
+            None => DELIMITERS.into_iter().filter(|byte| *byte == b',' || sample.contains(byte)).collect(),
+        };
+        let escapes = match format.escape {
+            Some(escape) => vec![escape],
+            None if memchr::memmem::find(sample, b"\\\"").is_some() => vec![Escape::Quoted, Escape::None],
+            None => vec![Escape::None],
+        };
+        let with = |delimiter| escapes.iter().map(move |&escape| Dialect { delimiter, quotes: format.quotes, escape });
+        match delimiters.into_iter().flat_map(with).collect::<Vec<_>>()[..] {
+            [only] => only,
+            ref candidates => {
+                let best = candidates.iter().max_by_key(|dialect| dialect.score(sample, at_end, known));
+                best.copied().unwrap_or(candidates[0])
+            }
+        }
+    }
+
+    fn score(self, sample: &[u8], at_end: bool, known: &Known) -> impl Ord + use<> {
+        let (mut plain, mut block) = (Vec::new(), Block::default());
+        let framed = frame(sample, self, at_end, &mut plain);
+        parse(&plain, self, &mut 1, &mut block).ok();
+        let widths: Vec<_> = block.rows().take(200).map(|row| row.width()).collect();
+        let count = |width: usize| widths.iter().filter(|other| **other == width).count();
+        let usual = widths.iter().copied().filter(|width| *width > 1).max_by_key(|width| count(*width)).unwrap_or(0);
+        // Titles may come first, but from there on most rows must agree.
+        let titles = widths.iter().position(|width| *width > 1).unwrap_or(widths.len());
+        let is_table = titles == 0 || (count(usual) > 1 && count(usual) * 4 >= (widths.len() - titles) * 3);
+        let agreeing = if is_table { count(usual) } else { 0 };
+        let known_headers = block.rows().take(30).map(|row| known.matches(row)).max();
+        (known_headers, agreeing, agreeing == 0 && self.delimiter == b',', framed.fault.is_none())
+    }
+}
+
+impl fmt::Display for Dialect {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "delimiter {:?}", char::from(self.delimiter))?;
+        if self.escape == Escape::None { Ok(()) } else { out.write_str(", backslash escapes") }
+    }
+}

@@ -1,0 +1,180 @@
+//! Delimited text, to blocks of cells.
+
+mod dialect;
+mod frame;
+
+pub use dialect::Dialect;
+
+use super::{MOST_COLUMNS, MOST_ROW_BYTES, block::Block, body::Body};
+use crate::config::Escape;
+use crate::error::{Error, Kind, Result};
+use crate::model::Batch;
+use encoding_rs::{DecoderResult, UTF_8};
+use frame::{Fault, frame};
+use futures::FutureExt;
+use serde::{Deserialize, Serialize};
+use std::io::Read;
+
+/// A place between two records of a plain UTF-8 file, from which reading can start.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Position {
+    pub offset: u64,
+    next_row: u64,
+    dialect: Dialect,
+    /// Whether rows so far would have read otherwise under backslash escapes.
+    saw_double_backslash: bool,
+}
+
+/// `is_file`: the input is the file itself and not something unpacked from it, so its offsets are the file's.
+pub fn read(input: &mut dyn Read, body: &mut Body, is_file: bool) -> Result<()> {
+    let resumed = body.resumed_position();
+    let format = body.format();
+    let mut text = Text::new(input, if resumed.is_some() { UTF_8 } else { format.encoding });
+    text.read_more(format.block_bytes.max(2 * dialect::SAMPLE_BYTES))?;
+    let mut at = match resumed {
+        Some(position) => position,
+        None => begin(&mut text, body)?,
+    };
+    body.describe(format!("CSV, {}, {}", text.decoder.encoding().name(), at.dialect), Some(at.dialect.delimiter));
+
+    let (mut plain, mut block) = (Vec::new(), Block::default());
+    loop {
+        let pending = text.pending.as_bytes();
+        let frame_as = |dialect, plain: &mut Vec<u8>| {
+            let mut framed = frame(pending, dialect, text.at_end, plain);
+            let too_long = pending.len() - framed.consumed > MOST_ROW_BYTES;
+            framed.fault = framed.fault.or(too_long.then_some(Fault::Unclosed));
+            framed
+        };
+        let mut framed = frame_as(at.dialect, &mut plain);
+        // Spark's first escaped quote may come long after the rows that the dialect was found from.
+        if framed.fault.is_some() && format.escape.is_none() && !at.saw_double_backslash {
+            let spark = Dialect { escape: Escape::Quoted, ..at.dialect };
+            if frame_as(spark, &mut plain).fault.is_none() {
+                at.dialect = spark;
+            }
+            framed = frame_as(at.dialect, &mut plain);
+        }
+        at.saw_double_backslash |= memchr::memmem::find(&pending[..framed.consumed], br"\\").is_some();
+        block.clear();
+        parse(&plain, at.dialect, &mut at.next_row, &mut block)?;
+        if let Some(fault) = framed.fault {
+            return Err(explain(fault, text.at_end).at(format!("row {}", at.next_row)));
+        }
+        if text.malformed {
+            return Err(Kind::Data
+                .error(format!("row {}: the bytes are not {}", at.next_row, text.decoder.encoding().name()))
+                .remedy("Name the file's encoding, for example --encoding gb18030 or --encoding windows-1252."));
+        }
+        text.pending.drain(..framed.consumed);
+        at.offset += framed.consumed as u64;
+        let can_start_here = is_file && text.decoder.encoding() == UTF_8;
+        body.push(&mut block, can_start_here.then_some(at))?;
+        if text.at_end {
+            return body.finish_table();
+        }
+        // Reading as much again as is pending keeps a very long row from being scanned over and over.
+        text.read_more(format.block_bytes.max(text.pending.len().min(8 * Batch::FULL)))?;
+    }
+}
+
+/// Takes Excel's `sep=;` line off the text, and finds the dialect.
+fn begin(text: &mut Text, body: &Body) -> Result<Position> {
+    let first_line = text.pending.split(['\r', '\n']).next().unwrap_or_default();
+    if first_line.contains('\0') {
+        return Err(Kind::Data
+            .error("row 1: the file is not text, or not in the encoding that was assumed")
+            .remedy("If it is UTF-16 with no byte-order mark, pass --encoding utf-16le."));
+    }
+    let stated = match first_line.trim_matches('"').as_bytes() {
+        [s, e, p, b'=', delimiter] if [*s, *e, *p].eq_ignore_ascii_case(b"sep") => Some(*delimiter),
+        _ => None,
+    };
+    // Its line end stays, and is counted as a blank row.
+    let skipped = if stated.is_some() { first_line.len() } else { 0 };
+    text.pending.drain(..skipped);
+    let dialect = Dialect::detect(text.pending.as_bytes(), text.at_end, stated, body.format(), body.known());
+    let mark = if text.raw.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 };
+    Ok(Position { offset: mark + skipped as u64, next_row: 1, dialect, saw_double_backslash: false })
+}
+
+fn explain(fault: Fault, at_end: bool) -> Error {
+    let problem = match fault {
+        Fault::Unclosed if at_end => "a quote opens and never closes".into(),
+        Fault::Unclosed => {
+            format!("the row is longer than {} MiB, or a quote in it never closes", MOST_ROW_BYTES >> 20)
+        }
+        Fault::TextAfterQuote => "a quote is not closed at its field's end".into(),
+    };
+    Kind::Data.error(problem).remedy(
+        "Correct the file. If it writes \\\" for a quote, pass --escape quoted; \
+         if its quotes are ordinary characters, pass --quotes false.",
+    )
+}
+
+/// Parses whole records. Rows are numbered as a spreadsheet would: blank lines count, and line breaks in a field do not.
+fn parse(records: &[u8], dialect: Dialect, next_row: &mut u64, block: &mut Block) -> Result<()> {
+    let mut reader = csv_async::AsyncReaderBuilder::new()
+        .has_headers(false)
+        .flexible(true)
+        .delimiter(dialect.delimiter)
+        .quoting(dialect.quotes || dialect.escape == Escape::Everywhere)
+        .buffer_capacity(32 << 10)
+        .create_reader(records);
+    let mut record = csv_async::ByteRecord::new();
+    let parsing = async {
+        loop {
+            let start = reader.position().byte() as usize;
+            for index in (start..records.len()).take_while(|index| matches!(records[*index], b'\r' | b'\n')) {
+                *next_row += u64::from(!records[..=index].ends_with(b"\r\n"));
+            }
+            if !reader.read_byte_record(&mut record).await.map_err(|error| Kind::Bug.error(error))? {
+                return Ok(());
+            }
+            if record.len() > MOST_COLUMNS {
+                return Err(Kind::Data.error(format!("row {next_row}: there are more than {MOST_COLUMNS} columns")));
+            }
+            block.put_fields(record.as_slice(), record.iter().map(<[u8]>::len));
+            block.end_row(*next_row);
+            *next_row += 1;
+        }
+    };
+    parsing.now_or_never().expect("reading from memory never waits")
+}
+
+/// The input, decoded.
+struct Text<'a> {
+    input: &'a mut dyn Read,
+    decoder: encoding_rs::Decoder,
+    raw: Vec<u8>,
+    /// Decoded and not yet parsed.
+    pending: String,
+    at_end: bool,
+    /// `pending` stops at bytes that are not in the encoding.
+    malformed: bool,
+}
+
+impl<'a> Text<'a> {
+    fn new(input: &'a mut dyn Read, encoding: &'static encoding_rs::Encoding) -> Self {
+        Text {
+            input,
+            decoder: encoding.new_decoder(),
+            raw: Vec::new(),
+            pending: String::new(),
+            at_end: false,
+            malformed: false,
+        }
+    }
+
+    fn read_more(&mut self, bytes: usize) -> Result<()> {
+        self.raw.clear();
+        self.input.take(bytes as u64).read_to_end(&mut self.raw).map_err(Error::from_reader)?;
+        let last = self.raw.len() < bytes;
+        self.pending
+            .reserve(self.decoder.max_utf8_buffer_length_without_replacement(self.raw.len()).unwrap_or_default());
+        let (result, _) = self.decoder.decode_to_string_without_replacement(&self.raw, &mut self.pending, last);
+        self.malformed = result != DecoderResult::InputEmpty;
+        self.at_end = last && !self.malformed;
+        Ok(())
+    }
+}

@@ -1,0 +1,200 @@
+//! Finds the header among a file's first rows, for every format.
+
+use super::block::{Block, Cell, CellKind, Row};
+use super::{cast, moment, names, names::Known, number};
+use crate::config::{DecimalMark, Format, HeaderRow};
+use crate::error::{Kind, Result};
+use crate::model::text::shorten;
+use serde::{Deserialize, Serialize};
+
+/// How many rows the search looks at.
+pub const HEAD_ROWS: usize = 100;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Layout {
+    /// 0 where there is no header.
+    pub header_row: u64,
+    pub headers: Vec<String>,
+    /// None for a column with no header, which counts only if it has values.
+    pub names: Vec<Option<String>>,
+    /// Where the table starts, in a sheet with empty columns on its left.
+    pub first_column: usize,
+    /// For CSV: its delimiter, and the least and most fields in a row that is not ragged.
+    pub delimiter: Option<u8>,
+    pub widths: Option<(usize, usize)>,
+    /// Columns whose header has spaces around it, which shows that the file pads its fields.
+    pub padded: Vec<usize>,
+    /// The first column is never empty in the first rows, so a last row without it is suspect.
+    pub first_column_is_filled: bool,
+}
+
+impl Layout {
+    pub fn unnamed(&self, column: usize) -> String {
+        match column.checked_sub(self.first_column) {
+            Some(offset) => format!("column_{}", offset + 1),
+            None => format!("column_0_{}", column + 1),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Class {
+    Missing,
+    Word,
+    Number,
+    Moment,
+    Bool,
+}
+
+pub fn classify(cell: Cell, format: &Format) -> Class {
+    let text = cell.text().trim();
+    let is_number = |mark| number::parse(text, mark, &mut Vec::new()).is_some();
+    match cell.kind {
+        CellKind::Number(_) => Class::Number,
+        CellKind::Error => Class::Missing,
+        _ if text.is_empty() || cast::is_null_word(text, format) => Class::Missing,
+        _ if cast::parse_bool(text, true).is_some() => Class::Bool,
+        _ if is_number(DecimalMark::Point) || is_number(DecimalMark::Comma) => Class::Number,
+        _ if moment::readings(text) != (None, None) => Class::Moment,
+        _ => Class::Word,
+    }
+}
+
+pub fn find(head: &Block, format: &Format, known: &Known, delimiter: Option<u8>) -> Result<Layout> {
+    let (header, rows): (_, Vec<_>) = match format.header {
+        Some(HeaderRow::None) => (None, head.rows().take(HEAD_ROWS).collect()),
+        Some(HeaderRow::Number(number)) => {
+            let blank = || {
+                Kind::Data.error(format!("row {number} is blank, so it is not the header")).remedy("Check --header.")
+            };
+            let header = head.rows().find(|row| row.number == number).ok_or_else(blank)?;
+            (Some(header), head.rows().filter(|row| row.number > number).take(HEAD_ROWS).collect())
+        }
+        None => {
+            let mut rows: Vec<_> = head.rows().take(HEAD_ROWS).collect();
+            let body = rows.split_off(search(&rows, format, known)? + 1);
+            (rows.pop(), body)
+        }
+    };
+
+    let first_filled = |row: &Row| row.filled().next().map_or(0, |(column, _)| column);
+    let first_column = header.iter().chain(&rows).map(first_filled).min().unwrap_or(0);
+    let width = header.or(rows.first().copied()).map_or(0, Row::width);
+    let shown = |column| header.map(|row| row.shown(row.cell(column))).unwrap_or_default();
+    let headers: Vec<_> = (0..width).map(|column| shown(column).trim().to_string()).collect();
+    let named_width = headers.iter().rposition(|header| !header.is_empty()).map_or(width, |last| last + 1);
+    // A trailing delimiter is a habit of every row. On one row alone it is a comma that has shifted the fields.
+    let trailing = |row: &Row| row.width() == rows[0].width() && row.cells().skip(width).all(Cell::is_blank);
+    let usual_width = rows
+        .first()
+        .filter(|first| first.width() >= named_width && rows.iter().all(trailing))
+        .map_or(width, |first| first.width());
+    let mut layout = Layout {
+        header_row: header.map_or(0, |row| row.number),
+        names: names::of_headers(&headers),
+        first_column,
+        delimiter,
+        widths: delimiter.map(|_| if usual_width < width { (usual_width, usual_width) } else { (width, usual_width) }),
+        padded: (0..width)
+            .filter(|column| delimiter.is_some() && shown(*column).len() > headers[*column].len())
+            .collect(),
+        first_column_is_filled: rows.len() > 2
+            && rows[..rows.len() - 1].iter().all(|row| first_filled(row) == first_column),
+        headers,
+    };
+    if header.is_none() {
+        layout.names = (0..width)
+            .map(|column| (column >= first_column || delimiter.is_some()).then(|| layout.unnamed(column)))
+            .collect();
+    }
+    Ok(layout)
+}
+
+/// The index of the header among rows that are not blank.
+fn search(rows: &[Row], format: &Format, known: &Known) -> Result<usize> {
+    let filled: Vec<_> = rows.iter().map(|row| row.filled().count()).collect();
+    let mut sorted = filled.clone();
+    sorted.sort();
+    let usual = sorted[sorted.len() * 3 / 4];
+    let is_wide = |index: usize| filled[index] * 2 > usual;
+
+    // Most rows never need more than this one look.
+    let names_columns = |index: &usize| is_wide(*index) && known.matches(rows[*index]) * 2 > filled[*index];
+    if let Some(index) = (0..rows.len().min(30)).find(names_columns) {
+        let looks_like_data = |earlier: usize| filled[earlier] >= filled[index] && filled[index] > 2;
+        if !(0..index).any(looks_like_data) {
+            return Ok(index);
+        }
+    }
+
+    let is_label = |index: usize| {
+        filled[index] <= 2
+            && usual > 1
+            && rows[index].filled().next().is_some_and(|(_, cell)| cell.text().trim_end().ends_with([':', '：']))
+    };
+    let mut index = (0..rows.len()).find(|index| is_wide(*index) && !is_label(*index)).unwrap_or(0);
+    let votes = |index: usize| Votes::count(rows[index], &rows[index + 1..], format);
+    // A row of group names or export details is sparser than the header under it.
+    while let Some(next) = (index + 1..rows.len().min(index + 6)).find(|next| filled[*next] > filled[index])
+        && (next == index + 1 || rows[next].number > rows[next - 1].number + 1)
+        && rows[next].filled().all(|(_, cell)| classify(cell, format) == Class::Word)
+        && (votes(next).header > 0 || (rows[next].number > rows[next - 1].number + 1 && filled[index] <= 2))
+    {
+        index = next;
+    }
+    if !votes(index).says_data() {
+        return Ok(index);
+    }
+    // A header with empty cells, as pandas writes over its index, is narrow but reaches the last column.
+    let last_filled = |index: usize| rows[index].filled().last().map(|(column, _)| column);
+    if index > 0 && last_filled(index - 1) == last_filled(index) && !votes(index - 1).says_data() {
+        return Ok(index - 1);
+    }
+    let number = rows[index].number;
+    Err(Kind::Data
+        .error(format!("row {number} looks like data and not like a header: {:?}", shorten(&rows[index].joined(), 80)))
+        .remedy(format!("Pass --header none if the file has no header, or --header {number} if this is it.")))
+}
+
+/// For how many columns a row stands out from the rows below it, and for how many it is one of them.
+#[derive(Default)]
+struct Votes {
+    header: usize,
+    data: usize,
+}
+
+impl Votes {
+    fn count(row: Row, below: &[Row], format: &Format) -> Votes {
+        let mut votes = Votes::default();
+        for (column, cell) in row.filled() {
+            let classes = below.iter().take(20).map(|row| classify(row.cell(column), format));
+            let classes: Vec<_> = classes.filter(|class| *class != Class::Missing).collect();
+            let share = |class: Class| classes.iter().filter(|other| **other == class).count() * 2;
+            let stored_otherwise = cell.kind == CellKind::Text
+                && below.first().is_some_and(|row| matches!(row.cell(column).kind, CellKind::Number(_)));
+            match classify(cell, format) {
+                Class::Missing => {}
+                Class::Word => votes.header += usize::from(share(Class::Word) < classes.len()),
+                class if share(class) >= classes.len() && !stored_otherwise => votes.data += 1,
+                _ => votes.header += usize::from(share(Class::Word) < classes.len()),
+            }
+        }
+        // Years that count up or down, as over a pivot table.
+        let numbers: Vec<i64> = row.filled().filter_map(|(_, cell)| cell.text().trim().parse().ok()).collect();
+        let is_year = |number: &i64| (1900..2100).contains(number);
+        let counts = numbers.len() > 1
+            && numbers.windows(2).all(|pair| pair[1].abs_diff(pair[0]) == 1)
+            && numbers.iter().all(is_year);
+        let body_has_years = below
+            .first()
+            .is_some_and(|row| row.cells().any(|cell| cell.text().parse().is_ok_and(|number| is_year(&number))));
+        if counts && numbers.len() == votes.data && !body_has_years {
+            votes.data = 0;
+        }
+        votes
+    }
+
+    fn says_data(&self) -> bool {
+        self.data > self.header
+    }
+}

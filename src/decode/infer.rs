@@ -1,0 +1,399 @@
+//! What a column's values have in common, and the type that loses nothing of any of them.
+
+use super::block::{Cell, CellKind};
+use super::moment::{self, Moment, Order};
+use super::{cast, number};
+use crate::config::{DecimalMark, Format};
+use crate::model::{ColumnType, calendar};
+
+/// The most digits that every database keeps exactly: first as a double (SQLite), then as a decimal.
+const PRECISIONS: [u16; 2] = [15, 38];
+/// Longer whole numbers are ids. A Chinese citizen's has 18 digits, and may end in X.
+const MOST_INTEGER_DIGITS: u16 = 17;
+/// Money and rates have no more decimals than this. Measurements do.
+const MOST_MONEY_DECIMALS: u16 = 8;
+
+#[derive(Debug, Clone, Default)]
+pub struct Profile {
+    /// Cells that are neither blank nor a word for NULL.
+    values: u64,
+    bools: u64,
+    numbers: Either<Digits>,
+    moments: Either<Moments>,
+    /// The first two currency signs.
+    currencies: Vec<&'static str>,
+    /// Numbers such as 007, and such as 1e5, which may be hexadecimal.
+    codes: u64,
+    bare_exponents: u64,
+    /// Numbers such as 20270105.
+    compact_dates: u64,
+    longest: usize,
+    /// The column is already text, so its values need no reading.
+    only_length: bool,
+}
+
+/// A column's values under two rival readings: point or comma, or day or month first.
+#[derive(Debug, Clone, Default)]
+struct Either<T> {
+    readings: [T; 2],
+    /// How many values only that reading admits.
+    only: [u64; 2],
+    count: u64,
+    /// The first value that the two read differently.
+    doubtful: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+struct Digits {
+    whole: u16,
+    decimals: u16,
+    /// Decimals as written, with their trailing zeros.
+    written_decimals: u16,
+    exponent: bool,
+    beyond_double: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+struct Moments {
+    dated: bool,
+    undated: bool,
+    timed: bool,
+    zoned: bool,
+    /// Nanoseconds, or a time beyond a day: no column type keeps these.
+    unfit: bool,
+}
+
+trait Merge: Copy {
+    fn merge(&mut self, other: Self);
+}
+
+impl Merge for Digits {
+    #[inline]
+    fn merge(&mut self, other: Self) {
+        self.whole = self.whole.max(other.whole);
+        self.decimals = self.decimals.max(other.decimals);
+        self.written_decimals = self.written_decimals.max(other.written_decimals);
+        self.exponent |= other.exponent;
+        self.beyond_double |= other.beyond_double;
+    }
+}
+
+impl Merge for Moments {
+    #[inline]
+    fn merge(&mut self, other: Self) {
+        self.dated |= other.dated;
+        self.undated |= other.undated;
+        self.timed |= other.timed;
+        self.zoned |= other.zoned;
+        self.unfit |= other.unfit;
+    }
+}
+
+impl<T: Merge> Either<T> {
+    #[inline]
+    fn observe(&mut self, readings: [Option<T>; 2], doubtful: Option<Cell>) {
+        self.count += 1;
+        for (index, reading) in readings.into_iter().enumerate() {
+            match reading {
+                Some(reading) => self.readings[index].merge(reading),
+                None => self.only[1 - index] += 1,
+            }
+        }
+        if let (None, Some(cell)) = (&self.doubtful, doubtful) {
+            self.doubtful = Some(cell.text().into());
+        }
+    }
+
+    fn merge(&mut self, other: &Self) {
+        for index in 0..2 {
+            self.readings[index].merge(other.readings[index]);
+            self.only[index] += other.only[index];
+        }
+        self.count += other.count;
+        self.doubtful = self.doubtful.take().or_else(|| other.doubtful.clone());
+    }
+
+    /// The reading that some values need and none rules out.
+    fn proven<C: Copy>(&self, choices: [C; 2]) -> Option<C> {
+        match self.only.map(|count| count > 0) {
+            [true, false] => Some(choices[0]),
+            [false, true] => Some(choices[1]),
+            _ => None,
+        }
+    }
+
+    fn is_mixed(&self) -> bool {
+        self.only[0] > 0 && self.only[1] > 0
+    }
+}
+
+impl Digits {
+    #[inline]
+    fn of(plain: &[u8], exponent: bool) -> Option<Digits> {
+        let (whole, written) = number::split_plain(plain)?;
+        let decimals = number::without_trailing_zeros(written);
+        // A double's own shortest spelling, of up to 17 digits, comes back from a double unchanged.
+        let survives = || {
+            str::from_utf8(plain).is_ok_and(|text| text.parse::<f64>().is_ok_and(|double| double.to_string() == text))
+        };
+        let length = |digits: &[u8]| digits.len().min(1000) as u16;
+        Some(Digits {
+            whole: length(whole),
+            decimals: length(decimals),
+            written_decimals: length(written),
+            exponent,
+            beyond_double: plain.len() > 15 && number::significant_digits(whole, decimals) > 15 && !survives(),
+        })
+    }
+
+    fn as_decimal(self) -> Option<ColumnType> {
+        let scale = self.decimals.max(self.written_decimals.min(MOST_MONEY_DECIMALS));
+        PRECISIONS
+            .into_iter()
+            .find(|precision| self.whole + scale <= *precision && scale <= 30)
+            .map(|precision| ColumnType::decimal(precision, scale))
+    }
+}
+
+impl Moments {
+    fn of(moment: Moment) -> Moments {
+        let nanos = moment.nanos.unwrap_or(0);
+        Moments {
+            dated: moment.days.is_some(),
+            undated: moment.days.is_none(),
+            timed: moment.nanos.is_some(),
+            zoned: moment.offset.is_some(),
+            unfit: nanos % 1000 != 0 || !(0..calendar::DAY * 1000).contains(&nanos),
+        }
+    }
+}
+
+impl Profile {
+    pub(super) fn of_text_column() -> Self {
+        Profile { only_length: true, ..Profile::default() }
+    }
+
+    /// Takes in a value for a column that does not exist yet.
+    pub fn add(&mut self, cell: Cell, format: &Format) {
+        self.observe(cell, format, true, &mut Default::default());
+    }
+
+    /// `is_new`: the column has no type yet, so one value that fits none makes it text for good.
+    #[inline]
+    pub(super) fn observe(&mut self, cell: Cell, format: &Format, is_new: bool, scratch: &mut [Vec<u8>; 2]) {
+        if cell.bytes.is_empty() || cell.kind == CellKind::Error {
+            return;
+        }
+        self.longest = self.longest.max(cell.bytes.len());
+        if self.only_length {
+            return;
+        }
+        let is_usual = format.nulls.is_empty() && format.date_format.is_none();
+        if is_usual && let Some((whole, decimals)) = number::split_plain(cell.bytes) {
+            let digits = Digits::of(cell.bytes, false);
+            let is_neutral = decimals.is_empty() || cell.kind != CellKind::Text;
+            if is_neutral || !number::could_be_grouped(whole, decimals) {
+                self.values += 1;
+                self.compact_dates += u64::from(self.compact_dates + 1 == self.values && is_compact_date(cell));
+                return self.numbers.observe([digits, digits.filter(|_| is_neutral)], None);
+            }
+        }
+        let timed = cell.bytes.len() > 10;
+        if is_usual
+            && if timed {
+                calendar::parse_timestamp(cell.bytes).is_some()
+            } else {
+                calendar::parse_date(cell.bytes).is_some()
+            }
+        {
+            self.values += 1;
+            return self.moments.observe([Some(Moments { dated: true, timed, ..Moments::default() }); 2], None);
+        }
+        let fits = self.observe_with_care(cell, format, scratch);
+        self.only_length = is_new && (!fits || self.codes > 0);
+    }
+
+    fn observe_with_care(&mut self, cell: Cell, format: &Format, [by_point, by_comma]: &mut [Vec<u8>; 2]) -> bool {
+        let text = cell.text().trim();
+        if text.is_empty() || cast::is_null_word(text, format) {
+            return true;
+        }
+        self.values += 1;
+        if cast::parse_bool(text, true).is_some() {
+            self.bools += 1;
+            return true;
+        }
+        let pattern = format.date_format.as_deref().filter(|format| format.contains('%'));
+        // Under %s or %Y%m%d, only the column's name could tell a date from a number.
+        let is_digits = text.bytes().all(|byte| byte.is_ascii_digit());
+        if let Some(moment) = pattern.and_then(|pattern| moment::parse_as(text, pattern)) {
+            self.moments.observe([Some(Moments::of(moment)); 2], None);
+            self.compact_dates += u64::from(is_digits);
+            if !is_digits {
+                return true;
+            }
+        } else {
+            self.compact_dates += u64::from(is_compact_date(cell));
+        }
+        let comma = if cell.kind == CellKind::Text { DecimalMark::Comma } else { DecimalMark::Point };
+        let spellings = [number::parse(text, DecimalMark::Point, by_point), number::parse(text, comma, by_comma)];
+        if let Some(spelling) = spellings[0].or(spellings[1]) {
+            *if spelling.exponent { &mut self.bare_exponents } else { &mut self.codes } +=
+                u64::from(spelling.code_like);
+            self.currencies
+                .extend(spelling.currency.filter(|sign| self.currencies.len() < 2 && !self.currencies.contains(sign)));
+            let digits =
+                |index: usize, plain: &[u8]| spellings[index].and_then(|spelling| Digits::of(plain, spelling.exponent));
+            let differ = spellings.iter().all(Option::is_some) && by_point != by_comma;
+            self.numbers.observe([digits(0, by_point), digits(1, by_comma)], differ.then_some(cell));
+            return true;
+        }
+        let (day_first, month_first) = moment::readings(text);
+        // 1.2.10 is a version far more often than a date.
+        let is_version = |moment: Moment| {
+            moment.short_year && moment.nanos.is_none() && !text.contains('/') && format.date_format.is_none()
+        };
+        if day_first.or(month_first).is_none_or(is_version) {
+            return false;
+        }
+        let differ = day_first.zip(month_first).is_some_and(|(one, other)| one != other || one.short_year);
+        self.moments.observe([day_first.map(Moments::of), month_first.map(Moments::of)], differ.then_some(cell));
+        true
+    }
+
+    pub(super) fn merge(&mut self, other: &Profile) {
+        self.values += other.values;
+        self.bools += other.bools;
+        self.numbers.merge(&other.numbers);
+        self.moments.merge(&other.moments);
+        self.currencies
+            .extend(other.currencies.iter().filter(|sign| !self.currencies.contains(sign)).collect::<Vec<_>>());
+        self.codes += other.codes;
+        self.bare_exponents += other.bare_exponents;
+        self.compact_dates += other.compact_dates;
+        self.longest = self.longest.max(other.longest);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.longest == 0
+    }
+
+    pub(super) fn proven_mark(&self) -> Option<DecimalMark> {
+        self.numbers.proven([DecimalMark::Point, DecimalMark::Comma])
+    }
+
+    pub(super) fn proven_order(&self) -> Option<Order> {
+        self.moments.proven([Order::DayFirst, Order::MonthFirst])
+    }
+
+    pub(super) fn has_mixed_orders(&self) -> bool {
+        self.moments.is_mixed()
+    }
+
+    /// A number, such as 1,234, that the column's other values leave in doubt.
+    pub(super) fn doubtful_number(&self) -> Option<&str> {
+        self.numbers.doubtful.as_deref().filter(|_| self.numbers.only == [0, 0])
+    }
+
+    pub(super) fn doubtful_values(&self) -> impl Iterator<Item = &str> {
+        [&self.numbers.doubtful, &self.moments.doubtful].into_iter().flatten().map(String::as_str)
+    }
+
+    pub(super) fn is_all_numbers(&self) -> bool {
+        self.numbers.count == self.values && self.codes == 0
+    }
+
+    fn digits(&self, mark: Option<DecimalMark>) -> Digits {
+        let [mut by_point, by_comma] = self.numbers.readings;
+        match mark {
+            Some(DecimalMark::Point) => by_point,
+            Some(DecimalMark::Comma) => by_comma,
+            None => {
+                by_point.merge(by_comma);
+                by_point
+            }
+        }
+    }
+
+    fn moments(&self) -> Moments {
+        let [mut all, month_first] = self.moments.readings;
+        all.merge(month_first);
+        all
+    }
+
+    /// The type for a new column.
+    pub fn kind(&self, name: &str, mark: Option<DecimalMark>) -> ColumnType {
+        let is_all = |count: u64| count == self.values && count > 0;
+        let (digits, moments) = (self.digits(mark), self.moments());
+        let are_amounts = self.is_all_numbers() && self.currencies.len() < 2 && !self.numbers.is_mixed();
+        let kind = if is_all(self.bools) {
+            Some(ColumnType::Bool)
+        } else if is_all(self.compact_dates) && is_named_like_a_date(name) {
+            Some(if moments.timed { ColumnType::INSTANT } else { ColumnType::Date })
+        } else if is_all(self.numbers.count) {
+            match digits {
+                _ if !are_amounts || (self.bare_exponents > 0 && digits.written_decimals == 0) => None,
+                Digits { written_decimals: 0, exponent: false, .. } if self.currencies.is_empty() => {
+                    (digits.whole <= MOST_INTEGER_DIGITS).then_some(ColumnType::BIGINT)
+                }
+                _ if digits.whole > 300 || digits.decimals > 300 => None,
+                _ if (digits.exponent || digits.decimals > MOST_MONEY_DECIMALS) && !digits.beyond_double => {
+                    Some(ColumnType::DOUBLE)
+                }
+                _ => digits.as_decimal(),
+            }
+        } else if is_all(self.moments.count) && !moments.unfit {
+            match moments {
+                Moments { dated: true, undated: true, .. } => None,
+                Moments { undated: true, .. } => Some(ColumnType::TIME),
+                Moments { zoned: true, .. } => Some(ColumnType::INSTANT),
+                Moments { timed: true, .. } => Some(ColumnType::TIMESTAMP),
+                _ => Some(ColumnType::Date),
+            }
+        } else {
+            None
+        };
+        kind.unwrap_or(ColumnType::TEXT)
+    }
+
+    /// A type that keeps every value of `current` and has room for these too. None where nothing need or can be done.
+    /// A column with nothing in it to lose may become text, whatever it was.
+    pub fn widen(&self, current: &ColumnType, mark: Option<DecimalMark>, is_unused: bool) -> Option<ColumnType> {
+        let mut digits = self.digits(mark);
+        let fitting = match current {
+            ColumnType::Bool => self.bools,
+            kind if kind.is_number() => self.numbers.count - self.codes,
+            _ => self.moments.count.max(self.compact_dates),
+        };
+        let wider = match *current {
+            ColumnType::Text(limits) => {
+                limits.characters.is_some_and(|most| self.longest > most as usize).then_some(ColumnType::TEXT)
+            }
+            _ if is_unused && fitting < self.values => Some(ColumnType::TEXT),
+            ColumnType::Int { .. } if digits.decimals == 0 => {
+                (self.codes > 0 || digits.whole > 18).then_some(ColumnType::TEXT)
+            }
+            ColumnType::Int { .. } => Digits { whole: digits.whole.max(19), ..digits }.as_decimal(),
+            ColumnType::Decimal { digits: Some((precision, scale)), .. }
+                if digits.decimals > scale || digits.whole > precision - scale =>
+            {
+                digits.merge(Digits { whole: (precision - scale).min(19), decimals: scale, ..Digits::default() });
+                digits.as_decimal()
+            }
+            ColumnType::Date if self.moments().timed && self.moments().dated => Some(ColumnType::TIMESTAMP),
+            _ => None,
+        };
+        wider.filter(|wider| wider != current)
+    }
+}
+
+fn is_compact_date(cell: Cell) -> bool {
+    matches!(cell.bytes, [b'1', b'9', _, _, _, _, _, _] | [b'2', b'0', _, _, _, _, _, _])
+        && moment::parse(cell.text(), Order::DayFirst).is_some_and(|moment| moment.days.is_some())
+}
+
+fn is_named_like_a_date(name: &str) -> bool {
+    let name = name.to_lowercase();
+    ["date", "day", "time", "日", "时间"].iter().any(|word| name.contains(word) && !name.ends_with("id"))
+        || name.split('_').any(|word| ["dt", "ds", "on", "at"].contains(&word))
+}

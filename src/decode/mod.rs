@@ -1,0 +1,33 @@
+//! Turns a file's bytes into typed rows and rejects.
+//!
+//! `container` unpacks the file, `csv` or `workbook` cuts it into blocks of cells, and `body` finds the header and
+//! footer. The rows between go to `infer`, which surveys them, or to `rows`, which casts them.
+
+mod block;
+mod body;
+mod cast;
+mod container;
+mod csv;
+mod header;
+mod infer;
+mod moment;
+mod names;
+mod number;
+mod rows;
+mod survey;
+mod workbook;
+
+pub use block::{Cell, CellKind};
+pub use body::{Reading, Resume};
+pub use cast::{Caster, Misfit};
+pub use infer::Profile;
+pub use names::find_column;
+pub use rows::{Decoded, Growth, Piece, Tally, Target, decode};
+pub use survey::{Habits, Survey, survey};
+
+/// The most bytes in one row.
+pub const MOST_ROW_BYTES: usize = 16 << 20;
+/// The most columns in a file, which is a worksheet's own limit.
+pub const MOST_COLUMNS: usize = 16_384;
+/// The most rejects that are kept for one part. The rest are only counted.
+pub const MOST_KEPT_REJECTS: usize = 1000;

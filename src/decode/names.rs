@@ -1,0 +1,121 @@
+//! From a header to a column's name.
+
+use super::{block::Row, number::narrowed};
+use crate::config::Format;
+use crate::model::{Column, PART_ID, stable_id};
+use std::collections::{HashMap, HashSet};
+
+/// PostgreSQL's limit, which is the lowest.
+const MOST_NAME_BYTES: usize = 63;
+const RESERVED: [&str; 6] = ["xmin", "xmax", "cmin", "cmax", "ctid", "tableoid"];
+
+fn is_letter(c: char) -> bool {
+    // Combining marks are not alphanumeric, but Thai and Hindi words need them. MySQL's names end at U+FFFF.
+    c <= '\u{ffff}' && (c.is_alphanumeric() || ('\u{300}'..'\u{2000}').contains(&c))
+}
+
+/// `Unit Price ($)` as `unit_price`.
+fn snake_case(header: &str) -> String {
+    let lower = narrowed(header).to_lowercase();
+    lower.split(|c| !is_letter(c)).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
+}
+
+/// What two names share when they differ only in case, spacing and punctuation.
+fn loose(name: &str) -> String {
+    narrowed(name).to_lowercase().chars().filter(|c| is_letter(*c)).collect()
+}
+
+fn marked(name: &str, header: &str) -> String {
+    let stem = &name[..name.floor_char_boundary(MOST_NAME_BYTES - 12)];
+    format!("{stem}_{:06x}", stable_id(&[header]) & 0xff_ffff)
+}
+
+/// A name for each header that is not blank. It depends on the header's place only where a header is repeated.
+pub fn of_headers(headers: &[String]) -> Vec<Option<String>> {
+    let mut spellings = HashMap::<String, HashSet<String>>::new();
+    for header in headers {
+        spellings.entry(snake_case(header)).or_default().insert(header.to_lowercase());
+    }
+    let (mut taken, mut repeats) = (HashSet::new(), HashMap::new());
+    let name = |header: &String| {
+        let (lower, base) = (header.to_lowercase(), snake_case(header));
+        let base = match base.as_str() {
+            "" if header.is_empty() => return None,
+            "" => marked("column", &lower),
+            // `Price ($)` and `Price (€)` must not swap names when they swap places.
+            name if name.len() > MOST_NAME_BYTES || (spellings[name].len() > 1 && name != lower) => {
+                marked(name, &lower)
+            }
+            name if RESERVED.contains(&name) => format!("{name}_"),
+            _ => base,
+        };
+        let repeat = repeats.entry(base.clone()).or_insert(1);
+        let mut name = base.clone();
+        while (name != base && spellings.contains_key(&name)) || !taken.insert(name.clone()) {
+            *repeat += 1;
+            name = format!("{}_{repeat}", &base[..base.floor_char_boundary(MOST_NAME_BYTES - 6)]);
+        }
+        Some(name)
+    };
+    headers.iter().map(name).collect()
+}
+
+/// The column that a person means by a name: the same one, or else the only one that is nearly so.
+pub fn find_column<'a>(columns: &'a [Column], name: &str) -> Option<&'a Column> {
+    let only = |spell: &dyn Fn(&str) -> String| {
+        let wanted = Some(spell(name)).filter(|wanted| !wanted.is_empty())?;
+        let mut alike = columns.iter().filter(|column| column.name != PART_ID && spell(&column.name) == wanted);
+        alike.next().filter(|_| alike.next().is_none())
+    };
+    let exact = columns.iter().find(|column| column.name == name && name != PART_ID);
+    exact.or_else(|| only(&str::to_lowercase)).or_else(|| only(&loose))
+}
+
+/// The table's column for each header, or the name that a new column would get.
+pub fn resolve(
+    headers: &[String],
+    names: &[Option<String>],
+    columns: &[Column],
+    format: &Format,
+) -> Vec<Option<String>> {
+    let mut resolved = vec![None; names.len()];
+    let mut taken = HashSet::new();
+    let existing = |name: &str| find_column(columns, name).map(|column| column.name.clone());
+    let renamed = |index: usize, name: &str| {
+        let is_meant = |header: &str| {
+            header.eq_ignore_ascii_case(&headers[index])
+                || loose(header) == loose(name)
+                || (headers[index].is_empty() && header.parse() == Ok(index + 1))
+        };
+        let rule = format.columns.iter().find(|rule| is_meant(&rule.header))?;
+        rule.name.as_ref().map(|name| existing(name).unwrap_or_else(|| name.clone()))
+    };
+    let exact = |index: usize, _: &str| existing(&headers[index]).filter(|name| *name == headers[index]);
+    let alike = |index: usize, name: &str| existing(name).or_else(|| existing(&headers[index]));
+    let own = |_: usize, name: &str| Some(name.to_string());
+    let spare = |index: usize, name: &str| Some(marked(name, &headers[index]));
+    // Surer matches go first, so that a vague one never takes their column.
+    for find in [&renamed as &dyn Fn(usize, &str) -> Option<String>, &exact, &alike, &own, &spare] {
+        for (index, name) in names.iter().enumerate() {
+            if let (None, Some(name)) = (&resolved[index], name) {
+                resolved[index] = find(index, name).filter(|found| taken.insert(found.clone()));
+            }
+        }
+    }
+    resolved
+}
+
+/// Names that a header is expected to have.
+pub struct Known(HashSet<String>);
+
+impl Known {
+    pub fn new(columns: &[Column], format: &Format) -> Self {
+        let names = columns.iter().map(|column| &column.name).chain(format.columns.iter().map(|rule| &rule.header));
+        Known(names.map(|name| loose(name)).filter(|name| !name.is_empty()).collect())
+    }
+
+    pub fn matches(&self, row: Row) -> usize {
+        let is_known = |text: &str| !self.0.is_empty() && text.len() < 300 && self.0.contains(&loose(text));
+        row.filled().filter(|(_, cell)| is_known(cell.text())).count()
+    }
+}

@@ -1,0 +1,422 @@
+//! Casts a file's rows into a table's columns, and accounts for each one.
+
+use super::block::{Block, Cell, CellKind, Row};
+use super::body::{self, Consumer, Reading, Resume};
+use super::survey::{Habit, Habits};
+use super::{Caster, MOST_KEPT_REJECTS, Misfit, header::Layout, names};
+use crate::config::{Format, NewColumns};
+use crate::error::{Error, Kind, Result};
+use crate::model::text::{counted, listed};
+use crate::model::{Batch, Column, PART_ID, Reject, Value};
+use std::{io::Read, sync::Arc};
+
+/// What rows are cast for.
+#[derive(Debug, Clone)]
+pub struct Target {
+    pub format: Arc<Format>,
+    /// Empty where there is no table yet.
+    pub columns: Vec<Column>,
+    /// Columns that hold one value in every row, with that value encoded.
+    pub constants: Vec<(String, Vec<u8>)>,
+    pub key: Vec<String>,
+    pub new_columns: NewColumns,
+    pub growth: Growth,
+    /// None until the drop has been surveyed.
+    pub habits: Option<Habits>,
+}
+
+/// How far the table's types may change to fit the files.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Growth {
+    None,
+    /// We made the table, so its columns may widen.
+    Wider,
+    /// We made it and it has never had rows.
+    Any,
+}
+
+/// Some consecutive rows of a file.
+pub struct Piece {
+    /// In the table's order.
+    pub columns: Arc<[Column]>,
+    pub rows: Batch,
+    /// Each row's number in the file.
+    pub numbers: Vec<u64>,
+    pub rejects: Vec<Reject>,
+    /// The rejected rows, with NULL for what did not fit, so that their keys are known.
+    pub rejected_rows: Batch,
+    pub resume: Option<Resume>,
+    /// About how much text they were.
+    pub text_bytes: usize,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Tally {
+    /// None for a file with no header and no rows.
+    pub columns: Option<Arc<[Column]>>,
+    pub reading: Reading,
+}
+
+pub enum Decoded {
+    Whole(Tally),
+    /// Something in the file can only be settled by a survey. What has been handed over so far is void.
+    NeedsSurvey,
+}
+
+/// `part_id` goes into the table's `_part_id` column. The input starts at the offset of `resume`.
+pub fn decode(
+    input: &mut dyn Read,
+    name: &str,
+    target: &Target,
+    part_id: Option<i64>,
+    resume: Option<&Resume>,
+    sink: &mut dyn FnMut(Piece) -> Result<()>,
+) -> Result<Decoded> {
+    let habits = resume.map_or(target.habits.as_ref(), |resume| resume.habits.as_ref());
+    let mut rows = Rows {
+        target,
+        habits,
+        part_id,
+        sink,
+        table: None,
+        needs_survey: false,
+        rejected: 0,
+        error_cells: 0,
+        notes: Vec::new(),
+    };
+    let reading = body::read(input, name, &target.format, &target.columns, resume, &mut rows);
+    if rows.needs_survey {
+        return Ok(Decoded::NeedsSurvey);
+    }
+    let mut reading = reading?;
+    reading.notes.append(&mut rows.notes);
+    if rows.error_cells > 0 {
+        reading.notes.push(format!("read {} such as #N/A as NULL", counted(rows.error_cells, "error cell")));
+    }
+    Ok(Decoded::Whole(Tally { columns: rows.table.map(|table| table.columns), reading }))
+}
+
+/// A file's columns, under the table's names.
+pub(super) struct Sources {
+    pub layout: Layout,
+    names: Vec<Option<String>>,
+}
+
+impl Sources {
+    pub fn new(layout: &Layout, target: &Target) -> Result<Self> {
+        let mut layout = layout.clone();
+        // A column with no header has a name once the table has one for it.
+        let is_in_table = |name: &String| target.columns.iter().any(|column| column.name == *name);
+        let numbered =
+            target.columns.iter().filter_map(|column| column.name.strip_prefix("column_")?.parse::<usize>().ok());
+        let width = numbered
+            .filter(|number| layout.widths.is_none() && *number <= super::MOST_COLUMNS)
+            .map(|number| number + layout.first_column)
+            .max();
+        let width = width.unwrap_or(0).max(layout.names.len());
+        layout.headers.resize(width, String::new());
+        layout.names.resize(width, None);
+        for index in 0..width {
+            let is_meant =
+                |name: &String| is_in_table(name) || target.format.columns.iter().any(|rule| rule.header == *name);
+            layout.names[index] = layout.names[index].take().or(Some(layout.unnamed(index)).filter(is_meant));
+        }
+        let mut names = names::resolve(&layout.headers, &layout.names, &target.columns, &target.format);
+        if layout.header_row == 0 && !target.columns.is_empty() && !names.iter().flatten().any(is_in_table) {
+            names = by_position(&names, target)?;
+        }
+        Ok(Sources { layout, names })
+    }
+
+    pub fn len(&self) -> usize {
+        self.names.len()
+    }
+
+    pub fn is_named(&self, index: usize) -> bool {
+        self.names.get(index).is_some_and(Option::is_some)
+    }
+
+    pub fn name(&self, index: usize) -> String {
+        self.names.get(index).cloned().flatten().unwrap_or_else(|| self.layout.unnamed(index))
+    }
+
+    #[inline]
+    pub fn raggedness(&self, row: Row) -> Option<String> {
+        let (least, most) = self.layout.widths?;
+        let fits =
+            (least..=most).contains(&row.width()) && (self.len()..row.width()).all(|index| row.cell(index).is_blank());
+        (!fits).then(|| {
+            format!(
+                "the row has {} where {least} are expected. Check its quotes, --delimiter, --escape and --footer",
+                counted(row.width(), "field")
+            )
+        })
+    }
+}
+
+/// A file with no header supplies the table's columns in order: all of them, or all that have no default.
+fn by_position(names: &[Option<String>], target: &Target) -> Result<Vec<Option<String>>> {
+    let is_filled_in = |column: &Column| {
+        column.generated || column.name == PART_ID || target.constants.iter().any(|(name, _)| *name == column.name)
+    };
+    let writable: Vec<_> = target.columns.iter().filter(|column| !is_filled_in(column)).collect();
+    let needed: Vec<_> = writable.iter().copied().filter(|column| !column.has_default).collect();
+    let width = names.iter().flatten().count();
+    let Some(columns) = [&writable, &needed].into_iter().find(|columns| columns.len() == width) else {
+        return Err(Kind::Data
+            .error(format!(
+                "the file has {} and no header, and the table has {}",
+                counted(width, "column"),
+                writable.len()
+            ))
+            .remedy("Say which is which, as in --columns 1=id --columns 2=name."));
+    };
+    let mut columns = columns.iter();
+    Ok(names.iter().map(|name| name.as_ref().and_then(|_| Some(columns.next()?.name.clone()))).collect())
+}
+
+/// Where one of the table's columns gets its value.
+struct Slot {
+    source: Option<usize>,
+    constant: Option<Vec<u8>>,
+    caster: Caster,
+    is_padded: bool,
+}
+
+struct Table {
+    sources: Sources,
+    place: Option<String>,
+    columns: Arc<[Column]>,
+    slots: Vec<Slot>,
+    /// Columns with no header, which must stay empty.
+    unnamed: Vec<usize>,
+}
+
+struct Rows<'a> {
+    target: &'a Target,
+    habits: Option<&'a Habits>,
+    part_id: Option<i64>,
+    sink: &'a mut dyn FnMut(Piece) -> Result<()>,
+    table: Option<Table>,
+    needs_survey: bool,
+    rejected: usize,
+    error_cells: u64,
+    notes: Vec<String>,
+}
+
+impl Rows<'_> {
+    /// Fails with `error`, unless a survey might yet settle the matter.
+    fn survey_or(&mut self, could_help: bool, error: Error) -> Error {
+        self.needs_survey = could_help && self.target.habits.is_none();
+        error
+    }
+
+    fn unknown_columns(&mut self, names: Vec<String>, matched: usize) -> Result<()> {
+        let error = match self.target.new_columns {
+            _ if matched == 0 => Kind::Data
+                .error(format!("none of the file's columns ({}) is in the table", listed(&names)))
+                .remedy("Check --header, --delimiter and --sheet, map them with --columns, or leave the file out with --files."),
+            NewColumns::Ignore => {
+                self.notes.push(format!("ignored columns that the table lacks: {}", listed(&names)));
+                return Ok(());
+            }
+            _ => Kind::Data
+                .error(format!("the table has no column {}", listed(&names)))
+                .remedy("Map it with --columns HEADER=NAME, or pass --new-columns add or --new-columns ignore."),
+        };
+        Err(self.survey_or(matched > 0 && self.target.new_columns == NewColumns::Add, error))
+    }
+
+    fn slot(&self, column: &Column, sources: &Sources) -> Option<Slot> {
+        let source = sources.names.iter().position(|name| name.as_ref() == Some(&column.name));
+        let mut constant =
+            self.target.constants.iter().find(|(name, _)| *name == column.name).map(|(_, value)| value.clone());
+        if let (PART_ID, Some(id)) = (column.name.as_str(), self.part_id) {
+            Value::Int(id).encode(constant.insert(Vec::new()));
+        }
+        let unsurveyed =
+            Habit { presumes_point: sources.layout.delimiter != Some(b';'), is_unsurveyed: true, ..Habit::default() };
+        let habit = self.habits.and_then(|habits| habits.get(&column.name).copied()).unwrap_or(unsurveyed);
+        let is_stated = self.target.format.columns.iter().any(|rule| {
+            rule.kind.is_some()
+                && names::find_column(std::slice::from_ref(column), rule.name.as_ref().unwrap_or(&rule.header))
+                    .is_some()
+        });
+        let caster = Caster::new(column, &self.target.format, habit, self.target.growth != Growth::None && !is_stated);
+        let caster = caster.for_key(self.target.key.contains(&column.name));
+        let is_padded = source.is_some_and(|source| sources.layout.padded.contains(&source));
+        (!column.generated && (source.is_some() || constant.is_some())).then_some(Slot {
+            source,
+            constant,
+            caster,
+            is_padded,
+        })
+    }
+
+    /// Encodes a row onto `out`, with NULL for what does not fit, and returns the first misfit.
+    #[inline]
+    fn cast_row(&mut self, table: &mut Table, row: Row, check_nul: bool, out: &mut Vec<u8>) -> Option<(usize, Misfit)> {
+        let mut first_misfit = None;
+        for (index, slot) in table.slots.iter_mut().enumerate() {
+            let mut cell = slot.source.map_or(Cell::EMPTY, |source| row.cell(source));
+            let start = out.len();
+            let cast = match &slot.constant {
+                None if !slot.is_padded && !check_nul && (cell.kind == CellKind::Text || !slot.caster.is_text()) => {
+                    slot.caster.cast(cell, out)
+                }
+                Some(constant) if cell.is_blank() => {
+                    out.extend_from_slice(constant);
+                    Ok(())
+                }
+                _ if cell.bytes.contains(&0) => {
+                    Err(Misfit::Invalid("it has a NUL character, which PostgreSQL cannot keep".into()))
+                }
+                constant => {
+                    let shown = slot.caster.is_text().then(|| row.shown(cell));
+                    cell.bytes = shown.as_ref().map_or(cell.bytes, |shown| shown.as_bytes());
+                    cell.bytes = if slot.is_padded { cell.bytes.trim_ascii() } else { cell.bytes };
+                    slot.caster.cast(cell, out).and_then(|()| match constant {
+                        Some(constant) if out[start..] != **constant => {
+                            Err(Misfit::Invalid("it is outside the job's scope".into()))
+                        }
+                        _ => Ok(()),
+                    })
+                }
+            };
+            self.error_cells += u64::from(slot.source.is_some_and(|source| row.cell(source).kind == CellKind::Error));
+            if let Err(misfit) = cast {
+                out.truncate(start);
+                Value::Null.encode(out);
+                first_misfit.get_or_insert((index, misfit));
+            }
+        }
+        first_misfit
+    }
+
+    fn reject(
+        &mut self,
+        table: &Table,
+        row: Row,
+        column: Option<usize>,
+        misfit: Misfit,
+        piece: &mut Piece,
+    ) -> Result<()> {
+        let is_ambiguous = matches!(misfit, Misfit::Ambiguous(_));
+        let could_grow = column.is_some()
+            && match self.target.growth {
+                Growth::None => false,
+                Growth::Wider => matches!(misfit, Misfit::Cramped(_)),
+                Growth::Any => true,
+            };
+        let is_fatal = is_ambiguous || (could_grow && self.target.habits.is_none());
+        self.rejected += 1;
+        if !is_fatal && self.rejected > MOST_KEPT_REJECTS {
+            return Ok(());
+        }
+        let mut reject = match column.map(|column| (&table.columns[column], table.slots[column].source)) {
+            Some((column, source)) => {
+                Reject::new(row.number, &column.name, source.map_or("", |source| row.cell(source).text()), misfit)
+            }
+            None => Reject::new(row.number, "", &row.joined(), misfit),
+        };
+        if is_fatal {
+            // An ambiguous value is no reject: the rows that happen to be clear would load, and the others go missing.
+            return Err(self.survey_or(true, Kind::Data.error(reject).remedy("")));
+        }
+        if let Some(place) = &table.place {
+            reject.reason = format!("{} (in {place})", reject.reason);
+        }
+        piece.rejects.push(reject);
+        Ok(())
+    }
+
+    fn cast_rows(
+        &mut self,
+        table: &mut Table,
+        rows: &mut dyn Iterator<Item = Row>,
+        block: &Block,
+        piece: &mut Piece,
+    ) -> Result<()> {
+        let check_nul = block.has_nul();
+        for row in rows {
+            let start = piece.rows.bytes.len();
+            let misfit = self
+                .cast_row(table, row, check_nul, &mut piece.rows.bytes)
+                .map(|(column, misfit)| (Some(column), misfit));
+            let ragged = table.sources.raggedness(row).map(|reason| (None, Misfit::Invalid(reason)));
+            let mut unnamed = table.unnamed.iter().copied().chain(table.sources.len()..row.width());
+            if let (None, Some(index)) = (&ragged, unnamed.find(|index| !row.cell(*index).is_blank())) {
+                let place = format!("row {}, value {:?}, under no header", row.number, row.cell(index).text());
+                self.unknown_columns(vec![table.sources.name(index)], 1).map_err(|error| error.at(place))?;
+                self.notes.dedup();
+            }
+            match ragged.or(misfit) {
+                None => {
+                    piece.rows.end_row();
+                    piece.numbers.push(row.number);
+                }
+                Some((column, misfit)) => {
+                    piece.rejected_rows.push(&piece.rows.bytes[start..]);
+                    piece.rows.discard_open_row();
+                    self.reject(table, row, column, misfit, piece)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Consumer for Rows<'_> {
+    fn begin_table(&mut self, layout: &Layout, place: Option<&str>) -> Result<()> {
+        let sources = Sources::new(layout, self.target)?;
+        let all = &self.target.columns;
+        let (matched, unknown): (Vec<_>, Vec<_>) =
+            sources.names.iter().flatten().cloned().partition(|name| all.iter().any(|column| column.name == *name));
+        if !unknown.is_empty() {
+            self.unknown_columns(unknown, matched.len())?;
+        }
+        let (mut columns, mut slots, mut lacking) = (Vec::new(), Vec::new(), Vec::new());
+        for column in all {
+            match self.slot(column, &sources) {
+                Some(slot) => {
+                    columns.push(column.clone());
+                    slots.push(slot);
+                }
+                None if column.not_null && !column.has_default && !column.generated => lacking.push(&column.name),
+                None => {}
+            }
+        }
+        if !lacking.is_empty() {
+            return Err(Kind::Data
+                .error(format!("the file has no column {}, which the table needs", listed(lacking)))
+                .remedy("Map a header to it with --columns HEADER=NAME, or fill it in with --scope."));
+        }
+        if self.table.as_ref().is_some_and(|before| *before.columns != columns) {
+            return Err(Kind::Data
+                .error("its columns differ from those before it")
+                .remedy("Import it on its own, as with --sheet."));
+        }
+        let unnamed = (0..sources.len()).filter(|index| !sources.is_named(*index)).collect();
+        self.table = Some(Table { sources, place: place.map(Into::into), columns: columns.into(), slots, unnamed });
+        Ok(())
+    }
+
+    fn take(&mut self, rows: &mut dyn Iterator<Item = Row>, block: &Block, after: Option<Resume>) -> Result<()> {
+        let Some(mut table) = self.table.take() else { return Ok(()) };
+        let mut piece = Piece {
+            columns: table.columns.clone(),
+            rows: Batch::with_capacity(block.size(), block.len()),
+            numbers: Vec::with_capacity(block.len()),
+            text_bytes: block.size(),
+            rejects: Vec::new(),
+            rejected_rows: Batch::default(),
+            resume: after.map(|mut resume| {
+                resume.habits = self.habits.cloned();
+                resume
+            }),
+        };
+        self.cast_rows(&mut table, rows, block, &mut piece)?;
+        self.table = Some(table);
+        (self.sink)(piece)
+    }
+}

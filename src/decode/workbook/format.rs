@@ -1,0 +1,145 @@
+//! A workbook's number formats, as far as they decide what a number looks like as text.
+
+use crate::decode::number::shift_point;
+use crate::model::text::group_digits;
+use std::borrow::Cow;
+
+#[derive(Debug, Default)]
+pub struct NumberFormat {
+    positive: Option<Section>,
+    negative: Option<Section>,
+}
+
+#[derive(Debug, Default)]
+struct Section {
+    /// What comes before the point: digits' places, and the text around and between them.
+    whole: Vec<Token>,
+    least_decimals: usize,
+    suffix: String,
+    grouped: bool,
+    percent: bool,
+}
+
+#[derive(Debug, PartialEq)]
+enum Token {
+    Digit { padded: bool },
+    Literal(char),
+}
+
+impl NumberFormat {
+    pub fn parse(code: &str) -> Self {
+        let mut sections = code.split(';').map(Section::parse);
+        NumberFormat { positive: sections.next().flatten(), negative: sections.next().flatten() }
+    }
+
+    /// Whether it pads with zeros, as for postcodes and ids.
+    pub fn is_for_codes(&self) -> bool {
+        let zeros =
+            |section: &Section| section.whole.iter().filter(|token| **token == Token::Digit { padded: true }).count();
+        self.positive
+            .as_ref()
+            .is_some_and(|section| zeros(section) > 1 && section.least_decimals == 0 && !section.grouped)
+    }
+
+    /// Formats plain digits. Unlike a spreadsheet, it rounds nothing away.
+    pub fn show<'a>(&self, plain: &'a str) -> Cow<'a, str> {
+        match (plain.strip_prefix('-'), &self.positive, &self.negative) {
+            (None, Some(section), _) => section.show(plain).into(),
+            // A section that only colours negative numbers would lose the sign.
+            (Some(digits), _, Some(section)) if section.shows_sign() => section.show(digits).into(),
+            (Some(digits), Some(section), _) => format!("-{}", section.show(digits)).into(),
+            _ => plain.into(),
+        }
+    }
+}
+
+impl Section {
+    /// None for General, and for forms that hide digits: exponents, fractions, thousands.
+    fn parse(code: &str) -> Option<Section> {
+        let mut section = Section::default();
+        let (mut past_point, mut after_comma) = (false, false);
+        let mut characters = code.chars();
+        while let Some(character) = characters.next() {
+            let literal: String = match character {
+                '0' | '#' | '?' => {
+                    section.grouped |= std::mem::take(&mut after_comma);
+                    if past_point {
+                        section.least_decimals += usize::from(character == '0');
+                    } else {
+                        section.whole.extend(section.suffix.drain(..).map(Token::Literal));
+                        section.whole.push(Token::Digit { padded: character == '0' });
+                    }
+                    continue;
+                }
+                '.' | ',' => {
+                    *if character == '.' { &mut past_point } else { &mut after_comma } = true;
+                    continue;
+                }
+                '"' => characters.by_ref().take_while(|next| *next != '"').collect(),
+                '\\' => characters.next().into_iter().collect(),
+                '_' | '*' => characters.next().map(|_| String::new())?,
+                '[' => {
+                    let inside: String = characters.by_ref().take_while(|next| *next != ']').collect();
+                    inside.strip_prefix('$').and_then(|currency| currency.split('-').next()).unwrap_or_default().into()
+                }
+                '/' | '@' | 'A'..='Z' | 'a'..='z' => return None,
+                other => other.into(),
+            };
+            section.percent |= character == '%';
+            section.suffix += &literal;
+        }
+        (!after_comma && !section.whole.is_empty()).then_some(section)
+    }
+
+    fn shows_sign(&self) -> bool {
+        self.whole.iter().any(|token| matches!(token, Token::Literal('-' | '('))) || self.suffix.contains('-')
+    }
+
+    fn show(&self, digits: &str) -> String {
+        let mut digits = digits.as_bytes().to_vec();
+        if self.percent {
+            shift_point(&mut digits, 2);
+        }
+        let digits = String::from_utf8_lossy(&digits);
+        let (whole, decimals) = digits.split_once('.').unwrap_or((&digits, ""));
+        let mut whole = if self.grouped { group_digits(whole) } else { whole.into() };
+        let first_place = self.whole.iter().position(|token| matches!(token, Token::Digit { .. }));
+        let mut reversed = String::new();
+        for (index, token) in self.whole.iter().enumerate().rev() {
+            match token {
+                Token::Literal(character) => reversed.push(*character),
+                Token::Digit { padded } => reversed.extend(whole.pop().or(padded.then_some('0'))),
+            }
+            if Some(index) == first_place {
+                reversed.extend(whole.drain(..).rev());
+            }
+        }
+        let point = if decimals.is_empty() && self.least_decimals == 0 { "" } else { "." };
+        let whole: String = reversed.chars().rev().collect();
+        format!("{whole}{point}{decimals:0<least$}{}", self.suffix, least = self.least_decimals.min(30)).trim().into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_number_is_shown_as_the_person_saw_it_with_no_digit_lost() {
+        for (code, plain, shown) in [
+            ("General", "123456789012345", "123456789012345"),
+            ("00000", "123", "00123"),
+            ("000\\-0000", "450001", "045-0001"),
+            ("0.00", "1.5", "1.50"),
+            ("0.00", "1.239", "1.239"),
+            ("0%", "0.125", "12.5%"),
+            ("#,##0.00", "-1234567", "-1,234,567.00"),
+            ("\"$\"#,##0_);\\(\"$\"#,##0\\)", "-1200", "($1,200)"),
+            ("0;[Red]0", "-5", "-5"),
+            ("#,##0.00\\ [$€-407]", "5", "5.00 €"),
+            ("0.00E+00", "120000", "120000"),
+        ] {
+            assert_eq!(NumberFormat::parse(code).show(plain), shown, "{code}");
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Workbooks: their limits, and which sheets to read.
+
+mod cells;
+mod format;
+
+pub use format::NumberFormat;
+
+use super::{MOST_ROW_BYTES, body::Body, container::damaged_zip, header};
+use crate::error::{Error, Kind, Result};
+use crate::model::text::listed;
+use calamine::{Reader, SheetType, SheetVisible};
+use cells::Workbook;
+use std::io::{Read, Seek};
+use std::{fs::File, ops::ControlFlow};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Flavor {
+    Xlsx,
+    Xlsb,
+    Xls,
+    Ods,
+}
+
+/// The most that is held in memory at once: shared strings, styles, or all of an xls or ods.
+const MOST_HELD_BYTES: u64 = 512 << 20;
+const MOST_SHEET_BYTES: u64 = 16 << 30;
+/// Deflate cannot do better than this.
+const MOST_INFLATION: u64 = 1032;
+
+impl Flavor {
+    pub fn of_zip<'a>(mut names: impl Iterator<Item = &'a str>) -> Option<Self> {
+        names.find_map(|name| match name.to_lowercase().replace('\\', "/").as_str() {
+            "xl/workbook.bin" => Some(Flavor::Xlsb),
+            "meta-inf/manifest.xml" => Some(Flavor::Ods),
+            name if name.ends_with(".xml") && name.contains("xl/workbook") => Some(Flavor::Xlsx),
+            _ => None,
+        })
+    }
+}
+
+fn too_large(what: &str, most: u64) -> Error {
+    Kind::Data
+        .error(format!("the workbook's {what} is larger than {} MiB", most >> 20))
+        .remedy("Split it, or export it as CSV.")
+}
+
+/// The library holds strings and single cells whole, however large they inflate to.
+pub fn check_limits(flavor: Flavor, archive: &mut zip::ZipArchive<impl Read + Seek>) -> Result<()> {
+    for index in 0..archive.len() {
+        let mut member = archive.by_index(index).map_err(damaged_zip)?;
+        let name = String::from_utf8_lossy(member.name_raw()).into_owned();
+        let is_streamed =
+            flavor != Flavor::Ods && !["sharedstrings", "styles"].iter().any(|held| name.to_lowercase().contains(held));
+        let most = if is_streamed { MOST_SHEET_BYTES } else { MOST_HELD_BYTES };
+        // A zip's declared sizes may be false, so the bytes are counted.
+        let (mut buffer, mut size, mut since_tag) = (vec![0; 64 << 10], 0, 0);
+        while member.compressed_size() * MOST_INFLATION > MOST_ROW_BYTES as u64
+            && let length @ 1.. = member.read(&mut buffer).map_err(Error::from_reader)?
+        {
+            size += length as u64;
+            since_tag =
+                if name.ends_with(".xml") && !buffer[..length].contains(&b'<') { since_tag + length } else { 0 };
+            if size.max(member.size()) > most {
+                return Err(too_large(&name, most));
+            }
+            if since_tag > MOST_ROW_BYTES {
+                return Err(too_large("longest cell", MOST_ROW_BYTES as u64));
+            }
+        }
+    }
+    Ok(())
+}
+
+pub fn read(flavor: Flavor, file: File, body: &mut Body) -> Result<()> {
+    if flavor == Flavor::Xls && file.metadata().map_err(Error::temporary_disk)?.len() > MOST_HELD_BYTES {
+        return Err(too_large("file", MOST_HELD_BYTES));
+    }
+    let mut book = Workbook::open(flavor, file)?;
+    let chosen = choose_sheets(&mut book, body)?;
+    body.describe(format!("{}, sheet {}", format!("{flavor:?}").to_uppercase(), listed(&chosen)), None);
+    for sheet in &chosen {
+        if chosen.len() > 1 {
+            body.enter(Some(format!("sheet {sheet}")));
+        }
+        book.read_sheet(sheet, &mut |block| body.push(block, None).map(ControlFlow::Continue))?;
+        body.finish_table()?;
+    }
+    Ok(())
+}
+
+/// The start of a sheet that is not blank.
+struct Peek {
+    name: String,
+    headers: Vec<String>,
+    has_rows: bool,
+}
+
+fn choose_sheets(book: &mut Workbook, body: &mut Body) -> Result<Vec<String>> {
+    let all = book.sheets.sheet_names();
+    let shown = book
+        .sheets
+        .sheets_metadata()
+        .iter()
+        .filter(|sheet| sheet.visible == SheetVisible::Visible && sheet.typ == SheetType::WorkSheet);
+    let visible: Vec<_> = shown.map(|sheet| sheet.name.clone()).collect();
+    match body.format().sheet.as_deref() {
+        Some("*") => return Ok(visible),
+        Some(wanted) => {
+            let by_name = all.iter().find(|name| name.trim().to_lowercase() == wanted.trim().to_lowercase());
+            let sheet = by_name.or_else(|| all.get(wanted.parse::<usize>().ok()?.checked_sub(1)?));
+            let missing = || {
+                Kind::Data
+                    .error(format!("there is no sheet {wanted}, only {}", listed(&all)))
+                    .remedy("Choose one with --sheet.")
+            };
+            return Ok(vec![sheet.ok_or_else(missing)?.clone()]);
+        }
+        None if visible.len() < 2 => return Ok(visible),
+        None => {}
+    }
+
+    let mut peeks = Vec::new();
+    for name in visible {
+        book.read_sheet(&name, &mut |block| {
+            if block.len() > 0 {
+                let layout = header::find(block, body.format(), body.known(), None).ok();
+                let has_rows =
+                    layout.as_ref().is_none_or(|layout| block.row(block.len() - 1).number > layout.header_row);
+                let headers = layout.into_iter().flat_map(|layout| layout.names).flatten().collect();
+                peeks.push(Peek { name: name.clone(), headers, has_rows });
+            }
+            Ok(ControlFlow::Break(()))
+        })?;
+    }
+    // An empty export is its header alone, and must not give way to a sheet of notes.
+    let widest = peeks.iter().map(|peek| peek.headers.len()).max().unwrap_or(0);
+    let Some(first) = peeks.iter().position(|peek| peek.has_rows || peek.headers.len() == widest) else {
+        return Ok(vec![]);
+    };
+    let first = peeks.remove(first);
+    let ask = |problem: String| {
+        Err(Kind::Data.error(problem).remedy("Choose one with --sheet NAME, or read all with --sheet '*'."))
+    };
+    let mut others = peeks.iter().filter(|other| other.has_rows);
+    if let Some(twin) = others.clone().find(|other| {
+        other.headers == first.headers
+            || other.headers.is_empty() && first.headers.len() > 1 && is_continuation(&other.name, &first.name)
+    }) {
+        return ask(format!("the sheets {} and {} look like one table", first.name, twin.name));
+    }
+    if let Some(table) = others.find(|other| !first.has_rows || (first.headers.len() == 1 && other.headers.len() > 1)) {
+        return ask(format!("the sheet {} comes first, but {} looks more like a table", first.name, table.name));
+    }
+    if !peeks.is_empty() {
+        body.note(format!("read the sheet {}, and not {}", first.name, listed(peeks.iter().map(|peek| &peek.name))));
+    }
+    Ok(vec![first.name])
+}
+
+/// `orders_2` or `orders (2)` after `orders`: where an export goes on, at times with no header.
+fn is_continuation(sheet: &str, first: &str) -> bool {
+    sheet.starts_with(first) && sheet.ends_with(|c: char| c.is_ascii_digit() || c == ')')
+}

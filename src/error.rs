@@ -1,0 +1,158 @@
+//! What can go wrong, and what each kind of fault calls for.
+
+use std::{fmt, io};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, Clone)]
+pub struct Error {
+    pub kind: Kind,
+    pub message: String,
+    remedy: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// Wrong usage or settings.
+    Usage,
+    /// A fault that may be gone in a moment: a cut connection, a busy server, a deadlock.
+    Passing,
+    /// A fault that outlasted its attempts, or that someone must mend elsewhere: a privilege, a full disk.
+    Unavailable,
+    /// A file, the table or the ledger changed under the run, so its plan is out of date.
+    Changed,
+    /// Another process has what the run needs, and will let go or be ended.
+    Busy,
+    /// A file that cannot be read as it is.
+    Data,
+    /// A row that the database will not take.
+    Refused,
+    /// A row that a unique index will not take.
+    Duplicate,
+    /// Ctrl-C or SIGTERM.
+    Stopped,
+    Paused,
+    Bug,
+}
+
+/// When another attempt makes sense.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Retry {
+    Now,
+    Later,
+    AfterChange,
+}
+
+impl Kind {
+    fn policy(self) -> (Retry, &'static str) {
+        match self {
+            Kind::Usage => (Retry::AfterChange, ""),
+            Kind::Passing | Kind::Changed | Kind::Busy => {
+                (Retry::Now, "Run the import again: it keeps what has loaded.")
+            }
+            Kind::Unavailable => (Retry::Later, "Run the import again when that is mended: it keeps what has loaded."),
+            Kind::Data => (Retry::AfterChange, "Upload a corrected file, then run the import again."),
+            Kind::Refused | Kind::Duplicate => {
+                (Retry::AfterChange, "Correct the file or the table, then run the import again.")
+            }
+            Kind::Stopped | Kind::Paused => (Retry::Later, "Run the import again to go on from here."),
+            Kind::Bug => (Retry::AfterChange, "This is a fault in bucketload. Please report it."),
+        }
+    }
+
+    pub fn retry(self) -> Retry {
+        self.policy().0
+    }
+
+    pub fn is_refusal(self) -> bool {
+        matches!(self, Kind::Refused | Kind::Duplicate)
+    }
+
+    pub fn error(self, message: impl fmt::Display) -> Error {
+        Error { kind: self, message: message.to_string(), remedy: None }
+    }
+}
+
+impl Error {
+    pub fn stopped() -> Self {
+        Kind::Stopped.error("stopped before the end")
+    }
+
+    /// Says what to do next, in place of the kind's general advice.
+    pub fn remedy(mut self, remedy: impl fmt::Display) -> Self {
+        self.remedy = Some(remedy.to_string());
+        self
+    }
+
+    /// Says where it happened.
+    pub fn at(mut self, place: impl fmt::Display) -> Self {
+        self.message = format!("{place}: {}", self.message);
+        self
+    }
+
+    pub fn into_kind(mut self, kind: Kind) -> Self {
+        self.kind = kind;
+        self
+    }
+
+    /// Recovers an error that travelled through a reader. Any other one is the reader's own complaint.
+    pub fn from_reader(error: io::Error) -> Self {
+        error.downcast().unwrap_or_else(|error| Kind::Data.error(format!("the file is damaged or cut short: {error}")))
+    }
+
+    pub fn temporary_disk(error: io::Error) -> Self {
+        Kind::Unavailable
+            .error(format!("cannot use the temporary folder {}: {error}", std::env::temp_dir().display()))
+            .remedy("Free some space there, or point TMPDIR at another folder.")
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self.remedy.as_deref().unwrap_or(self.kind.policy().1) {
+            "" => out.write_str(&self.message),
+            remedy => write!(out, "{}. {remedy}", self.message.trim_end_matches('.')),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        io::Error::other(error)
+    }
+}
+
+impl From<tokio::task::JoinError> for Error {
+    fn from(error: tokio::task::JoinError) -> Self {
+        Kind::Bug.error(error)
+    }
+}
+
+/// An error with its causes, which is where HTTP clients keep the part that matters.
+pub fn with_causes(error: &dyn std::error::Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}
+
+/// A named place where a test can kill the process (`return(kill)`), fail the step (`return`) or panic.
+#[cfg(feature = "failpoints")]
+pub fn failpoint(name: &str) -> Result<()> {
+    match fail::eval(name, |argument| argument) {
+        None => Ok(()),
+        Some(None) => Err(Kind::Passing.error(format!("failpoint {name}"))),
+        Some(Some(_)) => std::process::abort(),
+    }
+}
+
+#[cfg(not(feature = "failpoints"))]
+#[inline(always)]
+pub fn failpoint(_name: &str) -> Result<()> {
+    Ok(())
+}

@@ -1,0 +1,109 @@
+//! What makes a complete drop suspect under `replace`.
+
+use super::facts::Facts;
+use crate::bucket::{Evidence, Listing};
+use crate::config::Job;
+use crate::ledger::Part;
+use crate::model::text::{counted, grouped, listed};
+use crate::model::{Column, Hold};
+use std::collections::BTreeSet;
+
+/// `rows` are those to be published, and `live_rows` those in scope now.
+pub fn find(
+    job: &Job,
+    listing: &Listing,
+    facts: &Facts,
+    parts: &[Part],
+    rows: u64,
+    live_rows: u64,
+) -> Vec<(Hold, String)> {
+    let mut holds = Vec::new();
+    let lost = live_rows.saturating_sub(rows);
+    if rows == 0 {
+        holds.push((Hold::Empty, format!("it has no rows, and the table has {}", grouped(live_rows))));
+    } else if !job.max_shrink.admits(lost, live_rows) {
+        let (from, to, share) = (grouped(live_rows), grouped(rows), lost * 100 / live_rows);
+        holds.push((
+            Hold::Shrink,
+            format!(
+                "it would shrink the table from {from} rows to {to}, by {share}%, and max_shrink is {}",
+                job.max_shrink
+            ),
+        ));
+    }
+
+    let last = facts.live.as_ref().or(facts.last.as_ref());
+    let is_wanted = |column: &&Column| {
+        job.select.is_some()
+            || facts.table.iter().flat_map(|table| &table.columns).any(|other| other.name == column.name)
+    };
+    let lacks = |part: &Part| {
+        let had = last.iter().flat_map(|last| &last.published_columns.0).filter(is_wanted);
+        let lacking: Vec<_> = had
+            .filter(|column| part.staged_columns.0.iter().all(|other| other.name != column.name))
+            .map(|column| &column.name)
+            .collect();
+        (!lacking.is_empty()).then(|| {
+            format!(
+                "{} lacks {} that the last drop had: {}",
+                part.name,
+                counted(lacking.len(), "column"),
+                listed(&lacking)
+            )
+        })
+    };
+    holds.extend(parts.iter().filter(|part| part.rows_read > 0).find_map(lacks).map(|reason| (Hold::Columns, reason)));
+
+    if listing.evidence == Evidence::None {
+        let read: u64 = parts.iter().map(|part| part.rows_read).sum();
+        let smaller = last.filter(|last| (parts.len() as u64) < last.published_parts && read < last.counts.0.read);
+        let reason = match (skipped_number(&parts.iter().map(|part| part.name.as_str()).collect::<Vec<_>>()), smaller) {
+            (Some(number), _) => Some(format!("it has no marker, and its parts' numbers skip {number}")),
+            (None, last) => last.map(|last| {
+                let (now, then) = (counted(parts.len(), "part"), counted(last.published_parts, "part"));
+                format!(
+                    "it has no marker, and only {now} with {} rows, after {then} with {}",
+                    grouped(read),
+                    grouped(last.counts.0.read)
+                )
+            }),
+        };
+        holds.extend(reason.map(|reason| (Hold::Parts, reason)));
+    }
+    holds
+}
+
+/// The first number that is missing, if the names are numbered where they first differ.
+fn skipped_number(names: &[&str]) -> Option<u64> {
+    let first = names.first()?.as_bytes();
+    let shared =
+        names.iter().map(|name| name.bytes().zip(first).take_while(|(one, other)| one == *other).count()).min()?;
+    let start = match names {
+        [only] => only
+            .to_lowercase()
+            .find("part")
+            .map(|part| part + 4 + first[part + 4..].iter().take_while(|byte| b"-_".contains(byte)).count())?,
+        _ => shared - first[..shared].iter().rev().take_while(|byte| byte.is_ascii_digit()).count(),
+    };
+    let number = |name: &&str| name.get(start..)?.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok();
+    let numbers: BTreeSet<u64> = names.iter().map(number).collect::<Option<_>>()?;
+    // Sparse numbers are times or ids.
+    let last = numbers.last().filter(|last| **last < 2 * numbers.len() as u64 + 8)?;
+    (1..*last).find(|number| !numbers.contains(number))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::skipped_number;
+
+    #[test]
+    fn a_gap_is_found_only_in_what_is_a_numbering() {
+        assert_eq!(skipped_number(&["part-00000-a1.csv", "part-00001-7f.csv", "part-00003-c2.csv"]), Some(2));
+        assert_eq!(skipped_number(&["o_20270101_9.csv", "o_20270101_10.csv", "o_20270101_8.csv"]), Some(1));
+        assert_eq!(skipped_number(&["part-00002.csv"]), Some(1));
+        assert_eq!(skipped_number(&["1.csv", "2.csv"]), None);
+        assert_eq!(skipped_number(&["0000_part_00", "0000_part_01", "0001_part_00"]), None);
+        assert_eq!(skipped_number(&["export-0930.csv", "export-1145.csv"]), None);
+        assert_eq!(skipped_number(&["北.csv", "南.csv"]), None);
+    }
+}

@@ -1,0 +1,128 @@
+//! A part's bytes for a decoder, which reads on a thread of its own.
+
+use super::Progress;
+use crate::bucket::{Download, Fetcher, Object};
+use crate::error::Result;
+use crate::model::Batch;
+use crate::table::Disk;
+use bytes::{Buf, Bytes};
+use std::collections::HashMap;
+use std::io::{self, Read};
+use std::sync::{Arc, Mutex, MutexGuard};
+use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
+
+/// Downloads that are kept on the temporary disk, to be read twice or read later.
+#[derive(Default)]
+pub struct Copies(Mutex<(Disk, HashMap<String, Copy>)>);
+
+#[derive(Clone)]
+struct Copy {
+    /// Offsets and lengths.
+    extents: Vec<(u64, usize)>,
+    digest: Option<String>,
+}
+
+impl Copies {
+    fn lock(&self) -> MutexGuard<'_, (Disk, HashMap<String, Copy>)> {
+        self.0.lock().expect("nothing panics under this lock")
+    }
+
+    pub fn has(&self, object: &Object) -> bool {
+        self.lock().1.contains_key(&object.url)
+    }
+
+    /// A local file is its own copy.
+    pub async fn fetch(&self, fetcher: &Fetcher, object: &Object) -> Result<()> {
+        if object.is_local() || self.has(object) {
+            return Ok(());
+        }
+        let (mut download, mut extents, mut gathered) = (fetcher.download(object, 0), Vec::new(), Vec::new());
+        loop {
+            let bytes = download.next().await?;
+            gathered.extend_from_slice(bytes.as_deref().unwrap_or_default());
+            if gathered.len() >= Batch::FULL || (bytes.is_none() && !gathered.is_empty()) {
+                extents.push((self.lock().0.append(&gathered)?, gathered.len()));
+                gathered.clear();
+            }
+            if bytes.is_none() {
+                let digest = download.finish().await?;
+                self.lock().1.insert(object.url.clone(), Copy { extents, digest });
+                return Ok(());
+            }
+        }
+    }
+}
+
+enum Origin {
+    Download(Box<Download>),
+    Copy(Arc<Copies>, std::vec::IntoIter<(u64, usize)>, Option<String>),
+}
+
+pub struct Input {
+    origin: Origin,
+    chunk: Bytes,
+    runtime: Handle,
+    /// Set once nobody wants the result.
+    abandoned: CancellationToken,
+    progress: Option<Arc<Progress>>,
+}
+
+impl Input {
+    pub fn open(
+        fetcher: &Fetcher,
+        copies: &Arc<Copies>,
+        object: &Object,
+        offset: u64,
+        abandoned: CancellationToken,
+    ) -> Self {
+        let origin = match copies.lock().1.get(&object.url).filter(|_| offset == 0).cloned() {
+            Some(copy) => Origin::Copy(copies.clone(), copy.extents.into_iter(), copy.digest),
+            None => Origin::Download(Box::new(fetcher.download(object, offset))),
+        };
+        Input { origin, chunk: Bytes::new(), runtime: Handle::current(), abandoned, progress: None }
+    }
+
+    pub fn counted_in(self, progress: &Arc<Progress>) -> Self {
+        Input { progress: Some(progress.clone()), ..self }
+    }
+
+    fn next(&mut self) -> Result<Option<Bytes>> {
+        match &mut self.origin {
+            _ if self.abandoned.is_cancelled() => Err(crate::error::Error::stopped()),
+            Origin::Download(download) => self
+                .runtime
+                .block_on(self.abandoned.run_until_cancelled(download.next()))
+                .unwrap_or_else(|| Err(crate::error::Error::stopped())),
+            Origin::Copy(copies, extents, _) => {
+                let Some((offset, length)) = extents.next() else { return Ok(None) };
+                let mut bytes = vec![0; length];
+                copies.lock().0.read(offset, &mut bytes)?;
+                Ok(Some(bytes.into()))
+            }
+        }
+    }
+
+    /// Reads to the end, where a wrong checksum shows, and returns the file's digest.
+    pub fn finish(self) -> Result<Option<String>> {
+        match self.origin {
+            Origin::Download(download) => self.runtime.block_on(download.finish()),
+            Origin::Copy(_, _, digest) => Ok(digest),
+        }
+    }
+}
+
+impl Read for Input {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.chunk.is_empty() {
+            self.chunk = self.next()?.unwrap_or_default();
+            if let Some(progress) = &self.progress {
+                progress.bytes_done.add(self.chunk.len() as u64);
+                progress.all_bytes.add(self.chunk.len() as u64);
+            }
+        }
+        let length = buffer.len().min(self.chunk.len());
+        self.chunk.copy_to_slice(&mut buffer[..length]);
+        Ok(length)
+    }
+}

@@ -1,0 +1,120 @@
+//! What an import would find, without writing anything.
+
+use super::gate::{self, QUIET_FOR_A_PERSON, Sightings};
+use super::{Failure, Importer, Request, shape};
+use crate::config::Ready;
+use crate::decode::{Reading, Target, find_column};
+use crate::error::Result;
+use crate::model::DropDate;
+use crate::table;
+use jiff::Timestamp;
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+/// Types are found from this much of a drop, and always from a whole part.
+const MOST_SURVEYED_BYTES: u64 = 256 << 20;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Inspection {
+    pub source: String,
+    pub parts: Vec<InspectedPart>,
+    pub is_complete: bool,
+    pub gate: String,
+    #[serde(flatten)]
+    pub reading: Reading,
+    pub surveyed_parts: usize,
+    pub rows: u64,
+    pub table_exists: bool,
+    pub columns: Vec<InspectedColumn>,
+    pub first_rows: Vec<BTreeMap<String, String>>,
+    pub failures: Vec<Failure>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct InspectedPart {
+    pub name: String,
+    pub bytes: u64,
+    pub modified: Timestamp,
+}
+
+#[derive(Debug, Serialize)]
+pub struct InspectedColumn {
+    pub header: String,
+    pub column: String,
+    /// The type that its values call for, and the one that the table has.
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub table_type: Option<String>,
+}
+
+impl Importer {
+    /// Looks at the database only if `with_table`.
+    pub async fn inspect(&self, date: Option<DropDate>, with_table: bool) -> Result<Inspection> {
+        let (job, request) = (&self.job, Request { date, ..Request::default() });
+        let (listing, source) = (self.list(&request).await?, self.bucket().await?.1.on(date).to_string());
+        if listing.is_absent() {
+            return Ok(Inspection {
+                gate: self.describe_absence(&request, &source).await,
+                source,
+                ..Inspection::default()
+            });
+        }
+        let mut existing = None;
+        if with_table && self.database.exists() {
+            let mut db = self.database.connect().await?;
+            let name = db.resolve(&table::parse_name(&job.table)?).await?;
+            existing = db.describe(&name).await?;
+        }
+        let table_columns = existing.as_ref().map_or(&[][..], |table| &table.columns);
+
+        let within_budget = |spent: &mut u64, object: &crate::bucket::Object| {
+            let before = std::mem::replace(spent, *spent + object.size);
+            (before < MOST_SURVEYED_BYTES).then(|| object.clone())
+        };
+        let objects: Vec<_> = listing.parts.iter().scan(0, within_budget).collect();
+        // The table lends its names, and none of its types, so that the values speak for themselves.
+        let names = table_columns
+            .iter()
+            .map(|column| crate::model::Column { kind: crate::model::ColumnType::Other, ..column.clone() });
+        let target = Target { columns: names.collect(), ..shape::unbound_target(job) };
+        let (survey, failed) = shape::survey(job, &listing.fetcher, &Default::default(), target, objects.clone()).await;
+        let habits = survey.habits(table_columns, &job.format, &Default::default());
+        let column = |column: crate::model::Column| InspectedColumn {
+            header: survey
+                .headers
+                .iter()
+                .find(|(_, name)| *name == column.name)
+                .map(|(header, _)| header.clone())
+                .unwrap_or_default(),
+            kind: column.kind.to_string(),
+            table_type: find_column(table_columns, &column.name).map(|column| column.kind.to_string()),
+            column: column.name,
+        };
+
+        let unchanged_for = Sightings::default().look(0, &listing, Timestamp::now()).unchanged_for;
+        let gate =
+            gate::judge(&listing, job.ready.as_ref().unwrap_or(&Ready::Auto), false, unchanged_for, QUIET_FOR_A_PERSON);
+        let mut reading = survey.reading.clone();
+        reading.notes.extend(survey.doubts(&job.format, &habits));
+        Ok(Inspection {
+            source,
+            parts: listing
+                .parts
+                .iter()
+                .map(|part| InspectedPart { name: part.name.clone(), bytes: part.size, modified: part.modified })
+                .collect(),
+            is_complete: gate.is_open(),
+            gate: gate.reason().into(),
+            reading,
+            surveyed_parts: objects.len(),
+            rows: survey.rows,
+            table_exists: existing.is_some(),
+            columns: survey.new_columns(&[], &job.format, &habits).into_iter().map(column).collect(),
+            first_rows: survey.first_rows.clone(),
+            failures: failed
+                .into_iter()
+                .map(|(object, error)| Failure { part: object.name, error: error.to_string() })
+                .collect(),
+        })
+    }
+}

@@ -1,0 +1,60 @@
+//! Enters a plan's parts in the ledger, before any is loaded.
+
+use super::conclude::with_totals;
+use super::facts::{Facts, lock_all};
+use super::plan::{Plan, Work};
+use super::run::Run;
+use crate::bucket::Listing;
+use crate::db::Connection;
+use crate::error::Result;
+use crate::ledger::{Drop, Json, drops, parts};
+use crate::model::DropState;
+
+impl Run<'_> {
+    pub fn needs_recording(&self, facts: &Facts, work: &Work) -> bool {
+        let shards = self.request.shard.map_or(0, |shard| shard.count);
+        !facts.is_recorded
+            || !work.enter.is_empty()
+            || !work.forget.is_empty()
+            || (shards > 0 && shards != facts.drop.shards)
+    }
+
+    /// Plans again under the table's lock, since another process may have got there first, and records that plan.
+    pub async fn record(&mut self, db: &mut Connection, listing: &Listing, facts: &Facts) -> Result<(Facts, Plan)> {
+        drops::lock_table(db, &facts.name).await?;
+        let mut facts = self.read_facts(db, listing).await?;
+        let plan = self.situation(listing, &facts).plan();
+        if let Plan::Work(work) = &plan {
+            let touched = work
+                .enter
+                .iter()
+                .chain(&work.forget)
+                .filter_map(|part| facts.parts.get(&part.id))
+                .cloned()
+                .collect::<Vec<_>>();
+            lock_all(db, &touched).await?;
+            let restarted =
+                work.enter.iter().filter(|part| !part.state.is_finished() && facts.parts.contains_key(&part.id));
+            parts::clear(db, restarted.map(|part| part.id).collect()).await?;
+            parts::forget(db, work.forget.iter().map(|part| part.id).collect()).await?;
+            parts::save(db, &work.enter).await?;
+            let habits = if self.request.reload { Json::default() } else { facts.drop.habits.clone() };
+            let shards = self.request.shard.map_or(facts.drop.shards, |shard| shard.count);
+            let drop =
+                Drop { habits, shards, published_fingerprint: None, failures: 0, is_pruned: false, ..facts.drop };
+            let drop = Drop {
+                state: DropState::Loading,
+                message: String::new(),
+                holds: Json::default(),
+                command: String::new(),
+                retry_at: None,
+                ..drop
+            };
+            facts.drop = with_totals(db, drop).await?;
+            facts.is_recorded = true;
+            drops::save(db, &facts.drop).await?;
+        }
+        db.commit().await?;
+        Ok((facts, plan))
+    }
+}

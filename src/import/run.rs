@@ -1,0 +1,264 @@
+//! One run of one drop: passes over it until one comes to an end.
+
+use super::facts::Facts;
+use super::gate::Look;
+use super::plan::{Plan, Situation};
+use super::{Failure, Importer, PartCounts, Request, Summary, WORKER};
+use crate::bucket::{Listing, Patience};
+use crate::db::TableName;
+use crate::error::{Error, Kind, Result, Retry};
+use crate::ledger::jobs;
+use crate::model::{Counts, Hold, Outcome, PartState};
+use backon::BackoffBuilder;
+use jiff::Timestamp;
+use std::collections::{HashMap, HashSet};
+use std::time::{Duration, Instant};
+
+const MOST_NOTES: usize = 20;
+
+pub struct Run<'a> {
+    pub importer: &'a Importer,
+    pub request: Request,
+    /// The source, with its date filled in.
+    pub place: String,
+    pub table_name: Option<TableName>,
+    pub drop_id: Option<i64>,
+    pub look: Look,
+    pub given_up: HashMap<i64, String>,
+    /// Parts that this run set out to load.
+    pub attempted: HashSet<i64>,
+    /// The drop was not yet published when this run looked.
+    pub found_work: bool,
+    /// Under `append`: rows that gave way to corrected ones.
+    pub removed: u64,
+    pub summary: Summary,
+    said: HashSet<String>,
+    started: Instant,
+}
+
+/// How a pass ends.
+pub enum Next {
+    End(Ending),
+    /// Another pass, after this long.
+    Again(Duration),
+}
+
+#[derive(Clone)]
+pub struct Ending {
+    pub outcome: Outcome,
+    pub message: String,
+    pub holds: Vec<Hold>,
+    pub look_again_in: Option<Duration>,
+}
+
+impl Ending {
+    pub fn new(outcome: Outcome, message: impl Into<String>) -> Self {
+        Ending { outcome, message: message.into(), holds: Vec::new(), look_again_in: None }
+    }
+}
+
+impl<'a> Run<'a> {
+    pub fn new(importer: &'a Importer, request: Request) -> Self {
+        let job = &importer.job;
+        let source = job.source.as_ref().filter(|_| request.links.is_none());
+        let place = source.map_or_else(|| "links".into(), |source| source.on(request.date).to_string());
+        let summary = Summary {
+            job: job.name.clone(),
+            date: request.date.map(|date| date.to_string()),
+            source: place.clone(),
+            table: job.table.clone(),
+            outcome: Outcome::Failed,
+            message: String::new(),
+            holds: Vec::new(),
+            command: None,
+            parts: PartCounts::default(),
+            rows: Counts::default(),
+            seconds: 0.0,
+            failures: Vec::new(),
+            notes: Vec::new(),
+            is_usage_error: false,
+            is_unrecorded: true,
+            look_again_in: None,
+        };
+        Run {
+            importer,
+            request,
+            place,
+            table_name: None,
+            drop_id: None,
+            look: Look { unchanged_for: Duration::ZERO, is_news: false },
+            given_up: HashMap::new(),
+            attempted: HashSet::new(),
+            found_work: false,
+            removed: 0,
+            summary,
+            said: HashSet::new(),
+            started: Instant::now(),
+        }
+    }
+
+    pub fn date(&self) -> Option<String> {
+        self.summary.date.clone()
+    }
+
+    pub fn note(&mut self, note: String) {
+        if !self.summary.notes.contains(&note) && self.summary.notes.len() < MOST_NOTES {
+            self.summary.notes.push(note);
+        }
+    }
+
+    pub fn say_once(&mut self, line: String) {
+        if self.said.insert(line.clone()) {
+            tracing::info!(job = self.summary.job, date = self.summary.date, "{line}");
+        }
+    }
+
+    pub fn situation<'s>(&'s self, listing: &'s Listing, facts: &'s Facts) -> Situation<'s> {
+        Situation {
+            job: &self.importer.job,
+            request: &self.request,
+            listing,
+            facts,
+            settings: self.importer.job.settings_mark(self.request.date),
+            look: self.look,
+            now: Timestamp::now(),
+            given_up: &self.given_up,
+        }
+    }
+
+    pub async fn until_it_ends(&mut self) -> Summary {
+        let importer = self.importer;
+        let ended =
+            importer.stop.run_until_cancelled(Box::pin(self.passes())).await.unwrap_or_else(|| Err(Error::stopped()));
+        importer.progress.begin(0, 0);
+        let ending = match ended {
+            Ok(ending) => ending,
+            Err(error) => self.end_in_error(error).await,
+        };
+        let command = self.command(&ending);
+        let Ending { outcome, message, holds, look_again_in } = ending;
+        Summary {
+            outcome,
+            message,
+            holds,
+            command,
+            look_again_in,
+            seconds: self.started.elapsed().as_secs_f64(),
+            ..self.summary.clone()
+        }
+    }
+
+    /// The command that gets a held or incomplete drop published.
+    pub fn command(&self, ending: &Ending) -> Option<String> {
+        let allowed: Vec<_> = self.request.allow.iter().chain(&ending.holds).map(Hold::to_string).collect();
+        let date = self.date().map(|date| format!(" --date {date}")).unwrap_or_default();
+        (!ending.holds.is_empty()).then(|| format!("{}{date} --allow {}", self.importer.command, allowed.join(",")))
+    }
+
+    async fn passes(&mut self) -> Result<Ending> {
+        let importer = self.importer;
+        let backoff = Patience::of(&importer.job).backoff();
+        let mut waits = backoff.build();
+        loop {
+            let rows_before = importer.progress.all_rows.get();
+            let wait = match self.pass().await {
+                Ok(Next::End(ending)) => return Ok(ending),
+                Ok(Next::Again(wait)) => wait,
+                Err(error) if error.kind == Kind::Busy => Duration::from_millis(100),
+                Err(error) if error.kind.retry() == Retry::Now => {
+                    if importer.progress.all_rows.get() > rows_before {
+                        waits = backoff.build();
+                    }
+                    let wait = waits.next().ok_or_else(|| error.clone())?;
+                    importer.progress.all_retries.add(1);
+                    tracing::warn!(
+                        job = self.summary.job,
+                        date = self.summary.date,
+                        "trying again after: {}",
+                        error.message
+                    );
+                    wait
+                }
+                Err(error) => return Err(error),
+            };
+            tokio::time::sleep(wait).await;
+        }
+    }
+
+    async fn pass(&mut self) -> Result<Next> {
+        let importer = self.importer;
+        let open = async {
+            let mut db = importer.connect().await?;
+            if jobs::is_paused(&mut db, &importer.job.name).await? {
+                Err(Kind::Paused.error("the job is paused"))
+            } else {
+                Ok(())
+            }
+        };
+        let ((), listing) = tokio::try_join!(open, importer.list(&self.request))?;
+        let mut db = importer.connect().await?;
+        let mut facts = self.read_facts(&mut db, &listing).await?;
+        let look = importer.memory().sightings.look(facts.drop.id, &listing, Timestamp::now());
+        self.look = Look { is_news: look.is_news || self.look.is_news, ..look };
+        self.count_parts(&listing, &facts);
+
+        let mut plan = self.situation(&listing, &facts).plan();
+        let is_left_alone = listing.is_absent() || (self.request.unattended && facts.newer_live().is_some());
+        if !is_left_alone
+            && (self.forget_lost_rows(&mut db, &facts).await?
+                || (!matches!(plan, Plan::Superseded(_)) && self.adopt_same_bytes(&mut db, &listing, &facts).await?))
+        {
+            return Ok(Next::Again(Duration::ZERO));
+        }
+        if matches!(&plan, Plan::Work(work) if self.needs_recording(&facts, work)) {
+            (facts, plan) = self.record(&mut db, &listing, &facts).await?;
+            self.summary.is_unrecorded = false;
+        }
+        // The parts have been reset, and must not be again.
+        self.request.reload &= !matches!(plan, Plan::Work(_));
+        match plan {
+            Plan::Work(work) if !work.tasks.is_empty() => {
+                drop(db);
+                self.found_work = true;
+                self.load(&listing, &facts, work).await?;
+                self.conclude(&mut importer.connect().await?, &listing, &facts.name).await
+            }
+            plan => match self.foregone(&listing, &facts, &plan).await {
+                Some(next) => Ok(next),
+                None => self.conclude(&mut db, &listing, &facts.name).await,
+            },
+        }
+    }
+
+    /// Brings the summary up to date with the ledger.
+    pub fn count_parts(&mut self, listing: &Listing, facts: &Facts) {
+        let (mut counts, mut rows) =
+            (PartCounts { total: listing.parts.len() as u64, ..PartCounts::default() }, Counts::default());
+        self.summary.failures.clear();
+        for object in &listing.parts {
+            match facts.parts.get(&facts.part_id(object)).filter(|part| part.version == object.version) {
+                Some(part)
+                    if part.state.is_finished() && self.attempted.contains(&part.id) && part.worker == *WORKER =>
+                {
+                    counts.loaded += 1;
+                    rows.read += part.rows_read;
+                    rows.rejected += part.rows_rejected;
+                }
+                Some(part) if part.state.is_finished() => counts.skipped += 1,
+                Some(part) if part.state == PartState::Failed => {
+                    counts.failed += 1;
+                    self.summary
+                        .failures
+                        .push(Failure { part: part.name.clone(), error: part.error.clone().unwrap_or_default() });
+                }
+                _ => counts.waiting += 1,
+            }
+        }
+        rows.loaded = rows.read - rows.rejected;
+        if !self.importer.job.mode.is_staged() {
+            (rows.added, rows.removed) = (rows.loaded, self.removed);
+        }
+        (self.summary.parts, self.summary.rows, self.summary.is_unrecorded) = (counts, rows, !facts.is_recorded);
+        self.drop_id = Some(facts.drop.id);
+    }
+}

@@ -1,0 +1,263 @@
+//! Surveys parts, and makes the table fit what was found, before any of their rows are written.
+
+use super::facts::{Facts, lock_all};
+use super::input::{Copies, Input};
+use super::run::Run;
+use crate::bucket::{Fetcher, Object};
+use crate::config::{Job, NewColumns};
+use crate::db::{Connection, Table, TableName};
+use crate::decode::{self, Growth, Habits, Survey, Target, find_column};
+use crate::error::{Error, Kind, Result};
+use crate::ledger::{Drop, Json, Part, drops, parts};
+use crate::model::{Column, ColumnType, Mode, PART_ID, PartState, calendar};
+use crate::table::{self, ddl};
+use futures::StreamExt;
+use std::sync::Arc;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+/// A target for files that no table's types bind: those for a new table, and those for `select`.
+pub fn unbound_target(job: &Job) -> Target {
+    Target {
+        format: job.format.clone(),
+        columns: Vec::new(),
+        constants: Vec::new(),
+        key: Vec::new(),
+        new_columns: NewColumns::Add,
+        growth: Growth::None,
+        habits: None,
+    }
+}
+
+/// Surveys the objects in parallel. Returns what those that can be read have in them, and the others' errors.
+pub async fn survey(
+    job: &Job,
+    fetcher: &Fetcher,
+    copies: &Arc<Copies>,
+    target: Target,
+    objects: Vec<Object>,
+) -> (Survey, Vec<(Object, Error)>) {
+    let (target, abandoned) = (Arc::new(target), CancellationToken::new());
+    let _abandon_on_return = abandoned.clone().drop_guard();
+    let at_once = if objects.iter().all(|object| object.size <= super::load::SMALL_PART) {
+        super::load::SMALL_AT_ONCE
+    } else {
+        job.parallel
+    };
+    let (fetcher, copies) = (fetcher.clone(), copies.clone());
+    let survey_one = move |object: Object| {
+        let (fetcher, copies, target, abandoned, part) =
+            (fetcher.clone(), copies.clone(), target.clone(), abandoned.clone(), object.clone());
+        let surveying = AbortOnDropHandle::new(tokio::spawn(async move {
+            copies.fetch(&fetcher, &part).await?;
+            let mut input = Input::open(&fetcher, &copies, &part, 0, abandoned);
+            tokio::task::spawn_blocking(move || decode::survey(&mut input, &part.name, &target)).await?
+        }));
+        async move { (object, surveying.await.unwrap_or_else(|panic| Err(panic.into()))) }
+    };
+    let (mut whole, mut failed) = (Survey::default(), Vec::new());
+    let mut surveys = futures::stream::iter(objects).map(survey_one).buffered(at_once);
+    while let Some((object, survey)) = surveys.next().await {
+        if let Err(error) = survey.and_then(|survey| whole.merge(survey)) {
+            failed.push((object, error));
+        }
+    }
+    (whole, failed)
+}
+
+impl Run<'_> {
+    pub async fn target(&self, db: &mut Connection, table: Option<&Table>, habits: Option<Habits>) -> Result<Target> {
+        let job = &self.importer.job;
+        let Some(table) = table.filter(|_| job.select.is_none()) else {
+            return Ok(Target { habits, ..unbound_target(job) });
+        };
+        let growth = match table.is_ours {
+            false => Growth::None,
+            true if drops::has_published(db, drops::table_id(&table.name)).await?
+                || table::has_more_than(db, &table.name, &Default::default(), 0).await? =>
+            {
+                Growth::Wider
+            }
+            true => Growth::Any,
+        };
+        let key = match job.key.is_empty() {
+            true if job.mode.is_staged() => table.primary_key.clone(),
+            _ => job
+                .key
+                .iter()
+                .map(|name| Ok(table::named(&table.columns, name, "key")?.name.clone()))
+                .collect::<Result<_>>()?,
+        };
+        let new_columns = job.new_columns.unwrap_or(if table.is_ours { NewColumns::Add } else { NewColumns::Fail });
+        Ok(Target {
+            format: job.format.clone(),
+            columns: table.columns.clone(),
+            constants: self.scope(table)?.constants(),
+            key,
+            new_columns,
+            growth,
+            habits,
+        })
+    }
+
+    /// Creates, adds to or widens the table as the survey calls for. Returns it with the target to cast for.
+    pub async fn fit_table(&mut self, facts: &Facts, survey: &Survey) -> Result<(Option<Table>, Target)> {
+        let job = self.importer.job.clone();
+        let mut db = self.importer.connect().await?;
+        if job.select.is_some() {
+            let habits = self.keep_habits(&mut db, facts, survey, &[]).await?;
+            let columns = self.columns_for_select(&db, facts, survey, &habits);
+            return Ok((None, Target { columns, habits: Some(habits), ..unbound_target(&job) }));
+        }
+        let columns = facts.table.as_ref().map_or(&[][..], |table| &table.columns);
+        let habits = self.keep_habits(&mut db, facts, survey, columns).await?;
+        let changes = |table: &Table, target: &Target| {
+            let added = if target.new_columns == NewColumns::Add {
+                survey.new_columns(&table.columns, &job.format, &habits)
+            } else {
+                Vec::new()
+            };
+            let wider = if target.growth == Growth::None {
+                Vec::new()
+            } else {
+                survey.wider_columns(&table.columns, &job.format, &habits, target.growth == Growth::Any)
+            };
+            (added, wider)
+        };
+        if let Some(table) = &facts.table {
+            let target = self.target(&mut db, Some(table), Some(habits.clone())).await?;
+            if changes(table, &target) == Default::default() {
+                return Ok((Some(table.clone()), target));
+            }
+        }
+
+        db.begin_ddl().await?;
+        let mut became_text = false;
+        if let Some(table) = db.describe(&facts.name).await? {
+            let (added, wider) = changes(&table, &self.target(&mut db, Some(&table), None).await?);
+            for column in added {
+                ddl::add_column(&mut db, &table.name, &column).await?;
+                self.note(format!("added the column {} {}", column.name, column.kind));
+            }
+            for column in wider {
+                ddl::widen(&mut db, &table, &column).await?;
+                became_text |= column.kind.is_text();
+                self.note(format!("widened the column {} to {}", column.name, column.kind));
+            }
+        } else if !survey.columns.is_empty() {
+            self.create_table(&mut db, &facts.name, survey.new_columns(&[], &job.format, &habits)).await?;
+        }
+        db.commit().await?;
+        drop(db);
+        let mut db = self.importer.connect().await?;
+        if became_text && job.mode.is_staged() {
+            self.unstage(&mut db, facts).await?;
+        }
+        let table = db.describe(&facts.name).await?;
+        let target = self.target(&mut db, table.as_ref(), Some(habits)).await?;
+        Ok((table, target))
+    }
+
+    /// Parts that were staged as numbers or dates have lost their spelling, which text has to keep.
+    async fn unstage(&self, db: &mut Connection, facts: &Facts) -> Result<()> {
+        drops::lock_table(db, &facts.name).await?;
+        let staged: Vec<_> = parts::of_drop(db, facts.drop.id)
+            .await?
+            .into_iter()
+            .filter(|part| part.state == PartState::Staged)
+            .collect();
+        let staged = lock_all(db, &staged).await?;
+        parts::clear(db, staged.iter().map(|part| part.id).collect()).await?;
+        parts::save(db, &staged.into_iter().map(Part::reset).collect::<Vec<_>>()).await?;
+        db.commit().await
+    }
+
+    /// What this survey shows of the drop's spelling may have to speak for a part that comes later.
+    async fn keep_habits(
+        &self,
+        db: &mut Connection,
+        facts: &Facts,
+        survey: &Survey,
+        columns: &[Column],
+    ) -> Result<Habits> {
+        let habits = survey.habits(columns, &self.importer.job.format, &facts.drop.habits.0);
+        let mut kept = facts.drop.habits.0.clone();
+        kept.extend(habits.clone().into_iter().filter(|(_, habit)| *habit != Default::default()));
+        if kept != facts.drop.habits.0 {
+            drops::lock_table(db, &facts.name).await?;
+            if let Some(drop) = drops::find(db, facts.drop.id).await? {
+                drops::save(db, &Drop { habits: Json(kept), ..drop }).await?;
+            }
+            db.commit().await?;
+        }
+        Ok(habits)
+    }
+
+    /// A column with no values takes the type that it had in the last drop, so that the same query fits every drop.
+    fn columns_for_select(&self, db: &Connection, facts: &Facts, survey: &Survey, habits: &Habits) -> Vec<Column> {
+        let mut columns = survey.new_columns(&[], &self.importer.job.format, habits);
+        for (column, (_, profile)) in columns.iter_mut().zip(&survey.columns) {
+            let known = facts
+                .last
+                .iter()
+                .map(|last| &last.published_columns.0)
+                .chain(facts.table.iter().map(|table| &table.columns));
+            let known = known.filter_map(|columns| find_column(columns, &column.name)).find(|known| {
+                known.kind.is_number() || matches!(known.kind, ColumnType::Date | ColumnType::Timestamp { .. })
+            });
+            if let (true, true, Some(known)) = (profile.is_empty(), column.kind.is_text(), known) {
+                column.kind = known.kind.clone();
+            }
+            column.kind = db.dialect().stored_kind(&column.kind);
+        }
+        columns
+    }
+
+    pub async fn create_table(
+        &mut self,
+        db: &mut Connection,
+        name: &TableName,
+        mut columns: Vec<Column>,
+    ) -> Result<()> {
+        let job = self.importer.job.clone();
+        let scope = job.scope_on(self.request.date);
+        for (column, value) in &scope {
+            if find_column(&columns, column).is_none() {
+                columns.push(Column::new(
+                    column,
+                    if calendar::parse_date(value.as_bytes()).is_some() { ColumnType::Date } else { ColumnType::TEXT },
+                ));
+            }
+        }
+        if job.mode == Mode::Upsert && job.key.is_empty() {
+            return Err(Kind::Usage.error(format!(
+                "upsert needs a key, and there is no table {name} to take one from: name it with --key"
+            )));
+        }
+        // Under replace each scope has its own rows, so a key may come once in each.
+        let confining =
+            scope.iter().map(|(column, _)| column).filter(|_| job.mode == Mode::Replace && !job.key.is_empty());
+        let mut key: Vec<Column> = Vec::new();
+        for name in confining.chain(&job.key) {
+            let column = table::named(&columns, name, "key")?;
+            key.extend(Some(column.clone()).filter(|column| !key.contains(column)));
+        }
+        columns.extend((job.mode == Mode::Append).then(|| Column::new(PART_ID, ColumnType::BIGINT)));
+        ddl::create(db, name, &columns, &key).await?;
+        self.note(format!("created the table {name}"));
+        Ok(())
+    }
+
+    pub async fn prepare_change_log(&self, db: &mut Connection, name: &TableName) -> Result<()> {
+        if self.importer.job.changes
+            && let Some(table) = db.describe(name).await?
+            && !ddl::changes_lacks(&table, db.describe(&ddl::changes_name(name)).await?.as_ref()).is_empty()
+        {
+            let mut db = self.importer.connect().await?;
+            db.begin_ddl().await?;
+            ddl::align_changes(&mut db, &table).await?;
+            db.commit().await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,334 @@
+//! Loads one part, or a group of small ones, in the transaction that also holds their ledger rows.
+//!
+//! The parts' rows are locked from before the first write until the commit, and the commit carries both the data and
+//! the ledger's count of it. That is all there is to exactly once.
+
+use super::conclude::retry_at;
+use super::input::Copies;
+use super::load::SMALL_AT_ONCE;
+use super::plan::Task;
+use super::progress::Pace;
+use super::writer::{Feed, Loading, Writer};
+use super::{Progress, WORKER};
+use crate::bucket::Fetcher;
+use crate::config::{Job, Limit};
+use crate::db::{Connection, Database, Table};
+use crate::decode::Target;
+use crate::error::{Error, Kind, Result, Retry, failpoint};
+use crate::ledger::{Part, jobs, parts};
+use crate::model::text::counted;
+use crate::model::{Mode, PartState};
+use crate::table;
+use futures::StreamExt;
+use jiff::Timestamp;
+use std::{collections::HashMap, sync::Arc};
+
+#[derive(Clone)]
+pub struct Loader {
+    pub job: Arc<Job>,
+    pub database: Database,
+    pub fetcher: Fetcher,
+    pub progress: Arc<Progress>,
+    pub pace: Option<Arc<Pace>>,
+    pub target: Arc<Target>,
+    pub table: Option<Table>,
+    pub copies: Arc<Copies>,
+    /// What the survey already failed on, by URL.
+    pub unreadable: Arc<HashMap<String, Error>>,
+    /// In MySQL, one transaction's DELETE would wait on another's new rows, and the two would deadlock.
+    pub replacing: Arc<tokio::sync::Mutex<()>>,
+}
+
+/// What one transaction loads.
+#[derive(Clone)]
+pub struct Unit {
+    pub tasks: Vec<Task>,
+    /// Small parts, of which each may fail alone. Otherwise the tasks stand or fall together.
+    pub is_group: bool,
+    pub retire: Vec<Part>,
+    /// Find and reject the rows that the database refuses, which is slower than failing.
+    pub is_careful: bool,
+}
+
+impl Unit {
+    pub fn of(tasks: Vec<Task>) -> Self {
+        Unit { tasks, is_group: false, retire: Vec::new(), is_careful: false }
+    }
+}
+
+pub enum Fate {
+    Loaded {
+        notes: Vec<String>,
+        removed: u64,
+    },
+    Failed(Box<Part>),
+    /// Another process has it.
+    Busy(Task),
+    NeedsSurvey(Task),
+    Again(Unit),
+    Interrupted(Error),
+}
+
+/// Why a transaction ends early.
+pub enum Halt {
+    /// The part is at fault.
+    Part(Error),
+    NeedsSurvey,
+    /// Another process took the part up at a checkpoint.
+    Overtaken,
+    Database(Error),
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Halt::Database(error)
+    }
+}
+
+impl Loader {
+    pub async fn load(mut self, mut unit: Unit) -> Result<Vec<Fate>> {
+        let mut fates = Vec::new();
+        let mut db = self.database.connect().await?;
+        self.lock(&mut db, &mut unit, &mut fates).await?;
+        let unclaimed = unit.tasks.iter().filter(|task| !task.is_claimed).map(|task| task.part.id).collect();
+        parts::mark_loading(&mut db, unclaimed, &WORKER).await?;
+        db.commit().await?;
+        if unit.tasks.is_empty() {
+            return Ok(fates);
+        }
+        unit.tasks.iter_mut().for_each(|task| task.is_claimed = true);
+        failpoint("after-claim")?;
+
+        let replacing = self.replacing.clone();
+        let _one_at_a_time =
+            if unit.tasks.iter().any(|task| task.replaces) { Some(replacing.lock().await) } else { None };
+        self.fetch_ahead(&unit).await;
+        self.lock(&mut db, &mut unit, &mut fates).await?;
+        unit.is_careful |= self.job.max_rejects != Limit::Rows(0) && !unit.is_group;
+        let mut loadings: Vec<_> = unit.tasks.iter().map(|task| Loading::new(task, &self)).collect();
+        let mut current = 0;
+        let halt = match self.write(&mut db, &unit, &mut loadings, &mut current, &mut fates).await {
+            Ok(()) => return Ok(fates),
+            Err(halt) => halt,
+        };
+        db.rollback().await;
+        match halt {
+            Halt::NeedsSurvey => fates.extend(unit.tasks.into_iter().map(Fate::NeedsSurvey)),
+            Halt::Overtaken => fates.extend(unit.tasks.into_iter().map(Fate::Busy)),
+            Halt::Database(error) if error.kind.is_refusal() && unit.is_group => {
+                let alone = |task| Fate::Again(Unit { is_careful: true, ..Unit::of(vec![task]) });
+                fates.extend(unit.tasks.into_iter().rev().map(alone));
+            }
+            Halt::Database(error) if error.kind.is_refusal() && !unit.is_careful => {
+                fates.push(Fate::Again(Unit { is_careful: true, ..unit }))
+            }
+            Halt::Database(error) if !error.kind.is_refusal() => fates.push(Fate::Interrupted(error)),
+            Halt::Part(error) | Halt::Database(error) => {
+                let mut db = self.database.connect().await?;
+                let loading = &loadings[current.min(loadings.len() - 1)];
+                self.record_failure(&mut db, loading, error, &mut fates).await?;
+                // The rest of an all-or-nothing unit waits for that part.
+                fates.extend(
+                    unit.tasks
+                        .into_iter()
+                        .skip_while(|_| unit.retire.is_empty())
+                        .map(|task| Fate::Failed(task.part.into())),
+                );
+            }
+        }
+        Ok(fates)
+    }
+
+    /// Begins a transaction, and leaves in the unit the tasks whose parts it could lock and that still need loading.
+    async fn lock(&self, db: &mut Connection, unit: &mut Unit, fates: &mut Vec<Fate>) -> Result<()> {
+        db.begin().await?;
+        self.obey_pause(db).await?;
+        let ids = unit.tasks.iter().map(|task| &task.part).chain(&unit.retire).map(|part| part.id).collect();
+        let mut locked: HashMap<_, _> =
+            parts::try_lock(db, ids).await?.into_iter().map(|part| (part.id, part)).collect();
+        let out_of_date = || Kind::Busy.error("another process has changed the drop's parts");
+        if !unit.retire.is_empty()
+            && (locked.len() < unit.tasks.len() + unit.retire.len()
+                || unit.retire.iter().any(|part| locked[&part.id] != *part))
+        {
+            return Err(out_of_date());
+        }
+        for task in std::mem::take(&mut unit.tasks) {
+            let planned = &task.part;
+            match locked.remove(&planned.id) {
+                None if parts::find(db, vec![planned.id]).await?.is_empty() => return Err(out_of_date()),
+                None => fates.push(Fate::Busy(task)),
+                Some(part)
+                    if (&part.version, part.drop_id, part.settings)
+                        != (&planned.version, planned.drop_id, planned.settings) =>
+                {
+                    return Err(out_of_date());
+                }
+                Some(part) if part.state.is_finished() => self.progress.parts_done.add(1),
+                Some(part) if (&part.live_version, part.tag) != (&planned.live_version, planned.tag) => {
+                    return Err(out_of_date());
+                }
+                Some(part) if part.state == PartState::Failed && part.finished_at != planned.finished_at => {
+                    fates.push(Fate::Failed(part.into()))
+                }
+                Some(part) => unit.tasks.push(Task { part, ..task }),
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn obey_pause(&self, db: &mut Connection) -> Result<()> {
+        if jobs::is_paused(db, &self.job.name).await? { Err(Kind::Paused.error("the job is paused")) } else { Ok(()) }
+    }
+
+    /// SQLite has one writer, so a part is downloaded before its turn, unless it is to resume in its middle.
+    async fn fetch_ahead(&mut self, unit: &Unit) {
+        let has_checkpoints = |task: &Task| {
+            self.job.mode.is_staged() && (task.object.size > self.job.checkpoint || task.part.resume.0.is_some())
+        };
+        if let ([task], true) = (&unit.tasks[..], self.database.has_one_writer())
+            && !has_checkpoints(task)
+            && !self.copies.has(&task.object)
+            && !self.unreadable.contains_key(&task.object.url)
+        {
+            self.copies = Arc::default();
+            if let Err(error) = self.copies.fetch(&self.fetcher, &task.object).await {
+                self.unreadable = Arc::new([(task.object.url.clone(), error)].into());
+            }
+        }
+    }
+
+    /// Writes the unit's rows and commits. `current` is left at the part that was being written.
+    async fn write(
+        &self,
+        db: &mut Connection,
+        unit: &Unit,
+        loadings: &mut [Loading],
+        current: &mut usize,
+        fates: &mut Vec<Fate>,
+    ) -> Result<(), Halt> {
+        let mut removed = 0;
+        if let (Mode::Append, Some(table)) = (self.job.mode, &self.table) {
+            table::hold_shape(db, table).await?;
+            let replaced = unit.tasks.iter().filter(|task| task.replaces).map(|task| &task.part).chain(&unit.retire);
+            let tags: Vec<_> = replaced.filter_map(|part| part.tag).collect();
+            if !tags.is_empty() {
+                removed = table::delete_tagged(db, &table.name, &tags).await?;
+                parts::forget(db, unit.retire.iter().map(|part| part.id).collect()).await?;
+            }
+            db.execute_any(db.dialect().check_at_once().filter(|_| unit.is_careful)).await?;
+        }
+        let restarted = loadings.iter().filter(|loading| loading.part.attempts > 1 || loading.saved.chunks > 0);
+        parts::clear(
+            db,
+            restarted.filter(|loading| loading.part.resume.0.is_none()).map(|loading| loading.part.id).collect(),
+        )
+        .await?;
+
+        let starts: Vec<_> = loadings.iter().map(|loading| loading.start(self, unit.is_careful)).collect();
+        let (is_group, at_once) =
+            (unit.is_group, if unit.is_group { (SMALL_AT_ONCE / self.job.parallel).max(4) } else { 1 });
+        let mut feeds = futures::stream::iter(starts).map(move |start| Feed::open(start, is_group)).buffered(at_once);
+        let (mut writer, mut ended, mut set_aside) = (Writer::new(self, db), Vec::new(), Vec::new());
+        while let Some(feed) = writer.db.while_alive(feeds.next()).await? {
+            let (task, loading) = (&unit.tasks[*current], &mut loadings[*current]);
+            let written = match (is_group, feed.is_whole()) {
+                (true, false) => Err(Halt::Overtaken),
+                _ => writer.write_part(feed, loading, unit.is_careful).await,
+            };
+            match written {
+                Ok(()) => ended.push(*current),
+                // Nothing of a small part is written before all of it is known to be good.
+                Err(Halt::Part(error)) if is_group => {
+                    set_aside.extend(
+                        loading
+                            .fail(&error)
+                            .map(Fate::Interrupted)
+                            .into_iter()
+                            .chain([Fate::Failed(loading.part.clone().into())]),
+                    );
+                    ended.push(*current);
+                }
+                Err(Halt::NeedsSurvey) if is_group => set_aside.push(Fate::NeedsSurvey(task.clone())),
+                Err(Halt::Overtaken) if is_group => set_aside.push(Fate::Again(Unit::of(vec![task.clone()]))),
+                Err(halt) => return Err(halt),
+            }
+            *current += 1;
+        }
+        writer.flush().await?;
+        for index in &ended {
+            loadings[*index].save_rejects(db).await?;
+        }
+        let ended_parts: Vec<_> = ended.iter().map(|index| loadings[*index].part.clone()).collect();
+        self.obey_pause(db).await?;
+        // This comes last, because it fails loudly in a transaction that has failed, where COMMIT would not.
+        parts::end_attempts(db, &ended_parts).await?;
+        failpoint("before-commit")?;
+        db.commit().await?;
+        failpoint("after-commit")?;
+
+        self.report(&ended_parts);
+        let notes = ended.iter().flat_map(|index| std::mem::take(&mut loadings[*index].notes)).collect();
+        fates.push(Fate::Loaded { notes, removed });
+        fates.append(&mut set_aside);
+        Ok(())
+    }
+
+    fn report(&self, ended: &[Part]) {
+        let loaded: Vec<_> = ended.iter().filter(|part| part.state.is_finished()).collect();
+        let rows: u64 = loaded.iter().map(|part| part.rows_loaded()).sum();
+        self.progress.parts_done.add(ended.len() as u64);
+        self.progress.all_rows.add(rows);
+        self.progress.all_rejects.add(loaded.iter().map(|part| part.rows_rejected).sum());
+        self.progress.all_retries.add(ended.iter().filter(|part| part.attempts > 1).count() as u64);
+        match loaded[..] {
+            [] => {}
+            [part] => tracing::info!(job = self.job.name, "loaded {}: {}", part.name, counted(rows, "row")),
+            _ => tracing::info!(
+                job = self.job.name,
+                "loaded {}: {}",
+                counted(loaded.len(), "part"),
+                counted(rows, "row")
+            ),
+        }
+    }
+
+    async fn record_failure(
+        &self,
+        db: &mut Connection,
+        loading: &Loading,
+        error: Error,
+        fates: &mut Vec<Fate>,
+    ) -> Result<()> {
+        let mut loading = loading.clone();
+        let interruption = loading.fail(&error);
+        db.begin().await?;
+        // If another process has taken the part up since, the word is theirs.
+        if parts::try_lock(db, vec![loading.part.id]).await? == [loading.saved.clone()] {
+            if loading.part.resume.0.is_none() {
+                parts::clear(db, vec![loading.part.id]).await?;
+            }
+            loading.save_rejects(db).await?;
+            parts::end_attempts(db, std::slice::from_ref(&loading.part)).await?;
+            self.report(std::slice::from_ref(&loading.part));
+            fates.extend(interruption.is_none().then(|| Fate::Failed(loading.part.into())));
+        }
+        fates.extend(interruption.map(Fate::Interrupted));
+        db.commit().await
+    }
+}
+
+impl Loading {
+    /// Marks the part failed, as of its last checkpoint. Returns the error again if the run should plan anew.
+    fn fail(&mut self, error: &Error) -> Option<Error> {
+        let retry = error.kind.retry();
+        self.part = Part {
+            state: PartState::Failed,
+            error: Some(error.to_string()),
+            finished_at: Some(Timestamp::now()),
+            retry_at: (retry != Retry::AfterChange).then(|| retry_at(self.part.attempts)),
+            ..self.kept.clone()
+        };
+        (retry == Retry::Now).then(|| error.clone().at(&self.part.name))
+    }
+}

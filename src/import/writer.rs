@@ -1,0 +1,406 @@
+//! A part's rows, from its decoder to the database.
+
+use super::input::Input;
+use super::plan::Task;
+use super::transaction::{Halt, Loader};
+use crate::bucket::Promise;
+use crate::config::Limit;
+use crate::db::{Connection, Encoded};
+use crate::decode::{self, Decoded, MOST_KEPT_REJECTS, Piece};
+use crate::error::{Error, Kind, Result, failpoint};
+use crate::ledger::staging::{self, Chunk, Content};
+use crate::ledger::{Json, Part, parts};
+use crate::model::text::{counted, grouped};
+use crate::model::{Batch, Column, PartState, Reject, Values, stable_id};
+use crate::table;
+use jiff::Timestamp;
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use tokio::sync::mpsc;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+/// How many pieces a decoder may be ahead.
+const QUEUED_PIECES: usize = 4;
+/// Rows are gathered until they are worth a round trip.
+const WRITE_BYTES: usize = 2 * Batch::FULL;
+/// How much more of a part is read once it has failed, to list its other rejects.
+const READ_AFTER_FAILING: usize = 32 << 20;
+const PAUSE_CHECK_INTERVAL: Duration = Duration::from_secs(1);
+
+/// One attempt at one part.
+#[derive(Clone)]
+pub struct Loading {
+    task: Task,
+    /// The part as it will be saved.
+    pub part: Part,
+    /// As it was last committed, and as much of that as a failure keeps.
+    pub saved: Part,
+    pub kept: Part,
+    /// The first rejects since the last commit.
+    rejects: Vec<Reject>,
+    pub notes: Vec<String>,
+    /// The `_part_id` of its rows.
+    tag: Option<i64>,
+}
+
+impl Loading {
+    pub fn new(task: &Task, loader: &Loader) -> Self {
+        let saved = task.part.clone();
+        let part = match saved.resume.0 {
+            Some(_) if !task.restarts => saved.clone(),
+            _ => Part { state: saved.state, attempts: saved.attempts, ..saved.clone().reset() },
+        };
+        let tag = match part.tag {
+            _ if loader.job.mode.is_staged() || !loader.table.as_ref().is_some_and(table::has_part_id) => None,
+            Some(tag) if task.replaces => Some(tag),
+            // Rows that are added to an earlier version's get an id of their own, so that a reload spares those.
+            Some(tag) => Some(stable_id(&[&tag.to_string()])),
+            None => Some(part.id),
+        };
+        Loading { task: task.clone(), kept: part.clone(), part, saved, rejects: Vec::new(), notes: Vec::new(), tag }
+    }
+
+    pub fn start(&self, loader: &Loader, is_careful: bool) -> Start {
+        Start { loader: loader.clone(), loading: self.clone(), keeps_rows: is_careful || loader.pace.is_some() }
+    }
+
+    pub async fn save_rejects(&mut self, db: &mut Connection) -> Result<()> {
+        if !self.rejects.is_empty() || self.kept.resume.0.is_some() {
+            parts::save_rejects(db, self.part.id, self.kept.rows_rejected, &std::mem::take(&mut self.rejects)).await?;
+        }
+        Ok(())
+    }
+
+    fn reject(&mut self, count: usize, rejects: impl IntoIterator<Item = Reject>) {
+        self.part.rows_rejected += count as u64;
+        self.rejects.extend(rejects.into_iter().take(MOST_KEPT_REJECTS - self.rejects.len()));
+    }
+
+    fn too_many_rejects(&self, limit: Limit) -> Error {
+        let first =
+            self.rejects.iter().min_by_key(|reject| reject.row).map_or(String::new(), |reject| format!("{reject}. "));
+        Kind::Data
+            .error(format!("{first}{} rejected, and max_rejects is {limit}", counted(self.part.rows_rejected, "row")))
+            .remedy("Correct the file, or let the other rows load with --max-rejects. bucketload rejects lists them.")
+    }
+}
+
+/// Whether a part has the rows that its manifest says it has.
+pub fn check_promise(promise: Option<Promise>, rows: u64) -> Result<()> {
+    match promise {
+        Some(promise) if promise.rows != rows && !(promise.may_count_header && promise.rows == rows + 1) => {
+            Err(Kind::Data.error(format!(
+                "it has {}, and the manifest says {}",
+                counted(rows, "row"),
+                grouped(promise.rows)
+            )))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A piece, with what is to be sent for it already encoded, off the threads that wait on sockets.
+struct Prepared {
+    piece: Piece,
+    rows: usize,
+    encoded: Vec<Encoded>,
+}
+
+pub struct Start {
+    loader: Loader,
+    loading: Loading,
+    /// The writer will cut the rows up, so they are of no use encoded.
+    keeps_rows: bool,
+}
+
+type End = Result<(Decoded, Option<String>)>;
+
+impl Start {
+    fn decode(self, mut input: Input, pieces: mpsc::Sender<Prepared>) -> End {
+        let (Loader { job, target, unreadable, database, .. }, Loading { task, part, tag, .. }) =
+            (&self.loader, &self.loading);
+        if let Some(error) = unreadable.get(&task.object.url) {
+            return Err(error.clone());
+        }
+        let (dialect, mut numbers) = (database.dialect(), part.chunks..);
+        let mut send = |mut piece: Piece| {
+            failpoint(&format!("decoding-{}", task.object.name))?;
+            let (rows, mut encoded) = (piece.rows.len(), Vec::new());
+            if job.mode.is_staged() {
+                let batches = [(Content::Rows, &piece.rows), (Content::Rejected, &piece.rejected_rows)];
+                for ((content, batch), number) in
+                    batches.into_iter().filter(|(_, batch)| !batch.is_empty()).zip(&mut numbers)
+                {
+                    encoded.push(Chunk { owner: part.id, number, content, data: &batch.pack(true) }.encode(dialect));
+                }
+                piece.rows = Batch::default();
+            } else if !self.keeps_rows {
+                encoded.push(dialect.encode(&piece.columns, &std::mem::take(&mut piece.rows)));
+            }
+            pieces.blocking_send(Prepared { piece, rows, encoded }).map_err(|_| Error::stopped())
+        };
+        match decode::decode(&mut input, &task.object.name, target, *tag, part.resume.0.as_ref(), &mut send)? {
+            Decoded::NeedsSurvey => Ok((Decoded::NeedsSurvey, None)),
+            whole => Ok((whole, input.finish()?)),
+        }
+    }
+}
+
+/// A running decoder. Dropping it stops the decoder and its download.
+pub struct Feed {
+    pieces: mpsc::Receiver<Prepared>,
+    decoder: tokio::task::JoinHandle<End>,
+    gathered: VecDeque<Prepared>,
+    end: Option<End>,
+    _abandon: DropGuard,
+}
+
+impl Feed {
+    /// `gathers`: wait for the whole part, unless it unpacks to more than a small one should.
+    pub async fn open(start: Start, gathers: bool) -> Feed {
+        let (abandoned, (sender, pieces)) = (CancellationToken::new(), mpsc::channel(QUEUED_PIECES));
+        let (loader, loading) = (&start.loader, &start.loading);
+        let offset = loading.part.resume.0.as_ref().map_or(0, |resume| resume.offset());
+        let input = Input::open(&loader.fetcher, &loader.copies, &loading.task.object, offset, abandoned.clone())
+            .counted_in(&loader.progress);
+        let decoder = tokio::task::spawn_blocking(move || start.decode(input, sender));
+        let mut feed = Feed { pieces, decoder, gathered: VecDeque::new(), end: None, _abandon: abandoned.drop_guard() };
+        while gathers && feed.end.is_none() && feed.gathered.len() < QUEUED_PIECES {
+            match feed.pieces.recv().await {
+                Some(prepared) => feed.gathered.push_back(prepared),
+                None => feed.end = Some(feed.finish().await),
+            }
+        }
+        feed
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.end.is_some()
+    }
+
+    async fn next(&mut self) -> Option<Prepared> {
+        match self.gathered.pop_front() {
+            None => self.pieces.recv().await,
+            prepared => prepared,
+        }
+    }
+
+    async fn finish(&mut self) -> End {
+        match self.end.take() {
+            Some(end) => end,
+            None => (&mut self.decoder).await?,
+        }
+    }
+}
+
+pub struct Writer<'a> {
+    loader: &'a Loader,
+    pub db: &'a mut Connection,
+    /// Encoded and not yet sent, with their columns.
+    waiting: Vec<Encoded>,
+    columns: Arc<[Column]>,
+    pause_checked: Instant,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(loader: &'a Loader, db: &'a mut Connection) -> Self {
+        Writer { loader, db, waiting: Vec::new(), columns: Arc::default(), pause_checked: Instant::now() }
+    }
+
+    /// Leaves `loading` as the part is to be saved. Of a whole feed, nothing is written unless all of it is good.
+    pub async fn write_part(&mut self, mut feed: Feed, loading: &mut Loading, is_careful: bool) -> Result<(), Halt> {
+        let job = &self.loader.job;
+        let is_doomed =
+            |loading: &Loading| matches!(job.max_rejects, Limit::Rows(most) if loading.part.rows_rejected > most);
+        let (is_whole, mut held) = (feed.is_whole(), Vec::new());
+        let (mut since_checkpoint, mut since_doomed) = (0, 0);
+        while let Some(mut prepared) = self.db.while_alive(feed.next()).await? {
+            let piece = &mut prepared.piece;
+            let (resume, text_bytes, columns) = (piece.resume.take(), piece.text_bytes, piece.columns.clone());
+            loading.part.rows_read += (prepared.rows + piece.rejected_rows.len()) as u64;
+            loading.part.chunks += if job.mode.is_staged() { prepared.encoded.len() as u64 } else { 0 };
+            loading.reject(piece.rejected_rows.len(), piece.rejects.drain(..));
+            self.loader.progress.rows_done.add(prepared.rows as u64);
+            if is_doomed(loading) {
+                since_doomed += text_bytes;
+                if since_doomed > READ_AFTER_FAILING {
+                    return Err(Halt::Part(loading.too_many_rejects(job.max_rejects)));
+                }
+            } else if is_whole {
+                held.push(prepared);
+            } else {
+                self.write_piece(prepared, loading, is_careful).await?;
+                failpoint("mid-part")?;
+                since_checkpoint += text_bytes as u64;
+                if job.mode.is_staged() && resume.is_some() && since_checkpoint + 2 * text_bytes as u64 > job.checkpoint
+                {
+                    (loading.part.resume, loading.part.staged_columns) = (Json(resume), Json(columns.to_vec()));
+                    self.checkpoint(loading).await?;
+                    since_checkpoint = 0;
+                }
+            }
+        }
+
+        let (tally, digest) = match self.db.while_alive(feed.finish()).await?.map_err(Halt::Part)? {
+            (Decoded::Whole(tally), digest) => (tally, digest),
+            (Decoded::NeedsSurvey, _) => return Err(Halt::NeedsSurvey),
+        };
+        let part = &loading.part;
+        // A staged drop's share of rejects is known only once all its parts are in.
+        if is_doomed(loading) || !(job.mode.is_staged() || job.max_rejects.admits(part.rows_rejected, part.rows_read)) {
+            return Err(Halt::Part(loading.too_many_rejects(job.max_rejects)));
+        }
+        if !job.mode.is_staged() {
+            check_promise(loading.task.object.promised_rows, part.rows_read).map_err(Halt::Part)?;
+        }
+        for prepared in held {
+            self.write_piece(prepared, loading, is_careful).await?;
+        }
+
+        let part = Part {
+            finished_at: Some(Timestamp::now()),
+            error: None,
+            retry_at: None,
+            resume: Json(None),
+            digest,
+            ..loading.part.clone()
+        };
+        loading.part = match job.mode.is_staged() {
+            true => Part {
+                state: PartState::Staged,
+                staged_columns: tally.columns.map_or(part.staged_columns.clone(), |columns| Json(columns.to_vec())),
+                ..part
+            },
+            false => Part {
+                state: PartState::Published,
+                live_version: Some(part.version.clone()),
+                rows_live: part.rows_loaded(),
+                tag: loading.tag,
+                ..part
+            },
+        };
+        loading.notes = tally.reading.notes;
+        Ok(())
+    }
+
+    async fn write_piece(&mut self, prepared: Prepared, loading: &mut Loading, is_careful: bool) -> Result<(), Halt> {
+        let Prepared { piece, rows, encoded } = prepared;
+        if !self.loader.job.mode.is_staged() && self.columns != piece.columns {
+            self.flush().await?;
+            self.columns = piece.columns.clone();
+        }
+        let portion = self.loader.pace.as_ref().map_or(rows, |pace| pace.portion()).max(1);
+        for range in (0..rows).step_by(portion).map(|start| start..rows.min(start + portion)) {
+            if let Some(pace) = &self.loader.pace {
+                self.db.while_alive(tokio::time::sleep_until(pace.reserve(range.len()))).await?;
+            }
+            if self.pause_checked.elapsed() > PAUSE_CHECK_INTERVAL {
+                self.loader.obey_pause(self.db).await?;
+                self.pause_checked = Instant::now();
+            }
+            if is_careful && encoded.is_empty() {
+                self.write_or_reject(&piece, range, loading).await?;
+            } else if encoded.is_empty() {
+                self.write_range(&piece, range).await?;
+            }
+        }
+        self.waiting.extend(encoded);
+        if self.waiting.iter().map(Encoded::size).sum::<usize>() >= WRITE_BYTES {
+            self.flush().await?;
+        }
+        Ok(())
+    }
+
+    async fn send(&mut self, encoded: &[Encoded]) -> Result<()> {
+        let encoded: Vec<_> = encoded.iter().collect();
+        match &self.loader.table {
+            Some(table) if !self.loader.job.mode.is_staged() => {
+                self.db.write(&self.db.dialect().table(&table.name), &self.columns, &encoded).await
+            }
+            _ => staging::write(self.db, &encoded).await,
+        }
+    }
+
+    pub async fn flush(&mut self) -> Result<()> {
+        let waiting = std::mem::take(&mut self.waiting);
+        self.send(&waiting).await
+    }
+
+    async fn write_range(&mut self, piece: &Piece, range: std::ops::Range<usize>) -> Result<()> {
+        self.send(&[self.db.dialect().encode(&piece.columns, &piece.rows.slice(range))]).await
+    }
+
+    /// No database says reliably which row of many it refused, so a refused range is cut up until one row is left.
+    async fn write_or_reject(
+        &mut self,
+        piece: &Piece,
+        range: std::ops::Range<usize>,
+        loading: &mut Loading,
+    ) -> Result<(), Halt> {
+        let mut ranges = vec![range];
+        while let Some(range) = ranges.pop() {
+            self.db.begin_step().await?;
+            let refusal = match self.write_range(piece, range.clone()).await {
+                Err(error) if error.kind.is_refusal() => error,
+                written => {
+                    written?;
+                    self.db.keep_step().await?;
+                    continue;
+                }
+            };
+            self.db.undo_step().await?;
+            if range.len() > 1 {
+                let step = range.len().div_ceil(8);
+                ranges.extend(range.clone().step_by(step).rev().map(|start| start..range.end.min(start + step)));
+                continue;
+            }
+            loading.reject(1, [refused_row(piece, range.start, &refusal.message)]);
+            if matches!(self.loader.job.max_rejects, Limit::Rows(most) if loading.part.rows_rejected > most) {
+                return Err(Halt::Part(loading.too_many_rejects(self.loader.job.max_rejects)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Commits what is staged so far, and takes the part's lock again.
+    async fn checkpoint(&mut self, loading: &mut Loading) -> Result<(), Halt> {
+        self.flush().await?;
+        loading.save_rejects(self.db).await?;
+        parts::save(self.db, std::slice::from_ref(&loading.part)).await?;
+        self.db.commit().await?;
+        failpoint("after-checkpoint")?;
+        self.db.begin().await?;
+        self.loader.obey_pause(self.db).await?;
+        // What was saved is read back, because the ledger keeps less of a column than memory does.
+        let locked = parts::try_lock(self.db, vec![loading.part.id]).await?.pop();
+        let is_ours = |part: &Part| {
+            (part.attempts, part.chunks, part.started_at, part.state)
+                == (loading.part.attempts, loading.part.chunks, loading.part.started_at, loading.part.state)
+        };
+        loading.saved = locked.filter(is_ours).ok_or(Halt::Overtaken)?;
+        loading.kept = loading.saved.clone();
+        Ok(())
+    }
+}
+
+/// Blames the column that the database's message names, if it names one.
+fn refused_row(piece: &Piece, index: usize, reason: &str) -> Reject {
+    let cells: Vec<_> = piece
+        .columns
+        .iter()
+        .zip(Values(piece.rows.row(index)))
+        .map(|(column, value)| (&column.name, value.spelled(&column.kind)))
+        .collect();
+    let words: Vec<_> = reason.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+    let is_named = |name: &str| words.iter().any(|word| *word == name || word.contains(&format!("_{name}_")));
+    match cells.iter().filter(|(name, _)| is_named(name)).max_by_key(|(name, _)| name.len()) {
+        Some((name, value)) => Reject::new(piece.numbers[index], name, value, reason),
+        None => Reject::new(
+            piece.numbers[index],
+            "",
+            &cells.iter().map(|(_, value)| value.as_str()).collect::<Vec<_>>().join(","),
+            reason,
+        ),
+    }
+}

@@ -1,0 +1,93 @@
+//! Jobs: whether they are paused, when a watcher last spoke for them, and what it last told their owners.
+
+use super::record::{self, Field, stored};
+use crate::db::Connection;
+use crate::error::Result;
+use crate::model::stable_id;
+use jiff::Timestamp;
+
+stored!(JobRecord in "bucketload_jobs" {
+    id: i64,
+    name: String,
+    paused: bool,
+    first_watched_at: Option<Timestamp>,
+    /// None after a watcher has stopped cleanly.
+    watched_at: Option<Timestamp>,
+    /// What keeps the watcher from even listing the source.
+    error: Option<String>,
+});
+
+stored!(Notice in "bucketload_notices" {
+    id: i64,
+    state: String,
+});
+
+pub fn id(name: &str) -> i64 {
+    stable_id(&[name])
+}
+
+pub async fn all(db: &mut Connection) -> Result<Vec<JobRecord>> {
+    record::select(db, "1 = 1 ORDER BY name").await
+}
+
+pub async fn find(db: &mut Connection, name: &str) -> Result<Option<JobRecord>> {
+    Ok(record::select(db, &format!("id = {}", id(name))).await?.pop())
+}
+
+pub async fn is_paused(db: &mut Connection, name: &str) -> Result<bool> {
+    Ok(db.number(&format!("SELECT paused FROM bucketload_jobs WHERE id = {}", id(name))).await? == 1)
+}
+
+/// Adds the jobs that are new, and sets `columns` of the others.
+async fn put(db: &mut Connection, names: &[&str], template: JobRecord, columns: &[&str]) -> Result<()> {
+    let mut jobs: Vec<_> =
+        names.iter().map(|name| JobRecord { id: id(name), name: name.to_string(), ..template.clone() }).collect();
+    jobs.sort_by_key(|job| job.id);
+    db.begin().await?;
+    record::insert(db, &jobs, &db.dialect().overwrite(columns)).await?;
+    db.commit().await
+}
+
+pub async fn register(db: &mut Connection, name: &str) -> Result<()> {
+    put(db, &[name], JobRecord::default(), &["name"]).await
+}
+
+pub async fn set_paused(db: &mut Connection, name: &str, paused: bool) -> Result<()> {
+    put(db, &[name], JobRecord { paused, ..JobRecord::default() }, &["paused"]).await
+}
+
+pub async fn set_error(db: &mut Connection, name: &str, error: Option<String>) -> Result<()> {
+    put(db, &[name], JobRecord { error, ..JobRecord::default() }, &["error"]).await
+}
+
+pub async fn set_watched(db: &mut Connection, names: &[&str], at: Option<Timestamp>) -> Result<()> {
+    put(db, names, JobRecord { watched_at: at, ..JobRecord::default() }, &["watched_at"]).await
+}
+
+/// When a watcher first ran the job, which may be now.
+pub async fn first_watched_at(db: &mut Connection, name: &str) -> Result<Timestamp> {
+    if let Some(first) = find(db, name).await?.and_then(|job| job.first_watched_at) {
+        return Ok(first);
+    }
+    let now = Timestamp::now();
+    put(db, &[name], JobRecord { first_watched_at: Some(now), ..JobRecord::default() }, &["first_watched_at"]).await?;
+    Ok(now)
+}
+
+/// Notes that a job's owners are being told of a date's state. Returns what they were told before, or None if it was
+/// this, so that of several watchers only one tells them.
+pub async fn claim_notice(db: &mut Connection, job: &str, date: &str, state: &str) -> Result<Option<String>> {
+    let id = stable_id(&[job, date]);
+    let before = record::select::<Notice>(db, &format!("id = {id}")).await?.pop().unwrap_or_default().state;
+    if before == state {
+        return Ok(None);
+    }
+    let (old, new) = (before.to_sql(db.dialect()), db.dialect().text(state));
+    db.begin().await?;
+    record::insert(db, &[Notice { id, state: String::new() }], &db.dialect().overwrite(&["id"])).await?;
+    let claimed =
+        db.execute(&format!("UPDATE bucketload_notices SET state = {new} WHERE id = {id} AND state = {old}")).await?
+            == 1;
+    db.commit().await?;
+    Ok(claimed.then_some(before))
+}

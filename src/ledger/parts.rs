@@ -1,0 +1,260 @@
+//! Parts, with their attempts and rejects.
+
+use super::record::{self, Json, id_lists, stored};
+use crate::db::Connection;
+use crate::decode::{MOST_KEPT_REJECTS, Resume};
+use crate::error::Result;
+use crate::model::{Column, PartState, Reject, stable_id};
+use jiff::Timestamp;
+
+stored!(
+    /// One file of one table. Its row goes on from version to version, so one lock covers them all.
+    Part in "bucketload_parts" {
+        id: i64,
+        drop_id: i64,
+        /// Its place among the drop's parts in the order they were first seen, which decides its shard.
+        ordinal: u64,
+        url: String,
+        name: String,
+        version: String,
+        size: u64,
+        modified_at: Timestamp,
+        state: PartState,
+        settings: i64,
+        rows_read: u64,
+        rows_rejected: u64,
+        staged_columns: Json<Vec<Column>>,
+        chunks: u64,
+        resume: Json<Option<Resume>>,
+        /// A hash of the bytes last loaded, which tells a second upload of the same file from a rewrite.
+        digest: Option<String>,
+        /// The version whose rows went into the table.
+        live_version: Option<String>,
+        /// Under `append`: how many rows those are, and their `_part_id` if the table has that column.
+        rows_live: u64,
+        tag: Option<i64>,
+        attempts: u64,
+        worker: String,
+        started_at: Option<Timestamp>,
+        finished_at: Option<Timestamp>,
+        error: Option<String>,
+        /// When a watcher tries a failed part again. None where that needs a new version or a person.
+        retry_at: Option<Timestamp>,
+    }
+);
+
+stored!(Attempt in "bucketload_attempts" {
+    part_id: i64,
+    started_at: Timestamp,
+    number: u64,
+    worker: String,
+    finished_at: Timestamp,
+    error: Option<String>,
+});
+
+stored!(StoredReject in "bucketload_rejects" {
+    part_id: i64,
+    number: u64,
+    file_row: u64,
+    column_name: String,
+    value: String,
+    reason: String,
+});
+
+impl Part {
+    /// Forgets its loading, but not what it has put into the table.
+    pub fn reset(self) -> Part {
+        Part {
+            state: PartState::Pending,
+            rows_read: 0,
+            rows_rejected: 0,
+            staged_columns: Json::default(),
+            chunks: 0,
+            resume: Json(None),
+            attempts: 0,
+            error: None,
+            retry_at: None,
+            ..self
+        }
+    }
+
+    pub fn rows_loaded(&self) -> u64 {
+        self.rows_read - self.rows_rejected
+    }
+}
+
+pub fn id(table_id: i64, url: &str) -> i64 {
+    stable_id(&[&table_id.to_string(), url])
+}
+
+pub async fn of_drop(db: &mut Connection, drop_id: i64) -> Result<Vec<Part>> {
+    record::select(db, &format!("drop_id = {drop_id}")).await
+}
+
+/// The parts of a drop that most need a look: failed ones, then unfinished ones, then by name.
+pub async fn most_telling(db: &mut Connection, drop_id: i64, most: usize) -> Result<Vec<Part>> {
+    let rank = "CASE WHEN state = 'failed' THEN 0 WHEN state = 'loading' THEN 1 WHEN rows_rejected > 0 THEN 2 WHEN state = 'pending' THEN 3 ELSE 4 END";
+    record::select(db, &format!("drop_id = {drop_id} ORDER BY {rank}, ordinal LIMIT {most}")).await
+}
+
+async fn select_each(db: &mut Connection, ids: Vec<i64>, suffix: &str) -> Result<Vec<Part>> {
+    let mut parts = Vec::new();
+    for ids in id_lists(ids) {
+        parts.extend(record::select(db, &format!("id IN {ids} {suffix}")).await?);
+    }
+    Ok(parts)
+}
+
+pub async fn find(db: &mut Connection, ids: Vec<i64>) -> Result<Vec<Part>> {
+    select_each(db, ids, "").await
+}
+
+/// Locks those of the parts that nobody else has, until the transaction ends, and returns them as they now are.
+pub async fn try_lock(db: &mut Connection, ids: Vec<i64>) -> Result<Vec<Part>> {
+    select_each(db, ids, db.dialect().skip_locked()).await
+}
+
+/// The parts must be new, or locked by this transaction.
+pub async fn save(db: &mut Connection, parts: &[Part]) -> Result<()> {
+    record::save(db, parts).await
+}
+
+/// Notes, for `status`, that a worker is taking up these locked parts.
+pub async fn mark_loading(db: &mut Connection, ids: Vec<i64>, worker: &str) -> Result<()> {
+    let (worker, now) = (db.dialect().text(worker), Timestamp::now().as_millisecond());
+    for ids in id_lists(ids) {
+        let set = format!(
+            "state = 'loading', attempts = attempts + 1, worker = {worker}, started_at = {now}, finished_at = NULL"
+        );
+        db.execute(&format!("UPDATE bucketload_parts SET {set} WHERE id IN {ids}")).await?;
+    }
+    Ok(())
+}
+
+/// Deletes the staging and rejects of these locked parts.
+pub async fn clear(db: &mut Connection, ids: Vec<i64>) -> Result<()> {
+    for ids in id_lists(ids.clone()) {
+        db.execute(&format!("DELETE FROM bucketload_rejects WHERE part_id IN {ids}")).await?;
+    }
+    super::staging::clear(db, ids).await
+}
+
+pub async fn forget(db: &mut Connection, ids: Vec<i64>) -> Result<()> {
+    for ids in id_lists(ids.clone()) {
+        db.execute(&format!(
+            "DELETE FROM bucketload_attempts WHERE part_id IN {ids}; DELETE FROM bucketload_parts WHERE id IN {ids}"
+        ))
+        .await?;
+    }
+    clear(db, ids).await
+}
+
+/// A watcher may retry one part for weeks.
+const MOST_KEPT_ATTEMPTS: u64 = 20;
+
+/// Saves parts whose attempt has just ended, and that attempt.
+pub async fn end_attempts(db: &mut Connection, parts: &[Part]) -> Result<()> {
+    let attempt = |part: &Part| Attempt {
+        part_id: part.id,
+        started_at: part.started_at.unwrap_or_default(),
+        number: part.attempts,
+        worker: part.worker.clone(),
+        finished_at: part.finished_at.unwrap_or_default(),
+        error: part.error.clone(),
+    };
+    for part in parts.iter().filter(|part| part.attempts > 1).collect::<Vec<_>>() {
+        let (oldest, started) =
+            (part.attempts.saturating_sub(MOST_KEPT_ATTEMPTS), part.started_at.unwrap_or_default().as_millisecond());
+        db.execute(&format!(
+            "DELETE FROM bucketload_attempts WHERE part_id = {} AND (number <= {oldest} OR started_at = {started})",
+            part.id
+        ))
+        .await?;
+    }
+    record::insert(db, &parts.iter().map(attempt).collect::<Vec<_>>(), "").await?;
+    save(db, parts).await
+}
+
+pub async fn attempts(db: &mut Connection, ids: Vec<i64>) -> Result<Vec<Attempt>> {
+    let mut attempts = Vec::new();
+    for ids in id_lists(ids) {
+        attempts.extend(record::select(db, &format!("part_id IN {ids} ORDER BY started_at")).await?);
+    }
+    Ok(attempts)
+}
+
+/// Keeps rejects in place of any after the first `earlier`. Those of `select` belong to the drop's id.
+pub async fn save_rejects(db: &mut Connection, owner: i64, earlier: u64, rejects: &[Reject]) -> Result<()> {
+    let stored = |(number, reject): (u64, &Reject)| StoredReject {
+        part_id: owner,
+        number,
+        file_row: reject.row,
+        column_name: reject.column.clone(),
+        value: reject.value.clone(),
+        reason: reject.reason.clone(),
+    };
+    let rejects: Vec<_> = (earlier..MOST_KEPT_REJECTS as u64).zip(rejects).map(stored).collect();
+    db.execute(&format!("DELETE FROM bucketload_rejects WHERE part_id = {owner} AND number >= {earlier}")).await?;
+    record::insert(db, &rejects, "").await
+}
+
+/// A drop's parts that have rejects, including those that failed for them.
+pub async fn with_rejects(db: &mut Connection, drop_id: i64) -> Result<Vec<Part>> {
+    record::select(db, &format!("drop_id = {drop_id} AND EXISTS (SELECT 1 FROM bucketload_rejects WHERE part_id = bucketload_parts.id) ORDER BY name")).await
+}
+
+pub async fn rejects(db: &mut Connection, owner: i64) -> Result<Vec<Reject>> {
+    let stored = record::select::<StoredReject>(db, &format!("part_id = {owner} ORDER BY file_row, number")).await?;
+    Ok(stored
+        .into_iter()
+        .map(|stored| Reject {
+            row: stored.file_row,
+            column: stored.column_name,
+            value: stored.value,
+            reason: stored.reason,
+        })
+        .collect())
+}
+
+/// Sums over a drop's parts.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Totals {
+    pub parts: u64,
+    pub finished: u64,
+    pub failed: u64,
+    pub bytes: u64,
+    pub attempts: u64,
+    /// Of the finished parts.
+    pub read: u64,
+    pub rejected: u64,
+}
+
+pub async fn totals(db: &mut Connection, drop_id: i64) -> Result<Totals> {
+    let query = format!(
+        "SELECT state, count(*), sum(size), sum(attempts), sum(rows_read), sum(rows_rejected) FROM bucketload_parts WHERE drop_id = {drop_id} GROUP BY state"
+    );
+    let mut totals = Totals::default();
+    for record in db.query(&query).await? {
+        let state: PartState = record[0].as_deref().and_then(|state| state.parse().ok()).unwrap_or_default();
+        let [parts, bytes, attempts, read, rejected] =
+            [1, 2, 3, 4, 5].map(|index| record[index].as_deref().and_then(|sum| sum.parse::<u64>().ok()).unwrap_or(0));
+        totals.parts += parts;
+        totals.bytes += bytes;
+        totals.attempts += attempts;
+        totals.failed += if state == PartState::Failed { parts } else { 0 };
+        if state.is_finished() {
+            totals.finished += parts;
+            totals.read += read;
+            totals.rejected += rejected;
+        }
+    }
+    Ok(totals)
+}
+
+/// The shards of `count` that have parts left to load.
+pub async fn missing_shards(db: &mut Connection, drop_id: i64, count: u64) -> Result<Vec<u64>> {
+    let query = format!(
+        "SELECT DISTINCT ordinal % {count} FROM bucketload_parts WHERE drop_id = {drop_id} AND state IN ('pending', 'loading', 'failed') ORDER BY 1"
+    );
+    Ok(db.query(&query).await?.into_iter().filter_map(|record| record[0].as_deref()?.parse().ok()).collect())
+}

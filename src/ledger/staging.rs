@@ -1,0 +1,85 @@
+//! Staged rows, in compressed chunks. They need no DDL, are as durable as the ledger, and cost the database
+//! one row for some thousands of theirs.
+
+use super::record::id_lists;
+use crate::db::{Connection, Dialect, Encoded};
+use crate::error::{Kind, Result};
+use crate::model::{Batch, Column, ColumnType, Value, Values};
+use std::sync::LazyLock;
+
+const TABLE: &str = "bucketload_staging";
+
+static COLUMNS: LazyLock<[Column; 4]> = LazyLock::new(|| {
+    let number = |name| Column::new(name, ColumnType::BIGINT);
+    [number("owner_id"), number("number"), number("kind"), Column::new("data", ColumnType::Bytes)]
+});
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Content {
+    /// A part's rows.
+    Rows = 0,
+    /// A part's rejected rows, for their keys.
+    Rejected = 1,
+    /// The keys of an upserted drop.
+    Keys = 2,
+}
+
+pub struct Chunk<'a> {
+    /// A part, or for keys a drop.
+    pub owner: i64,
+    pub number: u64,
+    pub content: Content,
+    /// A packed `Batch`.
+    pub data: &'a [u8],
+}
+
+impl Chunk<'_> {
+    pub fn encode(&self, dialect: &dyn Dialect) -> Encoded {
+        let mut row = Batch::with_capacity(self.data.len() + 32, 1);
+        row.push_values([
+            Value::Int(self.owner),
+            Value::Int(self.number as i64),
+            Value::Int(self.content as i64),
+            Value::Bytes(self.data),
+        ]);
+        dialect.encode(&*COLUMNS, &row)
+    }
+}
+
+pub async fn write(db: &mut Connection, chunks: &[&Encoded]) -> Result<()> {
+    db.write(TABLE, &*COLUMNS, chunks).await
+}
+
+/// Hands over the owners' chunks, in no order.
+pub async fn read(
+    db: &mut Connection,
+    owners: Vec<i64>,
+    each: &mut (dyn FnMut(Chunk) -> Result<()> + Send),
+) -> Result<()> {
+    let kinds = COLUMNS.clone().map(|column| column.kind);
+    let mut take = |row: &[u8]| match Values(row).collect::<Vec<_>>()[..] {
+        [Value::Int(owner), Value::Int(number), Value::Int(kind @ 0..=2), Value::Bytes(data)] => each(Chunk {
+            owner,
+            number: number as u64,
+            content: [Content::Rows, Content::Rejected, Content::Keys][kind as usize],
+            data,
+        }),
+        _ => Err(Kind::Data.error("staged rows are damaged").remedy("Load them again with --reload.")),
+    };
+    for owners in id_lists(owners) {
+        db.scan(
+            &format!("SELECT owner_id, number, kind, data FROM {TABLE} WHERE owner_id IN {owners}"),
+            &kinds,
+            &mut take,
+        )
+        .await?;
+    }
+    Ok(())
+}
+
+pub async fn clear(db: &mut Connection, owners: impl IntoIterator<Item = i64>) -> Result<()> {
+    for owners in id_lists(owners) {
+        db.execute(&format!("DELETE FROM {TABLE} WHERE owner_id IN {owners}")).await?;
+    }
+    Ok(())
+}

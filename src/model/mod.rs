@@ -1,0 +1,24 @@
+//! The vocabulary that every other module shares.
+
+mod batch;
+pub mod calendar;
+mod column;
+mod date;
+mod state;
+pub mod text;
+mod value;
+
+pub use batch::Batch;
+pub use column::{Charset, Column, ColumnType, Equality, TextLimits};
+pub use date::{DropDate, Grain};
+pub(crate) use state::named_enum;
+pub use state::{Counts, DropState, Hold, Mode, Outcome, PartState, Reject};
+pub use value::{Value, Values};
+
+/// The column that ties an appended row to its part.
+pub const PART_ID: &str = "_part_id";
+
+/// A positive id that is the same for the same words, on every machine and in every release.
+pub fn stable_id(words: &[&str]) -> i64 {
+    (xxhash_rust::xxh3::xxh3_64(words.join("\0").as_bytes()) >> 1) as i64
+}

@@ -1,0 +1,194 @@
+//! States, outcomes and counts.
+
+use serde::{Deserialize, Serialize};
+
+/// An enum that is written as one word in settings, the ledger and JSON.
+macro_rules! named_enum {
+    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal),+ $(,)? }) => {
+        $(#[$meta])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+        pub enum $name { $($(#[$doc])* #[serde(rename = $word)] $variant),+ }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+                out.pad(match self { $(Self::$variant => $word),+ })
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = String;
+
+            fn from_str(word: &str) -> Result<Self, String> {
+                match word.trim().to_lowercase().as_str() {
+                    $($word => Ok(Self::$variant),)+
+                    _ => Err(format!("expected one of: {}", [$($word),+].join(", "))),
+                }
+            }
+        }
+    };
+}
+pub(crate) use named_enum;
+
+named_enum!(Mode { Append = "append", Replace = "replace", Upsert = "upsert" });
+
+impl Mode {
+    pub fn is_staged(self) -> bool {
+        self != Mode::Append
+    }
+}
+
+named_enum!(
+    /// Why a drop is not published, in the words that `--allow` takes.
+    Hold {
+        Incomplete = "incomplete",
+        Empty = "empty",
+        Shrink = "shrink",
+        Parts = "parts",
+        Columns = "columns",
+        Older = "older",
+    }
+);
+
+named_enum!(
+    #[derive(Default)]
+    PartState {
+        #[default]
+        Pending = "pending",
+        Loading = "loading",
+        Failed = "failed",
+        Staged = "staged",
+        Published = "published",
+        /// Its rows were appended, and its file has left the bucket.
+        Expired = "expired",
+    }
+);
+
+impl PartState {
+    pub fn is_finished(self) -> bool {
+        self >= PartState::Staged
+    }
+}
+
+named_enum!(
+    #[derive(Default)]
+    DropState {
+        #[default]
+        Loading = "loading",
+        Incomplete = "incomplete",
+        Failed = "failed",
+        Held = "held",
+        Published = "published",
+        Superseded = "superseded",
+    }
+);
+
+impl DropState {
+    pub fn is_finished(self) -> bool {
+        self >= DropState::Published
+    }
+}
+
+named_enum!(
+    /// How one run of one drop ended, from best to worst.
+    Outcome {
+        Published = "published",
+        Unchanged = "unchanged",
+        Superseded = "superseded",
+        /// This shard's parts are in, and other shards' are not.
+        Loaded = "loaded",
+        Absent = "absent",
+        Incomplete = "incomplete",
+        Paused = "paused",
+        Stopped = "stopped",
+        Held = "held",
+        Failed = "failed",
+    }
+);
+
+impl Outcome {
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Outcome::Published | Outcome::Unchanged | Outcome::Superseded | Outcome::Loaded => 0,
+            Outcome::Failed => 1,
+            Outcome::Absent | Outcome::Incomplete | Outcome::Paused | Outcome::Stopped => 3,
+            Outcome::Held => 4,
+        }
+    }
+}
+
+/// Where a drop's rows went: read = loaded + rejected, and
+/// loaded = filtered + duplicate + added + updated + unchanged, unless `select` makes more rows than it is given.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Counts {
+    pub read: u64,
+    pub loaded: u64,
+    pub rejected: u64,
+    pub filtered: u64,
+    pub duplicate: u64,
+    pub added: u64,
+    pub updated: u64,
+    pub removed: u64,
+    pub unchanged: u64,
+}
+
+impl std::iter::Sum for Counts {
+    fn sum<I: Iterator<Item = Counts>>(all: I) -> Counts {
+        all.fold(Counts::default(), |sum, next| Counts {
+            read: sum.read + next.read,
+            loaded: sum.loaded + next.loaded,
+            rejected: sum.rejected + next.rejected,
+            filtered: sum.filtered + next.filtered,
+            duplicate: sum.duplicate + next.duplicate,
+            added: sum.added + next.added,
+            updated: sum.updated + next.updated,
+            removed: sum.removed + next.removed,
+            unchanged: sum.unchanged + next.unchanged,
+        })
+    }
+}
+
+/// `11 rows read: 3 added, 2 removed, 8 unchanged`
+impl std::fmt::Display for Counts {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let fates = [
+            (self.added, "added"),
+            (self.updated, "updated"),
+            (self.removed, "removed"),
+            (self.unchanged, "unchanged"),
+            (self.duplicate, "duplicate"),
+            (self.filtered, "filtered"),
+            (self.rejected, "rejected"),
+        ];
+        write!(out, "{} read", super::text::counted(self.read, "row"))?;
+        let mut fates = fates.iter().filter(|(count, _)| *count > 0).enumerate();
+        fates.try_for_each(|(index, (count, fate))| {
+            write!(out, "{} {} {fate}", if index == 0 { ":" } else { "," }, super::text::grouped(*count))
+        })
+    }
+}
+
+/// A row that did not load.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Reject {
+    pub row: u64,
+    pub column: String,
+    pub value: String,
+    pub reason: String,
+}
+
+impl Reject {
+    pub fn new(row: u64, column: &str, value: &str, reason: impl ToString) -> Self {
+        Reject { row, column: column.into(), value: super::text::shorten(value, 1000), reason: reason.to_string() }
+    }
+}
+
+impl std::fmt::Display for Reject {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "row {}", self.row)?;
+        if !self.column.is_empty() {
+            write!(out, ", column {}", self.column)?;
+        }
+        write!(out, ", value {:?}: {}", super::text::shorten(&self.value, 80), self.reason)
+    }
+}

@@ -1,0 +1,49 @@
+//! A drop's rejected rows.
+
+use crate::db::Connection;
+use crate::error::Result;
+use crate::ledger::parts;
+use crate::model::Reject;
+use serde::Serialize;
+
+#[derive(Debug, Serialize)]
+pub struct FileReject {
+    pub file: String,
+    #[serde(flatten)]
+    pub reject: Reject,
+}
+
+/// Stops after the part that brings it to `most`.
+pub async fn of_drop(db: &mut Connection, drop_id: i64, most: usize) -> Result<Vec<FileReject>> {
+    let mut owners: Vec<_> =
+        parts::with_rejects(db, drop_id).await?.into_iter().map(|part| (part.id, part.name)).collect();
+    owners.push((drop_id, "(select)".into()));
+    let mut all = Vec::new();
+    for (owner, file) in owners {
+        if all.len() < most {
+            all.extend(
+                parts::rejects(db, owner).await?.into_iter().map(|reject| FileReject { file: file.clone(), reject }),
+            );
+        }
+    }
+    Ok(all)
+}
+
+pub fn as_csv(rejects: &[FileReject]) -> String {
+    let line = |FileReject { file, reject }: &FileReject| {
+        [file, &reject.row.to_string(), &reject.column, &reject.value, &reject.reason].map(|text| field(text)).join(",")
+            + "\n"
+    };
+    "file,row,column,value,reason\n".to_string() + &rejects.iter().map(line).collect::<String>()
+}
+
+/// A spreadsheet runs what starts like a formula, unless an apostrophe comes first.
+fn field(text: &str) -> String {
+    let is_number =
+        text.strip_prefix('-').is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.'));
+    let is_formula =
+        text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r', '\n', '＝', '＋', '－', '＠'])
+            && !is_number;
+    let text = if is_formula { format!("'{text}") } else { text.to_string() };
+    if text.contains([',', ';', '"', '\t', '\r', '\n']) { format!("\"{}\"", text.replace('"', "\"\"")) } else { text }
+}

@@ -1,0 +1,79 @@
+//! Schema changes. The caller runs them in a transaction of their own, before any rows are written.
+
+use crate::db::{Connection, Table, TableName};
+use crate::error::Result;
+use crate::model::{Column, ColumnType, PART_ID};
+
+pub async fn create(db: &mut Connection, name: &TableName, columns: &[Column], key: &[Column]) -> Result<()> {
+    let dialect = db.dialect();
+    let define = |column: &Column| match key.iter().any(|key| key.name == column.name) {
+        true => format!("{} {} NOT NULL", dialect.quote(&column.name), dialect.type_name(&column.kind, true)),
+        false => dialect.definitions(std::slice::from_ref(column)),
+    };
+    let mut definitions: Vec<_> = columns.iter().map(define).collect();
+    definitions.extend((!key.is_empty()).then(|| format!("PRIMARY KEY ({})", dialect.list("", key))));
+    let created = db.execute(&dialect.create_table(&dialect.table(name), &definitions.join(", "))).await;
+    created.map(drop).map_err(|error| error.at(format!("creating {name}")))
+}
+
+pub async fn add_column(db: &mut Connection, table: &TableName, column: &Column) -> Result<()> {
+    let dialect = db.dialect();
+    let added = db
+        .execute(&format!(
+            "ALTER TABLE {} ADD COLUMN {}",
+            dialect.table(table),
+            dialect.definitions(std::slice::from_ref(column))
+        ))
+        .await;
+    added.map(drop).map_err(|error| error.at(format!("adding the column {}", column.name)))
+}
+
+pub async fn widen(db: &mut Connection, table: &Table, wider: &Column) -> Result<()> {
+    let old = super::named(&table.columns, &wider.name, "widening")?;
+    let widened = db.execute(&db.dialect().retype(&table.name, old, wider)).await;
+    widened
+        .map(drop)
+        .map_err(|error| error.at(format!("widening the column {} from {} to {}", old.name, old.kind, wider.kind)))
+}
+
+pub fn changes_name(table: &TableName) -> TableName {
+    TableName { name: format!("{}_changes", &table.name[..table.name.floor_char_boundary(55)]), ..table.clone() }
+}
+
+/// What comes before the table's own columns in `<table>_changes`.
+pub fn change_columns() -> [Column; 3] {
+    [
+        Column::new("_drop", ColumnType::TEXT),
+        Column::new("_change", ColumnType::TEXT),
+        Column::new("_published_at", ColumnType::INSTANT),
+    ]
+}
+
+/// The columns that `<table>_changes` lacks, or has with another type than the table.
+pub fn changes_lacks(table: &Table, changes: Option<&Table>) -> Vec<Column> {
+    let has = |column: &Column| {
+        changes.is_some_and(|changes| {
+            changes
+                .columns
+                .iter()
+                .any(|other| other.name == column.name && (other.kind == column.kind || !changes.is_ours))
+        })
+    };
+    table.columns.iter().filter(|column| !column.generated && column.name != PART_ID && !has(column)).cloned().collect()
+}
+
+/// Creates `<table>_changes`, or lets it catch up with the table.
+pub async fn align_changes(db: &mut Connection, table: &Table) -> Result<()> {
+    let name = changes_name(&table.name);
+    let Some(changes) = db.describe(&name).await? else {
+        return create(db, &name, &[&change_columns()[..], &changes_lacks(table, None)].concat(), &[]).await;
+    };
+    for column in changes_lacks(table, Some(&changes)) {
+        if changes.columns.iter().any(|other| other.name == column.name) {
+            widen(db, &changes, &column).await?;
+        } else {
+            add_column(db, &name, &column).await?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,185 @@
+//! Matches two multisets of rows by their 128-bit hashes, in bounded memory.
+//!
+//! Hashes go to disk in partitions by their first byte. Each partition is then matched alone, in a table small
+//! enough for the processor's cache.
+
+use super::spool::Disk;
+use crate::error::Result;
+use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, Hasher, RandomState};
+use std::sync::LazyLock;
+
+const PARTITIONS: usize = 256;
+/// A hash and a row's ordinal.
+const ENTRY: usize = 24;
+const PAGE: usize = ENTRY * 680;
+/// A partition with more rows than this is matched in several passes.
+const MOST_IN_MEMORY: usize = 1 << 20;
+
+/// Unknown to whoever wrote the files, so that no two rows can be made to collide.
+static SEED: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(0));
+
+/// A set of row ordinals.
+#[derive(Debug, Clone, Default)]
+pub struct Marks {
+    words: Vec<u64>,
+    count: u64,
+}
+
+impl Marks {
+    pub fn insert(&mut self, ordinal: u64) {
+        let word = (ordinal / 64) as usize;
+        if word >= self.words.len() {
+            self.words.resize(word + 1, 0);
+        }
+        self.count += u64::from(!self.contains(ordinal));
+        self.words[word] |= 1 << (ordinal % 64);
+    }
+
+    #[inline]
+    pub fn contains(&self, ordinal: u64) -> bool {
+        self.words.get((ordinal / 64) as usize).is_some_and(|word| word >> (ordinal % 64) & 1 == 1)
+    }
+
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+}
+
+pub struct Hashes {
+    disk: Disk,
+    /// Each partition's pages on disk, and its open page.
+    partitions: Vec<(Vec<u64>, Vec<u8>)>,
+    count: u64,
+}
+
+impl Default for Hashes {
+    fn default() -> Self {
+        Hashes { disk: Disk::default(), partitions: vec![Default::default(); PARTITIONS], count: 0 }
+    }
+}
+
+#[derive(Default)]
+struct AlreadyHashed(u64);
+
+impl Hasher for AlreadyHashed {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = bytes.first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}
+
+type Tallies = HashMap<u128, u64, BuildHasherDefault<AlreadyHashed>>;
+
+/// One pass over one partition.
+#[derive(Clone, Copy)]
+struct Share {
+    partition: usize,
+    pass: u32,
+    passes: u32,
+}
+
+impl Hashes {
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    #[inline]
+    pub fn push(&mut self, row: &[u8]) -> Result<()> {
+        let hash = xxhash_rust::xxh3::xxh3_128_with_seed(row, *SEED);
+        let (pages, open) = &mut self.partitions[(hash >> 120) as usize];
+        open.extend_from_slice(&hash.to_le_bytes());
+        open.extend_from_slice(&self.count.to_le_bytes());
+        self.count += 1;
+        if open.len() == PAGE {
+            pages.push(self.disk.append(open)?);
+            open.clear();
+        }
+        Ok(())
+    }
+
+    fn shares(&self) -> Vec<Share> {
+        let passes = (self.count as usize / PARTITIONS / MOST_IN_MEMORY + 1) as u32;
+        (0..PARTITIONS).flat_map(|partition| (0..passes).map(move |pass| Share { partition, pass, passes })).collect()
+    }
+
+    #[inline]
+    fn each(&mut self, share: Share, mut take: impl FnMut(u128, u64)) -> Result<()> {
+        let (pages, open) = &self.partitions[share.partition];
+        let mut page = [0; PAGE];
+        for offset in pages.iter().map(Some).chain([None]) {
+            let bytes = match offset {
+                Some(offset) => self.disk.read(*offset, &mut page).map(|()| &page[..])?,
+                None => open,
+            };
+            for entry in bytes.as_chunks::<ENTRY>().0 {
+                let hash = u128::from_le_bytes(*entry.first_chunk().expect("an entry starts with its hash"));
+                if share.passes == 1 || (hash >> 64) as u32 % share.passes == share.pass {
+                    take(hash, u64::from_le_bytes(*entry.last_chunk().expect("an entry ends with its ordinal")));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The rows that share their hash with another.
+    pub fn repeated(&mut self) -> Result<Marks> {
+        let (mut repeated, mut firsts) = (Marks::default(), Tallies::default());
+        for share in self.shares() {
+            firsts.clear();
+            self.each(share, |hash, ordinal| {
+                if let Some(earlier) = firsts.insert(hash, ordinal) {
+                    repeated.insert(earlier);
+                    repeated.insert(ordinal);
+                }
+            })?;
+        }
+        Ok(repeated)
+    }
+
+    /// Pairs equal rows one to one, and returns those left over: ours, then the other's. Ours in `skipped` take no part.
+    pub fn unpaired(&mut self, skipped: &Marks, other: &mut Hashes) -> Result<(Marks, Marks)> {
+        let (mut ours, mut theirs, mut waiting) = (Marks::default(), Marks::default(), Tallies::default());
+        for share in self.shares() {
+            waiting.clear();
+            self.each(share, |hash, ordinal| {
+                *waiting.entry(hash).or_default() += u64::from(!skipped.contains(ordinal))
+            })?;
+            let mut pair = |hash| waiting.get_mut(&hash).filter(|count| **count > 0).map(|count| *count -= 1).is_some();
+            other.each(share, |hash, ordinal| {
+                if !pair(hash) {
+                    theirs.insert(ordinal);
+                }
+            })?;
+            self.each(share, |hash, ordinal| {
+                if !skipped.contains(ordinal) && pair(hash) {
+                    ours.insert(ordinal);
+                }
+            })?;
+        }
+        Ok((ours, theirs))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn equal_rows_pair_one_to_one_across_pages_on_disk() {
+        let hashes = |rows: &mut dyn Iterator<Item = u32>| {
+            let mut hashes = Hashes::default();
+            rows.for_each(|row| hashes.push(&row.to_le_bytes()).unwrap());
+            hashes
+        };
+        let mut ours = hashes(&mut (0..300_000).chain([7, 7]));
+        let mut theirs = hashes(&mut (1..300_001).chain([7]));
+        let (added, removed) = ours.unpaired(&Marks::default(), &mut theirs).unwrap();
+        assert_eq!((added.count(), removed.count()), (2, 1));
+        assert!(added.contains(0) && removed.contains(299_999));
+        assert_eq!(ours.repeated().unwrap().count(), 3);
+    }
+}

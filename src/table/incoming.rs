@@ -1,0 +1,195 @@
+//! A drop's rows on their way to the table.
+
+use super::hashes::{Hashes, Marks};
+use super::scratch::{self, SEQUENCE};
+use super::{Publication, Spool};
+use crate::config::Format;
+use crate::db::Connection;
+use crate::decode::{Caster, Cell, CellKind};
+use crate::error::{Kind, Result};
+use crate::model::{Batch, Column, ColumnType, Equality, Value, Values};
+use std::sync::Arc;
+
+#[derive(Default)]
+pub struct Incoming {
+    pub rows: Spool,
+    /// Rows that were rejected, with NULL for what did not fit.
+    pub rejected: Spool,
+    /// Each row's key, where there is one.
+    pub keys: Spool,
+    /// Rows that lost to another with their key.
+    pub(super) duplicates: Marks,
+    pub(super) hashes: Hashes,
+    key_hashes: Hashes,
+    /// The key's columns, by their place in a row.
+    key: Vec<(usize, Equality)>,
+    /// Some keys may be equal in the database although their hashes differ.
+    has_doubtful_keys: bool,
+    is_compared: bool,
+    scratch: (Vec<u8>, Vec<u8>),
+}
+
+/// Encodes the values at some places of a row, in the order of `places`.
+#[inline]
+pub(super) fn project(row: &[u8], places: impl Iterator<Item = usize>, out: &mut Vec<u8>) {
+    places.for_each(|place| out.extend_from_slice(Values::split(Values::split(row, place).1, 1).0));
+}
+
+impl Incoming {
+    /// Rows that are only passed on, as to `select`, and not compared.
+    pub fn unhashed() -> Self {
+        Incoming::default()
+    }
+
+    pub fn new(publication: &Publication) -> Self {
+        let key = publication.key.iter().map(|place| (*place, publication.columns[*place].equality)).collect();
+        Incoming { key, is_compared: true, ..Incoming::default() }
+    }
+
+    /// How many rows are to be published.
+    pub fn count(&self) -> u64 {
+        self.rows.rows() - self.duplicates.count()
+    }
+
+    pub fn duplicate_count(&self) -> u64 {
+        self.duplicates.count()
+    }
+
+    pub fn push_packed(&mut self, rank: (u64, u64), packed: &[u8], batch: &Batch) -> Result<()> {
+        self.rows.push_packed(rank, packed, batch.len())?;
+        batch.rows().try_for_each(|row| self.hash(row))
+    }
+
+    pub fn push_row(&mut self, row: &[u8]) -> Result<()> {
+        self.rows.push_row(row)?;
+        self.hash(row)
+    }
+
+    #[inline]
+    fn hash(&mut self, row: &[u8]) -> Result<()> {
+        if self.is_compared {
+            self.hashes.push(row)?;
+        }
+        if self.key.is_empty() {
+            return Ok(());
+        }
+        let (key, folded) = &mut self.scratch;
+        key.clear();
+        folded.clear();
+        project(row, self.key.iter().map(|(place, _)| *place), key);
+        for (value, (_, equality)) in Values(key).zip(&self.key) {
+            match (value, equality) {
+                (Value::Text(text), Equality::CaseBlind) if text.iter().all(|byte| (b' '..=b'~').contains(byte)) => {
+                    let start = folded.len();
+                    folded.extend_from_slice(text.trim_ascii_end());
+                    folded[start..].make_ascii_lowercase();
+                    folded.push(0);
+                }
+                (_, Equality::Bytes) => value.encode(folded),
+                _ => self.has_doubtful_keys = true,
+            }
+        }
+        self.key_hashes.push(folded)?;
+        self.keys.push_row(key)
+    }
+
+    /// Passes the rows through the database, so that they are spelled as the table's are: jsonb sorts its keys.
+    pub async fn respelled(mut self, db: &mut Connection, publication: &Publication) -> Result<Self> {
+        let columns = &publication.columns;
+        if !columns.iter().any(|column| column.kind.is_respelled()) {
+            return Ok(self);
+        }
+        scratch::fill(db, "bucketload_spelled", (columns, &[]), &mut self.rows, None, &scratch::as_it_is).await?;
+        let mut respelled = Incoming { rejected: self.rejected, ..Incoming::new(publication) };
+        let query = format!("SELECT {} FROM bucketload_spelled AS t ORDER BY {SEQUENCE}", publication.read(columns));
+        let kinds: Vec<_> = columns.iter().map(|column| column.kind.clone()).collect();
+        db.scan(&query, &kinds, &mut |row| respelled.push_row(row)).await?;
+        Ok(respelled)
+    }
+
+    /// Of rows with one key, leaves the latest. Hashes find the suspects, and the database's equality decides.
+    pub async fn remove_duplicates(&mut self, db: &mut Connection, publication: &Publication) -> Result<()> {
+        let suspects = if self.has_doubtful_keys { None } else { Some(self.key_hashes.repeated()?) };
+        self.key_hashes = Hashes::default();
+        if suspects.as_ref().is_some_and(|suspects| suspects.count() == 0) {
+            return Ok(());
+        }
+        let places: Vec<_> = publication.key.iter().copied().chain(publication.latest_by).collect();
+        let ranked =
+            places.iter().zip(0..).map(|(place, index)| publication.columns[*place].renamed(format!("c{index}")));
+        let columns: Vec<_> = [Column::new("ordinal", ColumnType::BIGINT)].into_iter().chain(ranked).collect();
+        let shape = |place: scratch::Place, row: &[u8], out: &mut Vec<u8>| {
+            Value::Int(place.ordinal as i64).encode(out);
+            project(row, places.iter().copied(), out);
+        };
+        scratch::fill(db, "bucketload_ranked", (&columns, &[]), &mut self.rows, suspects.as_ref(), &shape).await?;
+
+        let key = db.dialect().list("", &columns[1..=publication.key.len()]);
+        let latest = publication
+            .latest_by
+            .map(|_| format!("c{0} IS NULL, c{0} DESC,", publication.key.len()))
+            .unwrap_or_default();
+        let losers = format!(
+            "SELECT ordinal FROM (SELECT ordinal, ROW_NUMBER() OVER (PARTITION BY {key} ORDER BY {latest} {SEQUENCE} DESC) AS place
+             FROM bucketload_ranked) AS r WHERE place > 1"
+        );
+        let mut lose = |row: &[u8]| {
+            if let Some(Value::Int(ordinal)) = Values(row).next() {
+                self.duplicates.insert(ordinal as u64);
+            }
+            Ok(())
+        };
+        db.scan(&losers, &[ColumnType::BIGINT], &mut lose).await
+    }
+}
+
+/// Brings a part's staged rows into the drop's columns: a part may lack some, or predate a widening.
+pub struct Conformer {
+    /// For each column: its place in the staged row, and a caster if its type has changed since.
+    slots: Vec<(Option<usize>, Option<(ColumnType, Caster)>)>,
+    names: Vec<String>,
+}
+
+impl Conformer {
+    /// None where the rows can go as they are.
+    pub fn new(staged: &[Column], wanted: &[Column], format: &Arc<Format>) -> Option<Self> {
+        let slot = |column: &Column| {
+            let place = staged.iter().position(|other| other.name == column.name);
+            let before = place.map(|place| staged[place].kind.clone()).filter(|kind| *kind != column.kind);
+            (place, before.map(|kind| (kind, Caster::plain(column, format))))
+        };
+        let slots: Vec<_> = wanted.iter().map(slot).collect();
+        let is_same = staged.len() == wanted.len()
+            && slots.iter().enumerate().all(|(index, slot)| slot.0 == Some(index) && slot.1.is_none());
+        (!is_same).then(|| Conformer { slots, names: wanted.iter().map(|column| column.name.clone()).collect() })
+    }
+
+    pub fn conform(&mut self, staged: &Batch) -> Result<Batch> {
+        let (mut batch, mut text) = (Batch::default(), Vec::new());
+        for row in staged.rows() {
+            let values: Vec<_> = Values(row).collect();
+            for ((place, recast), name) in self.slots.iter_mut().zip(&self.names) {
+                match (place.map_or(Value::Null, |place| values[place]), recast) {
+                    (value, Some((kind, caster))) if value != Value::Null && value != Value::Text(b"") => {
+                        text.clear();
+                        value.write_text_as(kind, &mut text);
+                        caster.cast(Cell { bytes: &text, kind: CellKind::Text }, &mut batch.bytes).map_err(
+                            |misfit| {
+                                Kind::Data
+                                    .error(format!(
+                                        "the column {name} has changed since {:?} was staged for it: {misfit}",
+                                        value.spelled(kind)
+                                    ))
+                                    .remedy("Load the drop again with --reload.")
+                            },
+                        )?;
+                    }
+                    (Value::Text(b""), Some((_, caster))) if !caster.is_text() => Value::Null.encode(&mut batch.bytes),
+                    (value, _) => value.encode(&mut batch.bytes),
+                }
+            }
+            batch.end_row();
+        }
+        Ok(batch)
+    }
+}

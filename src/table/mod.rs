@@ -1,0 +1,137 @@
+//! The user's table: its DDL, the difference between it and a drop, and the statements that apply that difference.
+//!
+//! A drop's rows (`incoming`) and the table's (`live`) are hashed and matched here, not in the database, so the
+//! database reads the table once and writes only what changed.
+
+pub mod ddl;
+mod drift;
+mod hashes;
+mod incoming;
+mod keyed;
+mod live;
+mod publication;
+mod rebuild;
+mod remove;
+mod scratch;
+pub mod select;
+mod spool;
+
+pub use drift::drifting_columns;
+pub use incoming::{Conformer, Incoming};
+pub use keyed::Newer;
+pub use live::Live;
+pub use publication::{ChangeLog, Difference, Publication};
+pub use spool::{Disk, Spool};
+
+use crate::db::{Connection, Dialect, Table, TableName};
+use crate::decode::{Caster, Cell, find_column};
+use crate::error::{Kind, Result};
+use crate::model::{Column, ColumnType, PART_ID, Value, Values, text::listed};
+use std::sync::Arc;
+
+/// `orders`, `sales.orders` or `"Sales"."Orders 2027"`.
+pub fn parse_name(text: &str) -> Result<TableName> {
+    let (mut parts, mut quote) = (vec![String::new()], None);
+    for character in text.chars() {
+        let is_at_start = parts.last().is_some_and(String::is_empty);
+        match (character, quote) {
+            ('"' | '`', None) if is_at_start => quote = Some(character),
+            (_, Some(open)) if character == open => quote = None,
+            ('.', None) => parts.push(String::new()),
+            _ => parts.last_mut().into_iter().for_each(|part| part.push(character)),
+        }
+    }
+    if parts.len() > 2 || parts.iter().any(|part| part.is_empty() || part.len() > 63) {
+        return Err(Kind::Usage
+            .error(format!("{text:?} is not a table's name: write NAME or SCHEMA.NAME, each of at most 63 bytes")));
+    }
+    let name = parts.pop().unwrap_or_default();
+    if name.to_lowercase().starts_with("bucketload_") {
+        return Err(Kind::Usage.error("names that start with bucketload_ are the ledger's: choose another --table"));
+    }
+    Ok(TableName { schema: parts.pop(), name })
+}
+
+/// The column that a setting names.
+pub fn named<'a>(columns: &'a [Column], name: &str, setting: &str) -> Result<&'a Column> {
+    let missing = || {
+        Kind::Usage.error(format!(
+            "{setting} names {name}, which is not among the columns: {}",
+            listed(columns.iter().map(|column| &column.name))
+        ))
+    };
+    find_column(columns, name).ok_or_else(missing)
+}
+
+/// Constant columns, each with its encoded value.
+#[derive(Debug, Clone, Default)]
+pub struct Scope(pub Vec<(Column, Vec<u8>)>);
+
+impl Scope {
+    pub fn of(table: &Table, values: &[(String, String)], format: &Arc<crate::config::Format>) -> Result<Self> {
+        let constant = |(name, text): &(String, String)| {
+            let (column, mut value) = (named(&table.columns, name, "scope")?, Vec::new());
+            let cast = Caster::plain(column, format).for_key(true).cast(Cell::typed(text), &mut value);
+            cast.map_err(|misfit| Kind::Usage.error(format!("scope {name}={text}: {misfit}")))?;
+            Ok((column.clone(), value))
+        };
+        values.iter().map(constant).collect::<Result<_>>().map(Scope)
+    }
+
+    pub fn constants(&self) -> Vec<(String, Vec<u8>)> {
+        self.0.iter().map(|(column, value)| (column.name.clone(), value.clone())).collect()
+    }
+
+    /// Holds for the rows of `t` that are in scope.
+    pub fn condition(&self, dialect: &dyn Dialect) -> String {
+        let equal = |(column, value): &(Column, Vec<u8>)| {
+            format!(
+                " AND t.{} = {}",
+                dialect.quote(&column.name),
+                dialect.literal(Values(value).next().unwrap_or(Value::Null), &column.kind)
+            )
+        };
+        format!("1 = 1{}", self.0.iter().map(equal).collect::<String>())
+    }
+}
+
+/// Whether more than `count` rows are in scope. It reads no further than that.
+pub async fn has_more_than(db: &mut Connection, table: &TableName, scope: &Scope, count: u64) -> Result<bool> {
+    let dialect = db.dialect();
+    let probe = format!(
+        "SELECT 1 FROM {} AS t WHERE {} LIMIT 1 OFFSET {count}",
+        dialect.table(table),
+        scope.condition(dialect)
+    );
+    Ok(db.number(&probe).await? == 1)
+}
+
+/// Keeps the table from being altered until this transaction ends, and checks that it has not been so far.
+pub async fn hold_shape(db: &mut Connection, table: &Table) -> Result<()> {
+    db.query(&format!("SELECT 1 FROM {} WHERE 1 = 0", db.dialect().table(&table.name))).await?;
+    match db.describe(&table.name).await? {
+        Some(now) if now.columns == table.columns => Ok(()),
+        _ => Err(Kind::Changed.error(format!("{} was altered during the import", table.name))),
+    }
+}
+
+pub fn has_part_id(table: &Table) -> bool {
+    table.columns.iter().any(|column| column.name == PART_ID && column.kind == ColumnType::BIGINT)
+}
+
+/// Deletes the rows that a part appended.
+pub async fn delete_tagged(db: &mut Connection, table: &TableName, tags: &[i64]) -> Result<u64> {
+    let tags = tags.iter().map(i64::to_string).collect::<Vec<_>>().join(", ");
+    db.execute(&format!("DELETE FROM {} WHERE {PART_ID} IN ({tags})", db.dialect().table(table))).await
+}
+
+/// The tables whose foreign keys point at this one.
+pub async fn referrers(db: &mut Connection, table: &TableName) -> Result<Vec<String>> {
+    Ok(db.query(&db.dialect().referrers(table)).await?.into_iter().flatten().flatten().collect())
+}
+
+pub async fn refresh_statistics(db: &mut Connection, table: &TableName) -> Result<()> {
+    db.begin().await?;
+    db.execute(&db.dialect().analyze(&db.dialect().table(table))).await?;
+    db.commit().await
+}

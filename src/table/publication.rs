@@ -1,0 +1,193 @@
+//! What one publish is to do, and the order in which it is done.
+
+use super::hashes::Marks;
+use super::{Incoming, Live, Newer, Scope, ddl, named, scratch};
+use crate::config::Job;
+use crate::db::{Connection, Dialect, Table};
+use crate::error::{Kind, Result, failpoint};
+use crate::model::{Column, ColumnType, Counts, Mode, Value, text::listed};
+use jiff::Timestamp;
+
+#[derive(Clone)]
+pub struct Publication {
+    pub table: Table,
+    /// The columns that the drop supplies, in the table's order.
+    pub columns: Vec<Column>,
+    pub mode: Mode,
+    /// Places in `columns`.
+    pub key: Vec<usize>,
+    pub(super) latest_by: Option<usize>,
+    pub(super) dialect: &'static dyn Dialect,
+    /// The table's name in SQL.
+    pub(super) name: String,
+    /// Holds for the rows of `t` that the drop speaks for.
+    pub(super) in_scope: String,
+    pub(super) log: Option<ChangeLog>,
+}
+
+/// The stamp on a publish's rows in `<table>_changes`.
+#[derive(Clone)]
+pub struct ChangeLog {
+    pub drop: String,
+    pub at: Timestamp,
+}
+
+pub struct Difference {
+    /// The drop's rows that the table lacks, and the table's that the drop lacks.
+    pub(super) new: Marks,
+    pub(super) old: Marks,
+}
+
+impl Difference {
+    pub fn between(incoming: &mut Incoming, live: &mut Live) -> Result<Self> {
+        let (new, old) = incoming.hashes.unpaired(&incoming.duplicates, &mut live.hashes)?;
+        Ok(Difference { new, old })
+    }
+
+    /// Whether most rows are replaced by others, in a table large enough for that to matter.
+    pub fn is_most_of(&self, incoming: &Incoming, live: &Live) -> bool {
+        live.count() >= 20 && self.new.count() * 2 > incoming.count() && self.old.count() * 2 > live.count()
+    }
+}
+
+impl Publication {
+    pub fn new(
+        dialect: &'static dyn Dialect,
+        job: &Job,
+        table: Table,
+        columns: Vec<Column>,
+        scope: &Scope,
+        log: Option<ChangeLog>,
+    ) -> Result<Self> {
+        let place = |name: &str, setting| {
+            let column = named(&columns, name, setting)?;
+            Ok(columns.iter().position(|other| other.name == column.name).unwrap_or_default())
+        };
+        let key: Vec<_> = match job.key.is_empty() {
+            true => table
+                .primary_key
+                .iter()
+                .map(|name| columns.iter().position(|column| column.name == *name))
+                .collect::<Option<_>>()
+                .unwrap_or_default(),
+            false => job.key.iter().map(|name| place(name, "key")).collect::<Result<_>>()?,
+        };
+        if key.is_empty() && (job.mode == Mode::Upsert || job.latest_by.is_some()) {
+            let needs = if job.mode == Mode::Upsert { "upsert" } else { "latest_by" };
+            return Err(Kind::Usage.error(format!(
+                "{needs} needs a key, and the files supply no primary key of {}: name one with --key",
+                table.name
+            )));
+        }
+        Ok(Publication {
+            latest_by: job.latest_by.as_deref().map(|name| place(name, "latest_by")).transpose()?,
+            name: dialect.table(&table.name),
+            in_scope: if job.mode == Mode::Replace {
+                scope.condition(dialect)
+            } else {
+                Scope::default().condition(dialect)
+            },
+            mode: job.mode,
+            table,
+            columns,
+            key,
+            dialect,
+            log,
+        })
+    }
+
+    /// Stands for the key's columns and their types.
+    pub fn key_mark(&self) -> i64 {
+        crate::model::stable_id(&[&serde_json::json!(self.key_columns()).to_string()])
+    }
+
+    pub(super) fn key_columns(&self) -> Vec<Column> {
+        self.key.iter().map(|place| self.columns[*place].clone()).collect()
+    }
+
+    /// A MySQL table with no unique index has nothing else to find a row by.
+    pub(super) fn locates_by_value(&self) -> bool {
+        self.table.locator.is_empty()
+    }
+
+    pub(super) fn locator(&self) -> &[Column] {
+        if self.locates_by_value() { &self.columns } else { &self.table.locator }
+    }
+
+    /// A select list that gives the columns' values as they are stored.
+    pub(super) fn read(&self, columns: &[Column]) -> String {
+        columns.iter().map(|column| self.dialect.read(column)).collect::<Vec<_>>().join(", ")
+    }
+
+    /// Deleting a row to put its changed twin in its place would break, or cascade to, the rows that point at it.
+    pub async fn check_referrers(&self, db: &mut Connection, rebuilds: bool) -> Result<()> {
+        if self.mode != Mode::Replace || (!self.key.is_empty() && !rebuilds) {
+            return Ok(());
+        }
+        let referrers = super::referrers(db, &self.table.name).await?;
+        let remedy = if rebuilds {
+            "publish = rebuild cannot empty it"
+        } else {
+            "replace needs a --key to update its rows in place"
+        };
+        match referrers.is_empty() {
+            true => Ok(()),
+            false => Err(Kind::Usage.error(format!(
+                "{} is referenced by {}, so {remedy}",
+                self.table.name,
+                listed(referrers)
+            ))),
+        }
+    }
+
+    /// Writes the difference, and returns what was added, updated, removed, unchanged, or lost to a newer row.
+    pub async fn apply(
+        &self,
+        db: &mut Connection,
+        incoming: &mut Incoming,
+        live: &mut Live,
+        difference: &Difference,
+        newer: Newer,
+    ) -> Result<Counts> {
+        let unchanged = incoming.count() - difference.new.count();
+        if !self.key.is_empty() && live.count() > 0 {
+            return Ok(Counts { unchanged, ..self.apply_by_key(db, incoming, live, difference, newer).await? });
+        }
+        let removed = difference.old.count();
+        if removed == live.count() && removed > 0 {
+            self.remove_all(db).await?;
+        } else if removed > 0 {
+            self.gather_old(db, live, &difference.old).await?;
+            self.remove_old(db, removed).await?;
+        }
+        failpoint("mid-publish")?;
+        let new = Some(&difference.new);
+        let added = scratch::copy(db, &self.name, &self.columns, &mut incoming.rows, new, &scratch::as_it_is).await?;
+        if let Some(log) = &self.log {
+            let stamped = |_, row: &[u8], out: &mut Vec<u8>| {
+                [Value::text(&log.drop), Value::text("added"), Value::Timestamp(log.at.as_microsecond())]
+                    .into_iter()
+                    .for_each(|value| value.encode(out));
+                out.extend_from_slice(row);
+            };
+            let (changes, columns) = self.changes_table();
+            scratch::copy(db, &changes, &columns, &mut incoming.rows, new, &stamped).await?;
+        }
+        Ok(Counts { added, removed, unchanged, ..Counts::default() })
+    }
+
+    fn changes_table(&self) -> (String, Vec<Column>) {
+        (self.dialect.table(&ddl::changes_name(&self.table.name)), [&ddl::change_columns()[..], &self.columns].concat())
+    }
+
+    /// Copies rows to `<table>_changes`, if the job keeps that. `rows` is a select list and all that follows it.
+    pub(super) async fn log(&self, db: &mut Connection, change: &str, rows: &str) -> Result<()> {
+        let Some(log) = &self.log else { return Ok(()) };
+        let (changes, columns) = self.changes_table();
+        let insert = self.dialect.insert_into(&changes, &self.dialect.list("", &columns));
+        let at = self.dialect.literal(Value::Timestamp(log.at.as_microsecond()), &ColumnType::INSTANT);
+        db.execute(&format!("{insert} SELECT {}, '{change}', {at}, {rows}", self.dialect.text(&log.drop)))
+            .await
+            .map(drop)
+    }
+}

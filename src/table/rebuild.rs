@@ -1,0 +1,38 @@
+//! Rewrites the table from nothing. Building an index once is far cheaper than keeping it up row by row.
+
+use super::{Incoming, Publication, hashes::Marks, scratch};
+use crate::db::Connection;
+use crate::error::{Kind, Result, failpoint};
+use crate::model::Counts;
+
+impl Publication {
+    pub async fn count_rows(&self, db: &mut Connection) -> Result<u64> {
+        db.number(&format!("SELECT count(*) FROM {} AS t WHERE {}", self.name, self.in_scope)).await
+    }
+
+    pub async fn rebuild(&self, db: &mut Connection, incoming: &mut Incoming, removed: u64) -> Result<Counts> {
+        let steps =
+            self.dialect.rebuild(&self.name).ok_or_else(|| Kind::Usage.error("publish = rebuild needs PostgreSQL"))?;
+        if !self.key.is_empty() && incoming.rejected.rows() > 0 {
+            return Err(Kind::Data
+                .error("rebuild would remove the rows whose new versions were rejected")
+                .remedy("Correct the files, or publish this drop with --publish diff."));
+        }
+        db.execute(&steps.empty).await?;
+        let indexes = db.query(&steps.indexes).await?;
+        for index in &indexes {
+            db.execute_any(index[0].as_ref()).await?;
+        }
+        failpoint("mid-publish")?;
+        let mut kept = Marks::default();
+        (0..incoming.rows.rows())
+            .filter(|ordinal| !incoming.duplicates.contains(*ordinal))
+            .for_each(|ordinal| kept.insert(ordinal));
+        let added =
+            scratch::copy(db, &self.name, &self.columns, &mut incoming.rows, Some(&kept), &scratch::as_it_is).await?;
+        for index in &indexes {
+            db.execute_any(index[1].as_ref()).await?;
+        }
+        Ok(Counts { added, removed, ..Counts::default() })
+    }
+}

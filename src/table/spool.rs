@@ -1,0 +1,95 @@
+//! Rows on the temporary disk, so that memory does not grow with a drop.
+
+use crate::error::{Error, Result};
+use crate::model::Batch;
+use std::io::{Read, Seek, SeekFrom, Write};
+use tempfile::SpooledTempFile;
+
+/// Bytes that are written once and read back by their place. A little stays in memory; more goes to a file with no name.
+pub struct Disk {
+    file: SpooledTempFile,
+    length: u64,
+    is_at_end: bool,
+}
+
+impl Default for Disk {
+    fn default() -> Self {
+        Disk { file: SpooledTempFile::new(1 << 20), length: 0, is_at_end: true }
+    }
+}
+
+impl Disk {
+    pub fn append(&mut self, bytes: &[u8]) -> Result<u64> {
+        if !std::mem::replace(&mut self.is_at_end, true) {
+            self.file.seek(SeekFrom::End(0)).map_err(Error::temporary_disk)?;
+        }
+        self.file.write_all(bytes).map_err(Error::temporary_disk)?;
+        self.length += bytes.len() as u64;
+        Ok(self.length - bytes.len() as u64)
+    }
+
+    pub fn read(&mut self, offset: u64, bytes: &mut [u8]) -> Result<()> {
+        self.is_at_end = false;
+        self.file.seek(SeekFrom::Start(offset)).and_then(|_| self.file.read_exact(bytes)).map_err(Error::temporary_disk)
+    }
+}
+
+/// Batches, read back in the order of their ranks. A row's ordinal is its place in the order of arrival.
+#[derive(Default)]
+pub struct Spool {
+    disk: Disk,
+    entries: Vec<Entry>,
+    open: Batch,
+    rows: u64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Entry {
+    rank: (u64, u64),
+    offset: u64,
+    size: usize,
+    pub first_ordinal: u64,
+    pub rows: u64,
+}
+
+impl Spool {
+    pub fn rows(&self) -> u64 {
+        self.rows + self.open.len() as u64
+    }
+
+    pub fn push_packed(&mut self, rank: (u64, u64), packed: &[u8], rows: usize) -> Result<()> {
+        let offset = self.disk.append(packed)?;
+        self.entries.push(Entry { rank, offset, size: packed.len(), first_ordinal: self.rows, rows: rows as u64 });
+        self.rows += rows as u64;
+        Ok(())
+    }
+
+    /// For rows that arrive in their order.
+    #[inline]
+    pub fn push_row(&mut self, row: &[u8]) -> Result<()> {
+        self.open.push(row);
+        if self.open.is_full() { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        let mut open = std::mem::take(&mut self.open);
+        if !open.is_empty() {
+            self.push_packed((u64::MAX, self.rows), &open.pack(false), open.len())?;
+        }
+        open.clear();
+        self.open = open;
+        Ok(())
+    }
+
+    pub fn entries(&mut self) -> Result<Vec<Entry>> {
+        self.flush()?;
+        self.entries.sort_by_key(|entry| entry.rank);
+        Ok(self.entries.clone())
+    }
+
+    pub fn read(&mut self, entry: Entry) -> Result<Batch> {
+        let mut packed = vec![0; entry.size];
+        self.disk.read(entry.offset, &mut packed)?;
+        Batch::unpack(&packed)
+    }
+}

@@ -1,0 +1,74 @@
+//! Runs every job unattended. A schedule, an event or a request only ever prompts an import, which finds its own work.
+
+pub mod events;
+mod job;
+pub mod notify;
+mod sqs;
+
+pub use job::Watched;
+
+use crate::config::Job;
+use crate::db::Database;
+use crate::error::Result;
+use crate::import::Importer;
+use crate::ledger::jobs;
+use crate::report::HEARTBEAT;
+use jiff::Timestamp;
+use std::{sync::Arc, time::Duration};
+use tokio::{sync::Semaphore, task::JoinSet};
+use tokio_util::sync::CancellationToken;
+
+/// How many jobs start a look at once, so that a hundred idle ones need few connections.
+const LOOKS_AT_ONCE: usize = 4;
+
+pub struct Watcher {
+    pub jobs: Vec<Arc<Watched>>,
+    pub database: Database,
+    pub stop: CancellationToken,
+}
+
+impl Watcher {
+    pub fn new(jobs: Vec<Job>, database: Database, command: impl Fn(&Job) -> String, stop: CancellationToken) -> Self {
+        let turns = Arc::new(Semaphore::new(LOOKS_AT_ONCE));
+        let watch = |job: Job| {
+            let command = command(&job);
+            Arc::new(Watched::new(Importer::new(job, &database, command, stop.clone()), turns.clone()))
+        };
+        Watcher { jobs: jobs.into_iter().map(watch).collect(), database, stop }
+    }
+
+    pub fn job(&self, name: &str) -> Option<&Arc<Watched>> {
+        self.jobs.iter().find(|watched| watched.importer.job.name == name)
+    }
+
+    /// Returns once it has been told to stop, and every job has.
+    pub async fn run(self: Arc<Self>, queue: Option<String>) {
+        let mut tasks = JoinSet::new();
+        for watched in &self.jobs {
+            tasks.spawn(watched.clone().run(self.stop.clone()));
+        }
+        let beat = async {
+            loop {
+                if let Err(error) = self.mark_watched(Some(Timestamp::now())).await {
+                    tracing::warn!("{}", error.message);
+                }
+                tokio::time::sleep(HEARTBEAT.unsigned_abs()).await;
+            }
+        };
+        let poll = futures::future::OptionFuture::from(queue.map(|queue| sqs::poll(&self, queue)));
+        self.stop.run_until_cancelled(futures::future::join(beat, poll)).await;
+        tasks.join_all().await;
+        tokio::time::timeout(Duration::from_secs(3), self.mark_watched(None)).await.ok();
+    }
+
+    async fn mark_watched(&self, at: Option<Timestamp>) -> Result<()> {
+        let names: Vec<_> = self.jobs.iter().map(|watched| watched.importer.job.name.as_str()).collect();
+        let Some(first) = self.jobs.first() else { return Ok(()) };
+        jobs::set_watched(&mut first.importer.connect().await?, &names, at).await
+    }
+
+    /// Prompts the jobs whose source holds one of the files, and returns how many those are.
+    pub fn prompt(&self, files: &[events::File]) -> usize {
+        self.jobs.iter().filter(|watched| files.iter().filter(|file| watched.prompt(file)).count() > 0).count()
+    }
+}

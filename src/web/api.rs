@@ -1,0 +1,181 @@
+//! The HTTP API. It reads the same report as `status`, and asks for the same imports as `import`.
+
+use super::refusal;
+use crate::bucket::Links;
+use crate::config::When;
+use crate::error::{Kind, Result};
+use crate::import::Request;
+use crate::ledger::jobs;
+use crate::model::{DropDate, Hold};
+use crate::report::{self, JobStatus, Selection};
+use crate::watch::{Watched, Watcher, events};
+use axum::Json;
+use axum::extract::{FromRequestParts, Path, Query, State};
+use axum::http::{StatusCode, header, request::Parts};
+use axum::response::{IntoResponse, Response};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+/// Enough for the page's calendar: three months of days, or a week of hours.
+const DROPS_SHOWN: usize = 170;
+const REJECTS_SHOWN: usize = 200;
+/// How long a request for an import waits for its end, before it answers that the import goes on.
+const USUAL_WAIT_SECONDS: u64 = 25;
+
+type Shared = State<Arc<Watcher>>;
+
+/// The job that the path names.
+pub struct Named(Arc<Watched>);
+
+impl FromRequestParts<Arc<Watcher>> for Named {
+    type Rejection = Response;
+
+    async fn from_request_parts(parts: &mut Parts, watcher: &Arc<Watcher>) -> Result<Self, Response> {
+        let Path(path) = Path::<HashMap<String, String>>::from_request_parts(parts, watcher)
+            .await
+            .map_err(IntoResponse::into_response)?;
+        let job = path.get("name").and_then(|name| watcher.job(name));
+        job.cloned().map(Named).ok_or_else(|| refusal(StatusCode::NOT_FOUND, "there is no such job"))
+    }
+}
+
+async fn job_status(watched: &Watched, selection: Selection) -> Result<JobStatus> {
+    let job = &watched.importer.job;
+    report::job_status(&mut watched.importer.connect().await?, &job.name, Some(job), selection).await
+}
+
+/// With what this process is loading right now.
+fn with_progress(watched: &Watched, status: &JobStatus) -> Value {
+    let (progress, mut status) = (&watched.importer.progress, json!(status));
+    status["progress"] = match progress.parts.get() {
+        0 => Value::Null,
+        parts => json!({
+            "parts": parts, "parts_done": progress.parts_done.get(), "bytes": progress.bytes.get(),
+            "bytes_done": progress.bytes_done.get(), "rows": progress.rows_done.get(),
+        }),
+    };
+    status
+}
+
+pub async fn status(State(watcher): Shared, Query(query): Query<HashMap<String, String>>) -> Result<Response> {
+    let (mut jobs, mut is_ok) = (Vec::new(), true);
+    for watched in &watcher.jobs {
+        let status = job_status(watched, Selection::Latest(DROPS_SHOWN)).await?;
+        is_ok &= status.problems.is_empty();
+        jobs.push(with_progress(watched, &status));
+    }
+    let code = if query.contains_key("check") && !is_ok { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::OK };
+    Ok((code, Json(json!({"database": watcher.database.url().to_string(), "ok": is_ok, "jobs": jobs}))).into_response())
+}
+
+pub async fn job(Named(watched): Named) -> Result<Json<Value>> {
+    Ok(Json(with_progress(&watched, &job_status(&watched, Selection::Latest(DROPS_SHOWN)).await?)))
+}
+
+pub async fn metrics(State(watcher): Shared) -> Result<Response> {
+    let mut jobs = Vec::new();
+    for watched in &watcher.jobs {
+        let job = &watched.importer.job;
+        jobs.push((job_status(watched, Selection::Latest(job.lookback + 1)).await?, &*watched.importer.progress));
+    }
+    Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], report::metrics::render(&jobs)).into_response())
+}
+
+pub async fn events(State(watcher): Shared, body: String) -> Result<Json<Value>> {
+    if let Some(subscription) = events::subscription_in(&body) {
+        let client = reqwest::Client::builder()
+            .timeout(Duration::from_secs(10))
+            .redirect(reqwest::redirect::Policy::none())
+            .build();
+        let confirmed = async { client?.get(subscription).send().await?.error_for_status() };
+        confirmed.await.map_err(|error| {
+            Kind::Unavailable.error(format!("cannot confirm the subscription: {}", error.without_url()))
+        })?;
+    }
+    // MinIO tries its webhook with an empty body.
+    let files = events::files_in(&body).or(body.is_empty().then(Vec::new));
+    let files = files.ok_or_else(|| Kind::Usage.error("the body is not a bucket event"))?;
+    Ok(Json(json!({"jobs_prompted": watcher.prompt(&files)})))
+}
+
+async fn set_paused(watched: &Watched, paused: bool) -> Result<Json<Value>> {
+    let name = &watched.importer.job.name;
+    jobs::set_paused(&mut watched.importer.connect().await?, name, paused).await?;
+    watched.look_now();
+    Ok(Json(json!({"job": name, "paused": paused})))
+}
+
+pub async fn pause(Named(watched): Named) -> Result<Json<Value>> {
+    set_paused(&watched, true).await
+}
+
+pub async fn resume(Named(watched): Named) -> Result<Json<Value>> {
+    set_paused(&watched, false).await
+}
+
+/// Any word stands for the one drop of a job with no dates.
+fn one_date(watched: &Watched, text: &str) -> Result<Option<DropDate>> {
+    let job = &watched.importer.job;
+    let when = job.grain().map(|_| text.parse::<When>()).transpose().map_err(|problem| Kind::Usage.error(problem))?;
+    match job.dates(when.as_ref())?[..] {
+        [date] => Ok(date),
+        _ => Err(Kind::Usage.error(format!("{text} is more than one drop"))),
+    }
+}
+
+pub async fn drop(Named(watched): Named, Path((_, date)): Path<(String, String)>) -> Result<Response> {
+    let selection = one_date(&watched, &date)?.map_or(Selection::Latest(1), |date| Selection::Dates(date, date));
+    let Some(mut drop) = job_status(&watched, selection).await?.drops.into_iter().next() else {
+        return Ok(refusal(StatusCode::NOT_FOUND, "no files have been seen for that date"));
+    };
+    let mut db = watched.importer.connect().await?;
+    drop.fill_parts(&mut db).await?;
+    let mut rejects = report::rejects::of_drop(&mut db, drop.id, REJECTS_SHOWN).await?;
+    rejects.truncate(REJECTS_SHOWN);
+    let mut answer = json!(drop);
+    answer["rejects"] = json!(rejects);
+    Ok(Json(answer).into_response())
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Wishes {
+    allow: Vec<Hold>,
+    reload: bool,
+    links: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+pub struct Options {
+    wait: Option<u64>,
+    allow: Option<String>,
+}
+
+/// The body is empty, JSON, or links one a line.
+pub async fn import(
+    Named(watched): Named,
+    Path((_, date)): Path<(String, String)>,
+    Query(options): Query<Options>,
+    body: String,
+) -> Result<Response> {
+    let date = one_date(&watched, &date)?;
+    let is_json = body.trim_start().starts_with('{');
+    // The parser's own message could quote a link.
+    let wrong = |_| {
+        Kind::Usage.error(r#"expected {"allow": ["shrink"], "reload": true, "links": ["https://..."]}, each optional"#)
+    };
+    let Wishes { mut allow, reload, links } =
+        if is_json { serde_json::from_str(&body).map_err(wrong)? } else { Wishes::default() };
+    for hold in options.allow.iter().flat_map(|holds| holds.split(',')) {
+        allow.push(hold.parse().map_err(|problem| Kind::Usage.error(format!("allow: {problem}")))?);
+    }
+    let has_links = links.is_some() || !(is_json || body.trim().is_empty());
+    let links = has_links.then(|| Links::confined(&body, &watched.importer.job, date)).transpose()?;
+    let answer = watched.request(Request { date, allow, reload, links, ..Request::default() })?;
+    Ok(match tokio::time::timeout(Duration::from_secs(options.wait.unwrap_or(USUAL_WAIT_SECONDS)), answer).await {
+        Ok(Ok(summary)) => Json(summary).into_response(),
+        Ok(Err(_)) => refusal(StatusCode::SERVICE_UNAVAILABLE, "the watcher is stopping"),
+        Err(_) => (StatusCode::ACCEPTED, Json(json!({"outcome": "running"}))).into_response(),
+    })
+}
