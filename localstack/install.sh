@@ -58,3 +58,12 @@ install_servers() {
 }
 
 install_browser() { from_debian chromium:chromium chromedriver:chromium-driver; }
+
+# python_tools FOLDER PIP_ARGUMENT...   Leaves a virtual environment in $TOOLS/FOLDER.
+python_tools() {
+  local prefix=$TOOLS/$1
+  shift
+  python3 -c 'import ensurepip' 2>/dev/null || from_debian python3-venv:python3-venv
+  [ -x "$prefix/bin/pip" ] || python3 -m venv "$prefix"
+  "$prefix/bin/pip" install -q "$@"
+}

@@ -4,7 +4,7 @@ mod download;
 mod link;
 mod listing;
 mod local;
-mod manifest;
+pub mod manifest;
 mod s3;
 
 pub use download::Download;

@@ -136,6 +136,8 @@ impl Context {
 }
 
 pub fn main() -> ExitCode {
+    #[cfg(feature = "failpoints")]
+    let _failpoints = fail::FailScenario::setup();
     let matches = Cli::command().get_matches();
     let Cli { command, common } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     output::start_logging(&common, matches!(command, Command::Watch(_)));

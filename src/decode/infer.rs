@@ -357,8 +357,14 @@ impl Profile {
     }
 
     /// A type that keeps every value of `current` and has room for these too. None where nothing need or can be done.
-    /// A column with nothing in it to lose may become text, whatever it was.
-    pub fn widen(&self, current: &ColumnType, mark: Option<DecimalMark>, is_unused: bool) -> Option<ColumnType> {
+    /// A column with nothing in it to lose may become text, whatever it was. Its numbers have up to `whole_digits`.
+    pub fn widen(
+        &self,
+        current: &ColumnType,
+        mark: Option<DecimalMark>,
+        is_unused: bool,
+        whole_digits: u16,
+    ) -> Option<ColumnType> {
         let mut digits = self.digits(mark);
         let fitting = match current {
             ColumnType::Bool => self.bools,
@@ -373,11 +379,11 @@ impl Profile {
             ColumnType::Int { .. } if digits.decimals == 0 => {
                 (self.codes > 0 || digits.whole > 18).then_some(ColumnType::TEXT)
             }
-            ColumnType::Int { .. } => Digits { whole: digits.whole.max(19), ..digits }.as_decimal(),
+            ColumnType::Int { .. } => Digits { whole: digits.whole.max(whole_digits), ..digits }.as_decimal(),
             ColumnType::Decimal { digits: Some((precision, scale)), .. }
                 if digits.decimals > scale || digits.whole > precision - scale =>
             {
-                digits.merge(Digits { whole: (precision - scale).min(19), decimals: scale, ..Digits::default() });
+                digits.merge(Digits { whole: whole_digits, decimals: scale, ..Digits::default() });
                 digits.as_decimal()
             }
             ColumnType::Date if self.moments().timed && self.moments().dated => Some(ColumnType::TIMESTAMP),

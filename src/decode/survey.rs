@@ -206,19 +206,17 @@ impl Survey {
         .collect()
     }
 
-    /// The columns of `existing` that need more room, with their new types.
-    pub fn wider_columns(
+    /// The column with more room, if it needs that. `whole_digits` is the most that its numbers now have before the point.
+    pub fn widened(
         &self,
-        existing: &[Column],
+        column: &Column,
         format: &Format,
         habits: &Habits,
-        are_unused: bool,
-    ) -> Vec<Column> {
-        let wider = |column: &Column| {
-            let (name, profile) = self.columns.iter().find(|(name, _)| *name == column.name)?;
-            let kind = profile.widen(&column.kind, habits[name].mark, are_unused)?;
-            self.stated_kind(name, format).is_none().then(|| Column { kind, declared: String::new(), ..column.clone() })
-        };
-        existing.iter().filter_map(wider).collect()
+        is_unused: bool,
+        whole_digits: u16,
+    ) -> Option<Column> {
+        let (name, profile) = self.columns.iter().find(|(name, _)| *name == column.name)?;
+        let kind = profile.widen(&column.kind, habits[name].mark, is_unused, whole_digits)?;
+        self.stated_kind(name, format).is_none().then(|| Column { kind, declared: String::new(), ..column.clone() })
     }
 }

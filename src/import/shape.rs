@@ -111,22 +111,19 @@ impl Run<'_> {
         }
         let columns = facts.table.as_ref().map_or(&[][..], |table| &table.columns);
         let habits = self.keep_habits(&mut db, facts, survey, columns).await?;
-        let changes = |table: &Table, target: &Target| {
-            let added = if target.new_columns == NewColumns::Add {
-                survey.new_columns(&table.columns, &job.format, &habits)
-            } else {
-                Vec::new()
-            };
-            let wider = if target.growth == Growth::None {
-                Vec::new()
-            } else {
-                survey.wider_columns(&table.columns, &job.format, &habits, target.growth == Growth::Any)
-            };
-            (added, wider)
+        let added = |table: &Table, target: &Target| match target.new_columns {
+            NewColumns::Add => survey.new_columns(&table.columns, &job.format, &habits),
+            _ => Vec::new(),
+        };
+        let widened = |column: &Column, target: &Target, whole_digits| match target.growth {
+            Growth::None => None,
+            growth => survey.widened(column, &job.format, &habits, growth == Growth::Any, whole_digits),
         };
         if let Some(table) = &facts.table {
             let target = self.target(&mut db, Some(table), Some(habits.clone())).await?;
-            if changes(table, &target) == Default::default() {
+            if added(table, &target).is_empty()
+                && table.columns.iter().all(|column| widened(column, &target, 0).is_none())
+            {
                 return Ok((Some(table.clone()), target));
             }
         }
@@ -134,15 +131,20 @@ impl Run<'_> {
         db.begin_ddl().await?;
         let mut became_text = false;
         if let Some(table) = db.describe(&facts.name).await? {
-            let (added, wider) = changes(&table, &self.target(&mut db, Some(&table), None).await?);
-            for column in added {
+            let target = self.target(&mut db, Some(&table), None).await?;
+            for column in added(&table, &target) {
                 ddl::add_column(&mut db, &table.name, &column).await?;
                 self.note(format!("added the column {} {}", column.name, column.kind));
             }
-            for column in wider {
-                ddl::widen(&mut db, &table, &column).await?;
-                became_text |= column.kind.is_text();
-                self.note(format!("widened the column {} to {}", column.name, column.kind));
+            for column in &table.columns {
+                if widened(column, &target, 0).is_some()
+                    && let Some(wider) =
+                        widened(column, &target, ddl::whole_digits(&mut db, &table.name, column).await?)
+                {
+                    ddl::widen(&mut db, &table, &wider).await?;
+                    became_text |= wider.kind.is_text();
+                    self.note(format!("widened the column {} to {}", wider.name, wider.kind));
+                }
             }
         } else if !survey.columns.is_empty() {
             self.create_table(&mut db, &facts.name, survey.new_columns(&[], &job.format, &habits)).await?;

@@ -28,6 +28,17 @@ pub async fn add_column(db: &mut Connection, table: &TableName, column: &Column)
     added.map(drop).map_err(|error| error.at(format!("adding the column {}", column.name)))
 }
 
+/// How many digits the column's numbers need before the point, with room for those that are staged or still to come.
+pub async fn whole_digits(db: &mut Connection, table: &TableName, column: &Column) -> Result<u16> {
+    if !column.kind.is_number() {
+        return Ok(0);
+    }
+    let (table, name) = (db.dialect().table(table), db.dialect().quote(&column.name));
+    let largest =
+        db.query(&format!("SELECT max(abs({name})) FROM {table}")).await?.concat().into_iter().flatten().next();
+    Ok(largest.and_then(|largest| largest.parse::<f64>().ok()).unwrap_or(0.0).max(1.0).log10() as u16 + 3)
+}
+
 pub async fn widen(db: &mut Connection, table: &Table, wider: &Column) -> Result<()> {
     let old = super::named(&table.columns, &wider.name, "widening")?;
     let widened = db.execute(&db.dialect().retype(&table.name, old, wider)).await;

@@ -1,0 +1,111 @@
+//! Every common type goes in exactly, and comes back as the same value.
+
+use crate::support::*;
+
+on_every_database!(local: each_type_loads_and_a_second_replace_writes_nothing, a_new_table_fits_every_row_and_loses_nothing);
+
+/// A column's type in PostgreSQL, MySQL and SQLite; a cell; and how the three then spell it. An empty type is left out.
+const COLUMNS: &[([&str; 3], &str, [&str; 3])] = &[
+    (["smallint"; 3], "-32768", ["-32768"; 3]),
+    (["bigint"; 3], "9223372036854775807", ["9223372036854775807"; 3]),
+    (["", "bigint unsigned", ""], "18446744073709551615", ["18446744073709551615"; 3]),
+    (["", "int(5) zerofill", ""], "42", ["00042"; 3]),
+    (["int"; 3], "\"1,200.0\"", ["1200"; 3]),
+    (["decimal(12,2)"; 3], "\"$-1,234.5\"", ["-1234.50", "-1234.50", "-1234.5"]),
+    (["decimal(12,2)"; 3], "-0.00", ["0.00", "0.00", "0"]),
+    (["decimal(9,8)"; 3], "0.00001%", ["0.00000010", "0.00000010", "0.0000001"]),
+    (
+        ["numeric", "decimal(40,10)", "decimal_text(40,10)"],
+        "123456789012345678901234567890.0123456789",
+        ["123456789012345678901234567890.0123456789"; 3],
+    ),
+    (["numeric", "", "numeric"], "10000.50", ["10000.50", "", "10000.5"]),
+    (["double precision"; 3], "0.30000000000000004", ["0.30000000000000004"; 3]),
+    (["double precision"; 3], "-0", ["-0", "0", "0"]),
+    (["double precision", "", ""], "NaN", ["NaN"; 3]),
+    (["real", "float", "real"], "1.1", ["1.1"; 3]),
+    (["boolean"; 3], "Yes", ["t", "1", "1"]),
+    (["", "bit(1)", ""], "true", ["\u{1}"; 3]),
+    (["char(5)"; 3], "ab", ["ab   ", "ab", "ab"]),
+    (["varchar(7)"; 3], "0450001", ["0450001"; 3]),
+    (["text"; 3], "\" 😀\\N\t\"\"x\"\"\r\n\"", [" 😀\\N\t\"x\"\r\n"; 3]),
+    (["text"; 3], "NULL", ["NULL"; 3]),
+    (["varchar(9) NOT NULL"; 3], "", [""; 3]),
+    (["date"; 3], "2027年1月5日", ["2027-01-05"; 3]),
+    (["date"; 3], "19691231", ["1969-12-31"; 3]),
+    (["time(3)"; 3], "1:02:03.5 PM", ["13:02:03.5", "13:02:03.500", "13:02:03.500"]),
+    (["", "time", ""], "-100:30:00", ["-100:30:00"; 3]),
+    (["timestamp", "datetime", "datetime"], "2027-01-05T00:30:00Z", ["2027-01-05 08:30:00"; 3]),
+    (
+        ["timestamptz", "timestamp(6) NULL", "timestamptz"],
+        "2027/1/5 8:30:00.000001",
+        ["2027-01-05 00:30:00.000001+00", "2027-01-05 00:30:00.000001", "2027-01-05 00:30:00.000001+00:00"],
+    ),
+    (["uuid", "", "uuid"], "A0EEBC999C0B4EF8BB6D6BB9BD380A11", ["a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"; 3]),
+    (["json"; 3], "\"{\"\"a\"\": [1, null]}\"", ["{\"a\": [1, null]}"; 3]),
+    (["mood", "enum('it''s','Sad')", ""], "sad", ["Sad"; 3]),
+    (["positive", "", ""], "1.5", ["1.50"; 3]),
+    (["bytea", "blob", "blob"], "\\x6869", ["\\x6869", "hi", "\\x6869"]),
+];
+
+/// These go through the database to be respelled, and in PostgreSQL make COPY use its text format.
+const RESPELLED: &[([&str; 3], &str, [&str; 3])] = &[
+    (["jsonb", "", ""], "\"{\"\"b\"\":1,  \"\"a\"\":2}\"", ["{\"a\": 2, \"b\": 1}"; 3]),
+    (["interval", "", ""], "36 hours", ["36:00:00"; 3]),
+    (["int[]", "set('a','b')", ""], "\"b,a\"", ["{1,2}", "a,b", ""]),
+    (["timetz", "", ""], "10:00+08", ["10:00:00+08"; 3]),
+];
+
+fn each_type_loads_and_a_second_replace_writes_nothing(w: &World) {
+    let engine: usize = w.pick("0", "1", "2").parse().unwrap();
+    w.sql(w.pick(
+        "CREATE TYPE mood AS ENUM ('it''s', 'Sad'); CREATE DOMAIN positive AS numeric(5,2) CHECK (VALUE > 0)",
+        "DO 0",
+        "",
+    ));
+    for (month, columns) in [(1, COLUMNS.to_vec()), (2, [COLUMNS, RESPELLED].concat())] {
+        let columns: Vec<_> = columns.into_iter().filter(|(kinds, ..)| !kinds[engine].is_empty()).zip(0..).collect();
+        let each = |spell: &dyn Fn(usize, &str, &str, &str) -> String, separator: &str| {
+            columns
+                .iter()
+                .map(|((kinds, cell, stored), index)| spell(*index, kinds[engine], cell, stored[engine]))
+                .collect::<Vec<_>>()
+                .join(separator)
+        };
+        w.sql(&format!(
+            "DROP TABLE IF EXISTS t; CREATE TABLE t (id int, {})",
+            each(&|index, kind, _, _| format!("c{index} {kind}"), ", ")
+        ));
+        let header = each(&|index, _, _, _| format!("c{index}"), ",");
+        let cells = each(&|_, kind, cell, _| if kind == "int[]" { "\"{1, 2}\"" } else { cell }.into(), ",");
+        let drop = |ids: &[u32]| {
+            format!("id,{header}\n") + &ids.iter().map(|id| format!("{id},{cells}\n")).collect::<String>()
+        };
+        let flags = ["--timezone", "Asia/Shanghai"];
+        w.load("append", &format!("2027-0{month}-01"), &[&drop(&[1, 2])], &flags).publishes(&[("added", 2)]);
+        w.load("replace", &format!("2027-0{month}-02"), &[&drop(&[1, 3])], &flags).publishes(&[
+            ("unchanged", 1),
+            ("added", 1),
+            ("removed", 1),
+        ]);
+        let stored = each(&|_, _, _, stored| stored.into(), "|");
+        assert_eq!(w.rows("SELECT * FROM t"), [format!("1|{stored}"), format!("3|{stored}")]);
+    }
+}
+
+fn a_new_table_fits_every_row_and_loses_nothing(w: &World) {
+    let header = "Order ID,zip,card,price,ratio,ok,day,dt,at,seen,clock,late,blank,hex,score\n";
+    let usual = (0..30_000).map(|id| {
+        format!("{id},12345,1,5,0.5,TRUE,2027-01-05,20270105,2027-01-05,2027-01-05 10:00Z,10:30,{id},,123,NA\n")
+    });
+    let last = "-1,0450001,12345678901234567890,\"$1,234.56\",1.23456789e-5,false,5 Jan 2027,20270106,2027-01-05 10:00:00.25,2027-01-05 10:00,9:05:01,x,,1e5,7\n";
+    w.load("append", DAY_1, &[&(header.to_string() + &usual.collect::<String>()), &format!("{header}{last}")], &[])
+        .publishes(&[("added", 30_001)]);
+    let expected = "order_id bigint, zip text, card text, price decimal(15,2), ratio double, ok boolean, day date, dt date, at timestamp, \
+                    seen timestamptz, clock time, late text, blank text, hex text, score bigint, _part_id bigint";
+    assert_eq!(w.columns("t").join(", "), expected);
+    assert_eq!(
+        w.rows("SELECT zip, card, price, day, dt, hex FROM t WHERE order_id = -1"),
+        ["0450001|12345678901234567890|1234.56|2027-01-05|2027-01-06|1e5"]
+    );
+}
