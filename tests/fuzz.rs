@@ -1,1 +1,218 @@
+//! Seeded mutations of good input, against each parser that we wrote: none may panic.
+//! `FUZZ_SECONDS=600 cargo test fuzz::` runs each for that long in place of a fixed number of inputs.
 
+use crate::support::number_from_environment;
+use bucketload::config::{
+    ColumnRule, Due, Escape, Format, NewColumns, Ready, Schedule, Settings, Source, Template, When,
+};
+use bucketload::decode::{self, Caster, Cell, CellKind, Growth, Target};
+use bucketload::model::{Column, ColumnType, DropDate, Grain, Values};
+use fastrand::Rng;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+const MARKS: [&str; 24] = [
+    ",",
+    ";",
+    "\"",
+    "\\",
+    "\n",
+    "\r",
+    "\t",
+    " ",
+    "0",
+    "9",
+    "99999999999999999999",
+    ".",
+    "-",
+    "+",
+    "e",
+    "%",
+    "{",
+    "}",
+    ":",
+    "/",
+    "年",
+    "😀",
+    "\0",
+    "１",
+];
+
+fn mutate(random: &mut Rng, seeds: &[&str]) -> Vec<u8> {
+    let mut bytes = random.choice(seeds).unwrap().as_bytes().to_vec();
+    for _ in 0..random.usize(..6) {
+        let start = random.usize(..=bytes.len());
+        let (range, other) =
+            (start..(start + random.usize(..4)).min(bytes.len()), random.choice(seeds).unwrap().as_bytes());
+        let replacement = match random.u8(..8) {
+            0 => vec![random.u8(..)],
+            1 => Vec::new(),
+            2 => other[random.usize(..other.len())..].to_vec(),
+            3 => bytes[range.clone()].repeat(random.usize(..40)),
+            _ => random.choice(MARKS).unwrap().into(),
+        };
+        bytes.splice(range, replacement);
+    }
+    bytes
+}
+
+fn fuzz(seeds: &[&str], parse: impl Fn(&[u8], &str, &mut Rng)) {
+    let deadline = Instant::now() + Duration::from_secs(number_from_environment("FUZZ_SECONDS", 0));
+    let (mut random, mut count) = (Rng::with_seed(number_from_environment("FUZZ_SEED", 1)), 0);
+    while count < 2000 || Instant::now() < deadline {
+        let bytes = mutate(&mut random, seeds);
+        let text = String::from_utf8_lossy(&bytes);
+        let parsed = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| parse(&bytes, &text, &mut random)));
+        assert!(parsed.is_ok(), "input {count} panicked: {text:?}");
+        count += 1;
+    }
+    println!("{}: {count} inputs", std::thread::current().name().unwrap_or_default());
+}
+
+fn random_format(random: &mut Rng) -> Arc<Format> {
+    let settings = Settings {
+        escape: random.choice([None, None, Some(Escape::Quoted), Some(Escape::Everywhere)]).unwrap(),
+        header: random.choice(["", "", "", "none", "2"]).unwrap().parse().ok(),
+        footer: random.choice([None, None, Some(0), Some(2)]).unwrap(),
+        date_format: random.choice([None, None, Some("dmy"), Some("%y%m%d"), Some("%s")]).unwrap().map(String::from),
+        round: Some(random.bool()),
+        timezone: jiff::tz::TimeZone::get("America/New_York").ok(),
+        ..Settings::default()
+    };
+    Arc::new(Format::new(&settings))
+}
+
+#[test]
+fn the_header_finder_and_the_csv_reader() {
+    let seeds = [
+        "Title\n\nid,name,Price ($),day\n1,\"a \"\"b\"\"\",1.50,2027-01-05\n2, \"c\" ,\"1,234\",13/1/2027\nTotal,,3,\n",
+        "sep=;\r\n;a;a;2026;2027\r\n0;x;\"y\\\"\";1,5;TRUE\r\n;;;;\r\n",
+        "1|a\\|b|9223372036854775807|-9223372036854775808|1e5\n",
+    ];
+    fuzz(&seeds, |bytes, _, random| {
+        let format = random_format(random);
+        let target = Target {
+            format,
+            columns: vec![],
+            constants: vec![],
+            key: vec![],
+            new_columns: NewColumns::Add,
+            growth: Growth::None,
+            habits: None,
+        };
+        let Ok(survey) = decode::survey(&mut &*bytes, "file", &target) else { return };
+        let habits = survey.habits(&[], &target.format, &Default::default());
+        let target =
+            Target { columns: survey.new_columns(&[], &target.format, &habits), habits: Some(habits), ..target };
+        let mut check = |piece: decode::Piece| {
+            assert!(piece.rows.rows().all(|row| Values(row).count() == piece.columns.len()));
+            Ok(())
+        };
+        decode::decode(&mut &*bytes, "file", &target, None, None, &mut check).ok();
+    });
+}
+
+#[test]
+fn the_casts() {
+    let seeds = [
+        "-1,234.50",
+        "(€ 1.234,5)",
+        "12.5%",
+        "1.5E-7",
+        "9223372036854775807",
+        "0.30000000000000004",
+        "NaN",
+        "yes",
+        "\\x00ff",
+        "{\"a\":1}",
+        "2027-03-14 02:30:00.1234567+08:00",
+        "2027年1月5日 下午1点04分05秒",
+        "Tue, 5th Jan 27 1:04 PM GMT",
+        "9999-12-31T23:59:59.9999999-23",
+        "00010101",
+        "-838:59:59.5",
+    ];
+    let named =
+        "boolean integer bigint double decimal(5,2) decimal(38,0) varchar(3) date time timestamp timestamptz uuid json";
+    let mut kinds: Vec<ColumnType> = named.split(' ').map(|kind| kind.parse().unwrap()).collect();
+    kinds.extend([
+        ColumnType::Bytes,
+        ColumnType::Decimal { digits: None, as_float: true },
+        ColumnType::Float { single: true, finite: true },
+    ]);
+    kinds.push(ColumnType::Time { decimals: 0, beyond_day: true });
+    fuzz(&seeds, |_, text, random| {
+        let (format, cell) = (
+            random_format(random),
+            Cell { bytes: text.as_bytes(), kind: random.choice([CellKind::Text, CellKind::Number(0)]).unwrap() },
+        );
+        for kind in &kinds {
+            let (mut caster, mut value, mut again) =
+                (Caster::plain(&Column::new("c", kind.clone()), &format), Vec::new(), Vec::new());
+            // What is accepted can be spelled, and that spelling is the same value.
+            if caster.cast(cell, &mut value).is_ok() && format.date_format.is_none() && !kind.is_text() {
+                let spelled = Values(&value).next().unwrap().spelled(kind);
+                if caster.cast(Cell::typed(&spelled), &mut again).is_ok() {
+                    assert_eq!(value, again, "{kind}");
+                }
+            }
+        }
+    });
+}
+
+#[test]
+fn the_templates_and_settings() {
+    let seeds = [
+        "s3://b/dt={date:%Y%m%d}/%/o_{date}_*.csv",
+        "{date:%Y/%m/%d/%H}",
+        "2027-01-01T05..2027-02",
+        "yesterday..today",
+        "quiet:10m",
+        "*/5 * * * *",
+        "1d9h",
+        "a=b:decimal(5,2)",
+        "9998-12-31",
+    ];
+    fuzz(&seeds, |_, text, random| {
+        let date: DropDate = "2027-01-05T07".parse().unwrap();
+        if let Ok(template) = text.parse::<Template>() {
+            template.date_of(&template.fill(Some(date)));
+            template.date_of(&String::from_utf8_lossy(&mutate(random, &["9999/12/31/23", "s3://b/dt=00000101/"])));
+        }
+        text.parse::<When>().map(|when| when.dates(&jiff::tz::TimeZone::UTC, Grain::Year)).ok();
+        text.parse::<Due>().map(|due| due.of(date, &jiff::tz::TimeZone::UTC)).ok();
+        drop((
+            Source::parse(text, "".as_ref()),
+            text.parse::<Ready>(),
+            text.parse::<Schedule>(),
+            text.parse::<ColumnRule>(),
+            bucketload::table::parse_name(text),
+        ));
+    });
+}
+
+#[test]
+fn the_manifests() {
+    let seeds = [
+        r#"{"entries":[{"url":"s3://b/k","mandatory":true,"meta":{"content_length":5,"record_count":1}}],"author":{"name":"Amazon Redshift"}}"#,
+        r#"{"reportKeys":["a/b.csv.gz"]}"#,
+        "\u{feff}a.csv\r\n# b\ns3://b/c\n",
+        r#"["a"]"#,
+    ];
+    fuzz(&seeds, |bytes, text, _| {
+        drop((bucketload::bucket::manifest::parse(bytes), bucketload::bucket::manifest::is_named_like_one(text)))
+    });
+}
+
+#[test]
+fn the_events() {
+    let seeds = [
+        r#"{"Records":[{"s3":{"bucket":{"name":"b"},"object":{"key":"a%2Fb+%E8.csv"}}}]}"#,
+        r#"{"Type":"SubscriptionConfirmation","SubscribeURL":"https://sns.a1.amazonaws.com/","Message":"{\"Message\":\"[]\"}"}"#,
+        "<Notification><Message>eyJidWNrZXQiOnsibmFtZSI6ImIifSwib2JqZWN0Ijp7ImtleSI6ImsifX0=</Message></Notification>",
+    ];
+    fuzz(&seeds, |_, text, _| {
+        bucketload::watch::events::files_in(text).iter().flatten().for_each(|file| drop(file.spellings()));
+        bucketload::watch::events::subscription_in(text);
+    });
+}

@@ -63,8 +63,15 @@ impl Links {
 
     pub async fn discover(&self, job: &Job) -> Result<Listing> {
         let patience = Patience::of(job);
+        let fence = &Fence::of(job, None);
         let probes = self.urls.iter().map(|url| async move {
-            patience.attempt(|| self.probe(url)).await.map_err(|error| error.at(unsigned(url)))
+            let object = patience.attempt(|| self.probe(url)).await.map_err(|error| error.at(unsigned(url)))?;
+            // A file of the job's own bucket is the same part whether it is linked or listed.
+            let listed = fence
+                .key_in_bucket(url)
+                .zip(fence.source.as_ref())
+                .map(|((key, _), (bucket, _))| format!("s3://{bucket}/{key}"));
+            Ok::<_, Error>(Object { url: listed.unwrap_or(object.url), ..object })
         });
         let mut parts: Vec<_> = futures::stream::iter(probes.collect::<Vec<_>>()).buffered(16).try_collect().await?;
         parts.sort_by(|a, b| (&a.name, &a.url).cmp(&(&b.name, &b.url)));

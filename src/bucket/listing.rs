@@ -108,7 +108,7 @@ impl Bucket {
         let marker_name = if let Ready::Marker(name) = ready { name.fill(date) } else { MARKER.into() };
         let manifest = match ready {
             Ready::Manifest(name) => self.beside(&found, &name.fill(date)).await?,
-            Ready::Auto if !found.single_file => {
+            Ready::Auto => {
                 let named = found.objects.iter().filter(|object| {
                     manifest::is_named_like_one(&object.name) && (!object.name.contains('/') || !is_junk(&object.name))
                 });
@@ -169,8 +169,7 @@ impl Bucket {
             let pattern = if pattern.ends_with('/') { pattern + "**" } else { pattern };
             let pattern = matcher(GlobBuilder::new(&pattern).literal_separator(true))?;
             let mut objects = self.under(&at(&path[..wildcard]), !path[wildcard..].contains('/'), folder).await?;
-            let whole_folder = wildcard == folder.len();
-            let is_gate = |name: &str| whole_folder && (name == MARKER || manifest::is_named_like_one(name));
+            let is_gate = |name: &str| !name.contains('/') && (name == MARKER || manifest::is_named_like_one(name));
             objects.retain(|object| pattern.is_match(&object.name) || is_gate(&object.name));
             return Ok(Found { folder: at(folder), objects, whole_folder: false, single_file: false });
         }
@@ -186,6 +185,10 @@ impl Bucket {
                 whole_folder: false,
                 single_file: true,
             });
+        }
+        // Redshift unloads to the start of a name, such as `orders_`.
+        if objects.is_empty() && path.ends_with(['_', '-']) {
+            return Box::pin(self.find(&at(&format!("{path}*")))).await;
         }
         Ok(Found { folder, objects, whole_folder: true, single_file: false })
     }

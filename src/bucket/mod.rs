@@ -41,7 +41,7 @@ pub struct Object {
 
 impl Object {
     pub fn is_local(&self) -> bool {
-        self.address.store == Store::Local && !self.url.starts_with("http")
+        self.address.store == Store::Local && !self.address.path.starts_with("http")
     }
 }
 

@@ -182,16 +182,14 @@ async fn run(command: Command, common: Common, matches: ArgMatches) -> Result<u8
 /// One page, with each command's options under its name.
 fn write_man_page(out: &mut Vec<u8>) -> std::io::Result<()> {
     clap_mangen::Man::new(Cli::command()).render(out)?;
-    for command in Cli::command().get_subcommands().filter(|command| command.get_arguments().next().is_some()) {
+    // The options of inspect are among those of import.
+    let has_own_options =
+        |command: &&clap::Command| command.get_arguments().next().is_some() && command.get_name() != "inspect";
+    for command in Cli::command().get_subcommands().filter(has_own_options) {
         let mut options = Vec::new();
         clap_mangen::Man::new(command.clone()).render_options_section(&mut options)?;
-        let name = command.get_name().to_uppercase();
-        out.extend(
-            String::from_utf8_lossy(&options)
-                .replace(".SH \"", &format!(".SH \"{name}: "))
-                .replace(".SH OPTIONS", &format!(".SH {name}"))
-                .bytes(),
-        );
+        let heading = format!(".SH {}", command.get_name().to_uppercase());
+        out.extend(String::from_utf8_lossy(&options).replace(".SH ", ".SS ").replace(".SS OPTIONS", &heading).bytes());
     }
     Ok(())
 }

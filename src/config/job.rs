@@ -27,6 +27,8 @@ pub struct Job {
     pub max_shrink: Limit,
     pub max_rejects: Limit,
     pub format: Arc<Format>,
+    /// Machines may name one zone differently, and must still agree that their settings are the same.
+    stated_zone: Option<String>,
     pub parallel: usize,
     pub max_rate: Option<u64>,
     pub checkpoint: u64,
@@ -126,6 +128,7 @@ impl Job {
             max_shrink: settings.max_shrink.unwrap_or(Limit::Percent(50.0)),
             max_rejects: settings.max_rejects.unwrap_or(Limit::Rows(0)),
             format,
+            stated_zone: settings.timezone.and_then(|zone| zone.iana_name().map(String::from)),
             parallel: settings.parallel.map_or(cores.clamp(2, 8), |most| most.get().into()),
             max_rate: settings.max_rate.map(Into::into),
             checkpoint: settings.checkpoint.unwrap_or(256 << 20),
@@ -226,7 +229,7 @@ impl Job {
             "delimiter": format.delimiter, "escape": format.escape, "quotes": format.quotes, "header": format.header,
             "footer": format.footer, "sheet": format.sheet, "decimal": format.decimal, "round": format.round,
             "date_format": format.date_format, "nulls": format.nulls, "columns": format.columns,
-            "timezone": format.zone.iana_name(),
+            "timezone": self.stated_zone,
         });
         if let Some(settings) = shaping.as_object_mut() {
             settings.retain(|_, value| !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty()));

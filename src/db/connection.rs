@@ -1,9 +1,9 @@
 //! Connections, their pool, and the watch over a server that has gone silent.
 
-use super::{Dialect, Encoded, Fault, Record, RowSink, Session, Table, TableName, field, mysql, postgres, sqlite};
+use super::{Dialect, Fault, Record, RowSink, RowSource, Session, Table, TableName, field, mysql, postgres, sqlite};
 use crate::config::DatabaseUrl;
 use crate::error::{Error, Kind, Result};
-use crate::model::{Batch, Column, ColumnType};
+use crate::model::{Column, ColumnType};
 use futures::future::BoxFuture;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -199,15 +199,25 @@ impl Connection {
         scanned.inspect_err(|_| self.state = State::Broken)
     }
 
-    pub async fn write(&mut self, table: &str, columns: &[Column], rows: &[&Encoded]) -> Result<()> {
-        if rows.iter().all(|encoded| encoded.rows == 0) {
-            return Ok(());
+    /// Writes in few and long statements, which PostgreSQL needs to keep a bulk load from flushing its cache.
+    /// Each still ends in time, so that a bad row is reported soon and a frozen writer can be told from a slow one.
+    pub async fn write(&mut self, table: &str, columns: &[Column], rows: RowSource<'_>) -> Result<()> {
+        let longest = (self.database.timeout / 4).min(Duration::from_secs(5));
+        while let Some(first) = rows()? {
+            let (mut first, started, mut is_drained) = (Some(first), Instant::now(), false);
+            let mut statement = || match first.take() {
+                None if started.elapsed() < longest => rows().inspect(|next| is_drained = next.is_none()),
+                first => Ok(first),
+            };
+            let written = self.call(|session| session.write(table, columns, &mut statement)).await;
+            // An error of our own leaves the statement unfinished.
+            written
+                .inspect_err(|error| self.state = if error.kind.is_refusal() { self.state } else { State::Broken })?;
+            if is_drained {
+                break;
+            }
         }
-        self.call(|session| session.write(table, columns, rows)).await
-    }
-
-    pub async fn write_batch(&mut self, table: &str, columns: &[Column], rows: &Batch) -> Result<()> {
-        self.write(table, columns, &[&self.dialect().encode(columns, rows)]).await
+        Ok(())
     }
 
     pub async fn resolve(&mut self, name: &TableName) -> Result<TableName> {

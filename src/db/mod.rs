@@ -10,6 +10,7 @@ pub use connection::{Connection, Database};
 
 use crate::error::{Error, Kind, Result};
 use crate::model::{Batch, Column, ColumnType, Value};
+use futures::{FutureExt, Stream, StreamExt};
 use std::time::Duration;
 
 /// The comment by which a table that we made is known. Changing it hands the table over to its user.
@@ -59,6 +60,9 @@ impl Encoded {
 
 pub type RowSink<'a> = &'a mut (dyn FnMut(&[u8]) -> Result<()> + Send);
 
+/// Gives rows for as long as it has some ready. It never waits, because a statement is open meanwhile.
+pub type RowSource<'a> = &'a mut (dyn FnMut() -> Result<Option<Encoded>> + Send);
+
 /// One connection's driver. SQL goes as plain text with no prepared statements, so a transaction pooler passes it.
 #[async_trait::async_trait]
 trait Session: Send {
@@ -68,7 +72,7 @@ trait Session: Send {
     async fn query(&mut self, sql: &str) -> Result<(Vec<String>, Vec<Record>)>;
     /// Streams a result as encoded rows of the given types. Anything can be asked for as text.
     async fn scan(&mut self, sql: &str, kinds: &[ColumnType], each: RowSink<'_>) -> Result<()>;
-    async fn write(&mut self, table: &str, columns: &[Column], rows: &[&Encoded]) -> Result<()>;
+    async fn write(&mut self, table: &str, columns: &[Column], rows: RowSource<'_>) -> Result<()>;
     /// Starts a transaction that the server ends if this process stays silent for `timeout`.
     /// Returns the server's id for the session, if there is a server.
     async fn begin(&mut self, timeout: Duration) -> Result<Option<String>>;
@@ -240,6 +244,16 @@ impl dyn Dialect + '_ {
         };
         columns.iter().map(define).collect::<Vec<_>>().join(", ")
     }
+}
+
+/// The next row of a long result. A reader that is ahead naps, because waking it for each packet slows the server.
+#[inline]
+async fn next_unhurried<T>(rows: &mut (impl Stream<Item = T> + Unpin)) -> Option<T> {
+    if let Some(row) = rows.next().now_or_never() {
+        return row;
+    }
+    tokio::time::sleep(Duration::from_micros(500)).await;
+    rows.next().await
 }
 
 /// A field of a catalog's record.

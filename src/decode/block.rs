@@ -96,15 +96,14 @@ impl Block {
         self.cells[index] = span;
     }
 
-    /// Fills the open row from fields that lie end to end.
+    /// Fills the open row from a record, whose fields lie end to end.
     #[inline]
-    pub fn put_fields(&mut self, bytes: &[u8], lengths: impl Iterator<Item = usize>) {
-        let mut end = self.text.len() as u32;
-        self.text.extend_from_slice(bytes);
-        self.cells.extend(lengths.map(|length| {
-            let start = end;
-            end += length as u32;
-            Span { start, end, kind: CellKind::Text }
+    pub fn put_record(&mut self, record: &csv_async::ByteRecord) {
+        let base = self.text.len();
+        self.text.extend_from_slice(record.as_slice());
+        self.cells.extend((0..record.len()).map(|index| {
+            let field = record.range(index).unwrap_or_default();
+            Span { start: (base + field.start) as u32, end: (base + field.end) as u32, kind: CellKind::Text }
         }));
     }
 

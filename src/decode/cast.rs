@@ -104,15 +104,20 @@ impl Caster {
     }
 
     /// Encodes the cell's value onto `out`, or leaves `out` alone.
-    #[inline]
     pub fn cast(&mut self, cell: Cell, out: &mut Vec<u8>) -> Cast {
-        match self.format.nulls.is_empty().then(|| self.clean(cell)).flatten() {
-            Some(value) => {
-                value.encode(out);
-                Ok(())
-            }
-            None => self.cast_with_care(cell, out),
+        if self.format.nulls.is_empty() && self.cast_if_clean(cell, out) {
+            Ok(())
+        } else {
+            self.cast_with_care(cell, out)
         }
+    }
+
+    /// The quick way, for a job with no `nulls`.
+    #[inline(always)]
+    pub(super) fn cast_if_clean(&self, cell: Cell, out: &mut Vec<u8>) -> bool {
+        let Some(value) = self.clean(cell) else { return false };
+        value.encode(out);
+        true
     }
 
     /// The value of a cell that is spelled just as its column keeps it, as nearly all are.
@@ -123,7 +128,8 @@ impl Caster {
             _ if cell.kind == CellKind::Error => None,
             _ if bytes.is_empty() => (!self.not_null).then_some(Value::Null),
             ColumnType::Text(TextLimits { characters, bytes: most, padded: false, charset: Charset::Unicode }) => {
-                characters.or(most).is_none_or(|most| bytes.len() <= most as usize).then_some(Value::Text(bytes))
+                let fits = characters.or(most).is_none_or(|most| bytes.len() <= most as usize);
+                (fits && cell.kind == CellKind::Text).then_some(Value::Text(bytes))
             }
             ColumnType::Int { min, max } => {
                 let (whole, []) = split_plain(bytes).filter(|_| bytes.len() <= 18)? else { return None };
@@ -164,11 +170,13 @@ impl Caster {
     /// The digits of a plain number whose point, if it has one, is surely a decimal point.
     #[inline(always)]
     fn surely_plain<'a>(&self, cell: Cell<'a>) -> Option<(&'a [u8], &'a [u8])> {
-        split_plain(cell.bytes).filter(|(whole, decimals)| match self.habit.mark {
+        let (whole, decimals) = split_plain(cell.bytes)?;
+        let is_sure = match self.habit.mark {
             _ if decimals.is_empty() || cell.kind != CellKind::Text => true,
             Some(mark) => mark == DecimalMark::Point,
             None => self.habit.presumes_point || !number::could_be_grouped(whole, decimals),
-        })
+        };
+        is_sure.then_some((whole, decimals))
     }
 
     fn cast_with_care(&mut self, cell: Cell, out: &mut Vec<u8>) -> Cast {

@@ -17,15 +17,18 @@ const CURRENCIES: [&str; 16] =
 const GROUP_MARKS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
 
 /// The digits before and after the point, if the text is already plain.
-#[inline]
+#[inline(always)]
 pub fn split_plain(text: &[u8]) -> Option<(&[u8], &[u8])> {
     let digits = text.strip_prefix(b"-").unwrap_or(text);
-    let (whole, rest) = digits.split_at(digits.iter().take_while(|byte| byte.is_ascii_digit()).count());
-    let decimals = match rest {
-        [] => rest,
-        [b'.', decimals @ ..] if !decimals.is_empty() && decimals.iter().all(u8::is_ascii_digit) => decimals,
-        _ => return None,
-    };
+    let mut point = digits.len();
+    for (index, byte) in digits.iter().enumerate() {
+        if *byte == b'.' && point == digits.len() && index + 1 < digits.len() {
+            point = index;
+        } else if !byte.is_ascii_digit() {
+            return None;
+        }
+    }
+    let (whole, decimals) = (&digits[..point], digits.get(point + 1..).unwrap_or_default());
     matches!(whole, [_] | [b'1'..=b'9', ..]).then_some((whole, decimals))
 }
 

@@ -181,6 +181,8 @@ struct Slot {
     constant: Option<Vec<u8>>,
     caster: Caster,
     is_padded: bool,
+    /// Its cells go to the caster just as they are.
+    is_plain: bool,
 }
 
 struct Table {
@@ -246,6 +248,7 @@ impl Rows<'_> {
         let caster = caster.for_key(self.target.key.contains(&column.name));
         let is_padded = source.is_some_and(|source| sources.layout.padded.contains(&source));
         (!column.generated && (source.is_some() || constant.is_some())).then_some(Slot {
+            is_plain: constant.is_none() && !is_padded && self.target.format.nulls.is_empty(),
             source,
             constant,
             caster,
@@ -259,16 +262,17 @@ impl Rows<'_> {
         let mut first_misfit = None;
         for (index, slot) in table.slots.iter_mut().enumerate() {
             let mut cell = slot.source.map_or(Cell::EMPTY, |source| row.cell(source));
+            if slot.is_plain && !check_nul && slot.caster.cast_if_clean(cell, out) {
+                continue;
+            }
+            self.error_cells += u64::from(cell.kind == CellKind::Error);
             let start = out.len();
             let cast = match &slot.constant {
-                None if !slot.is_padded && !check_nul && (cell.kind == CellKind::Text || !slot.caster.is_text()) => {
-                    slot.caster.cast(cell, out)
-                }
                 Some(constant) if cell.is_blank() => {
                     out.extend_from_slice(constant);
                     Ok(())
                 }
-                _ if cell.bytes.contains(&0) => {
+                _ if check_nul && cell.bytes.contains(&0) => {
                     Err(Misfit::Invalid("it has a NUL character, which PostgreSQL cannot keep".into()))
                 }
                 constant => {
@@ -283,7 +287,6 @@ impl Rows<'_> {
                     })
                 }
             };
-            self.error_cells += u64::from(slot.source.is_some_and(|source| row.cell(source).kind == CellKind::Error));
             if let Err(misfit) = cast {
                 out.truncate(start);
                 Value::Null.encode(out);
@@ -344,7 +347,12 @@ impl Rows<'_> {
                 .cast_row(table, row, check_nul, &mut piece.rows.bytes)
                 .map(|(column, misfit)| (Some(column), misfit));
             let ragged = table.sources.raggedness(row).map(|reason| (None, Misfit::Invalid(reason)));
-            let mut unnamed = table.unnamed.iter().copied().chain(table.sources.len()..row.width());
+            let mut unnamed = table
+                .unnamed
+                .iter()
+                .copied()
+                .take_while(|index| *index < row.width())
+                .chain(table.sources.len()..row.width());
             if let (None, Some(index)) = (&ragged, unnamed.find(|index| !row.cell(*index).is_blank())) {
                 let place = format!("row {}, value {:?}, under no header", row.number, row.cell(index).text());
                 self.unknown_columns(vec![table.sources.name(index)], 1).map_err(|error| error.at(place))?;

@@ -10,7 +10,7 @@ use crate::db::{Connection, TableName};
 use crate::error::{Error, Kind, Result, failpoint};
 use crate::ledger::{Drop, Json, Part, drops, parts};
 use crate::model::text::counted;
-use crate::model::{Counts, DropState, Hold, Outcome, PartState};
+use crate::model::{Counts, DropState, Hold, Mode, Outcome, PartState};
 use jiff::{SignedDuration, Timestamp};
 use std::time::Duration;
 
@@ -250,6 +250,10 @@ impl Run<'_> {
     async fn refresh_statistics(&self, db: &mut Connection, facts: &Facts) {
         let Counts { added, updated, removed, unchanged, .. } = self.summary.rows;
         let changed = added + updated + removed;
+        // A server's own statistics keep up with appends, where a pass over a sample would cost a tenth of the load.
+        if self.importer.job.mode == Mode::Append && !self.importer.database.has_one_writer() && !self.made_table {
+            return;
+        }
         let refresh = async {
             if changed >= 1000 && changed * 10 >= unchanged.max(drops::rows_expected(db, facts.drop.table_id).await?) {
                 crate::table::refresh_statistics(db, &facts.name).await?;

@@ -290,16 +290,20 @@ impl Run<'_> {
         let counts = publication.apply(db, &mut incoming, &mut live, &difference, newer).await?;
         if self.keeps_keys() {
             staging::clear(db, [facts.drop.id]).await?;
-            for (entry, number) in incoming.keys.entries()?.into_iter().zip(0..) {
-                let chunk = Chunk {
-                    owner: facts.drop.id,
-                    number,
-                    content: Content::Keys,
-                    data: &incoming.keys.read(entry)?.pack(true),
-                }
-                .encode(db.dialect());
-                staging::write(db, &[&chunk]).await?;
-            }
+            let (dialect, mut entries) = (db.dialect(), incoming.keys.entries()?.into_iter().zip(0..));
+            let mut next = || {
+                let Some((entry, number)) = entries.next() else { return Ok(None) };
+                Ok(Some(
+                    Chunk {
+                        owner: facts.drop.id,
+                        number,
+                        content: Content::Keys,
+                        data: &incoming.keys.read(entry)?.pack(true),
+                    }
+                    .encode(dialect),
+                ))
+            };
+            staging::write(db, &mut next).await?;
         }
         Ok(counts)
     }

@@ -29,6 +29,7 @@ pub struct Run<'a> {
     pub attempted: HashSet<i64>,
     /// The drop was not yet published when this run looked.
     pub found_work: bool,
+    pub made_table: bool,
     /// Under `append`: rows that gave way to corrected ones.
     pub removed: u64,
     pub summary: Summary,
@@ -90,6 +91,7 @@ impl<'a> Run<'a> {
             given_up: HashMap::new(),
             attempted: HashSet::new(),
             found_work: false,
+            made_table: false,
             removed: 0,
             summary,
             said: HashSet::new(),

@@ -246,6 +246,7 @@ impl Run<'_> {
         }
         columns.extend((job.mode == Mode::Append).then(|| Column::new(PART_ID, ColumnType::BIGINT)));
         ddl::create(db, name, &columns, &key).await?;
+        self.made_table = true;
         self.note(format!("created the table {name}"));
         Ok(())
     }

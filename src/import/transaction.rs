@@ -322,7 +322,11 @@ impl Loading {
     /// Marks the part failed, as of its last checkpoint. Returns the error again if the run should plan anew.
     fn fail(&mut self, error: &Error) -> Option<Error> {
         let retry = error.kind.retry();
+        // With no checkpoint to go on from, the counts are free to show the rejects.
+        let rejected = if self.kept.resume.0.is_none() { self.part.rows_rejected } else { 0 };
         self.part = Part {
+            rows_read: self.kept.rows_read + rejected,
+            rows_rejected: self.kept.rows_rejected + rejected,
             state: PartState::Failed,
             error: Some(error.to_string()),
             finished_at: Some(Timestamp::now()),

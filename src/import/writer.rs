@@ -21,7 +21,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 /// How many pieces a decoder may be ahead.
-const QUEUED_PIECES: usize = 4;
+const QUEUED_PIECES: usize = 6;
 /// Rows are gathered until they are worth a round trip.
 const WRITE_BYTES: usize = 2 * Batch::FULL;
 /// How much more of a part is read once it has failed, to list its other rejects.
@@ -186,6 +186,13 @@ impl Feed {
         }
     }
 
+    fn next_ready_if(&mut self, is_wanted: impl Fn(&Prepared) -> bool) -> Option<Prepared> {
+        if self.gathered.is_empty() {
+            self.gathered.extend(self.pieces.try_recv());
+        }
+        self.gathered.pop_front_if(|prepared| is_wanted(prepared))
+    }
+
     async fn finish(&mut self) -> End {
         match self.end.take() {
             Some(end) => end,
@@ -231,6 +238,9 @@ impl<'a> Writer<'a> {
                 held.push(prepared);
             } else {
                 self.write_piece(prepared, loading, is_careful).await?;
+                if self.is_worth_sending() {
+                    self.stream(&mut feed, loading).await?;
+                }
                 failpoint("mid-part")?;
                 since_checkpoint += text_bytes as u64;
                 if job.mode.is_staged() && resume.is_some() && since_checkpoint + 2 * text_bytes as u64 > job.checkpoint
@@ -256,6 +266,9 @@ impl<'a> Writer<'a> {
         }
         for prepared in held {
             self.write_piece(prepared, loading, is_careful).await?;
+        }
+        if self.is_worth_sending() {
+            self.flush().await?;
         }
 
         let part = Part {
@@ -306,29 +319,46 @@ impl<'a> Writer<'a> {
             }
         }
         self.waiting.extend(encoded);
-        if self.waiting.iter().map(Encoded::size).sum::<usize>() >= WRITE_BYTES {
-            self.flush().await?;
-        }
         Ok(())
     }
 
-    async fn send(&mut self, encoded: &[Encoded]) -> Result<()> {
-        let encoded: Vec<_> = encoded.iter().collect();
-        match &self.loader.table {
-            Some(table) if !self.loader.job.mode.is_staged() => {
-                self.db.write(&self.db.dialect().table(&table.name), &self.columns, &encoded).await
-            }
-            _ => staging::write(self.db, &encoded).await,
-        }
+    fn is_worth_sending(&self) -> bool {
+        self.waiting.iter().map(Encoded::size).sum::<usize>() >= WRITE_BYTES
+    }
+
+    /// Keeps one statement going for as long as the decoder stays ahead with rows that need no other step.
+    async fn stream(&mut self, feed: &mut Feed, loading: &mut Loading) -> Result<()> {
+        let (loader, until) = (self.loader, self.pause_checked + PAUSE_CHECK_INTERVAL);
+        let mut more = || {
+            let mut prepared = feed.next_ready_if(|prepared| {
+                !loader.job.mode.is_staged() && prepared.piece.rejected_rows.is_empty() && Instant::now() < until
+            })?;
+            loading.part.rows_read += prepared.rows as u64;
+            loader.progress.rows_done.add(prepared.rows as u64);
+            prepared.encoded.pop()
+        };
+        self.send(&mut more).await
     }
 
     pub async fn flush(&mut self) -> Result<()> {
-        let waiting = std::mem::take(&mut self.waiting);
-        self.send(&waiting).await
+        self.send(&mut || None).await
+    }
+
+    /// Sends what is waiting, and in the same statement whatever `more` has ready by then.
+    async fn send(&mut self, more: &mut (dyn FnMut() -> Option<Encoded> + Send)) -> Result<()> {
+        let mut waiting = std::mem::take(&mut self.waiting).into_iter();
+        let mut rows = || Ok(waiting.next().or_else(&mut *more));
+        match &self.loader.table {
+            Some(table) if !self.loader.job.mode.is_staged() => {
+                self.db.write(&self.db.dialect().table(&table.name), &self.columns, &mut rows).await
+            }
+            _ => staging::write(self.db, &mut rows).await,
+        }
     }
 
     async fn write_range(&mut self, piece: &Piece, range: std::ops::Range<usize>) -> Result<()> {
-        self.send(&[self.db.dialect().encode(&piece.columns, &piece.rows.slice(range))]).await
+        self.waiting.push(self.db.dialect().encode(&piece.columns, &piece.rows.slice(range)));
+        self.flush().await
     }
 
     /// No database says reliably which row of many it refused, so a refused range is cut up until one row is left.

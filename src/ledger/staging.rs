@@ -2,7 +2,7 @@
 //! one row for some thousands of theirs.
 
 use super::record::id_lists;
-use crate::db::{Connection, Dialect, Encoded};
+use crate::db::{Connection, Dialect, Encoded, RowSource};
 use crate::error::{Kind, Result};
 use crate::model::{Batch, Column, ColumnType, Value, Values};
 use std::sync::LazyLock;
@@ -46,7 +46,7 @@ impl Chunk<'_> {
     }
 }
 
-pub async fn write(db: &mut Connection, chunks: &[&Encoded]) -> Result<()> {
+pub async fn write(db: &mut Connection, chunks: RowSource<'_>) -> Result<()> {
     db.write(TABLE, &*COLUMNS, chunks).await
 }
 

@@ -149,11 +149,12 @@ fn problems(record: &JobRecord, late: &[String], in_trouble: &[Drop], now: Times
         .map(|at| format!("its watcher has been silent since {at:.0}"));
     let error =
         record.error.iter().filter(|_| record.watched_at.is_some()).map(|error| format!("its watcher fails: {error}"));
+    let late = late.iter().filter(|date| in_trouble.iter().all(|drop| drop.date != **date));
     let troubled = in_trouble.iter().map(|drop| {
         let verb = if drop.state == DropState::Held { "is held" } else { "failed" };
         format!("{} {verb}: {}", if drop.date.is_empty() { &drop.source } else { &drop.date }, drop.message)
     });
-    silent.into_iter().chain(error).chain(late.iter().map(|date| format!("{date} is late"))).chain(troubled).collect()
+    silent.into_iter().chain(error).chain(late.map(|date| format!("{date} is late"))).chain(troubled).collect()
 }
 
 async fn drop_status(db: &mut Connection, drop: Drop) -> Result<DropStatus> {

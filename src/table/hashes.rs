@@ -1,18 +1,18 @@
-//! Matches two multisets of rows by their 128-bit hashes, in bounded memory.
+//! Matches two multisets of rows by their hashes, in bounded memory.
 //!
 //! Hashes go to disk in partitions by their first byte. Each partition is then matched alone, in a table small
-//! enough for the processor's cache.
+//! enough for the processor's cache. 104 bits are compared: among a billion rows, two differ and match once in 10^13 runs.
 
 use super::spool::Disk;
-use crate::error::Result;
+use crate::error::{Kind, Result};
 use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, Hasher, RandomState};
 use std::sync::LazyLock;
 
 const PARTITIONS: usize = 256;
-/// A hash and a row's ordinal.
-const ENTRY: usize = 24;
-const PAGE: usize = ENTRY * 680;
+/// 96 bits of a hash, besides the partition's 8, and a row's ordinal in the other 32.
+const ENTRY: usize = 16;
+const PAGE: usize = ENTRY * 1024;
 /// A partition with more rows than this is matched in several passes.
 const MOST_IN_MEMORY: usize = 1 << 20;
 
@@ -63,8 +63,12 @@ impl Default for Hashes {
 struct AlreadyHashed(u64);
 
 impl Hasher for AlreadyHashed {
-    fn write(&mut self, bytes: &[u8]) {
-        self.0 = bytes.first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
+    fn write(&mut self, _: &[u8]) {
+        unreachable!("the keys are u128");
+    }
+
+    fn write_u128(&mut self, hash: u128) {
+        self.0 = hash as u64;
     }
 
     fn finish(&self) -> u64 {
@@ -72,7 +76,7 @@ impl Hasher for AlreadyHashed {
     }
 }
 
-type Tallies = HashMap<u128, u64, BuildHasherDefault<AlreadyHashed>>;
+type ByHash<T> = HashMap<u128, T, BuildHasherDefault<AlreadyHashed>>;
 
 /// One pass over one partition.
 #[derive(Clone, Copy)]
@@ -91,8 +95,10 @@ impl Hashes {
     pub fn push(&mut self, row: &[u8]) -> Result<()> {
         let hash = xxhash_rust::xxh3::xxh3_128_with_seed(row, *SEED);
         let (pages, open) = &mut self.partitions[(hash >> 120) as usize];
-        open.extend_from_slice(&hash.to_le_bytes());
-        open.extend_from_slice(&self.count.to_le_bytes());
+        let ordinal = u32::try_from(self.count).map_err(|_| {
+            Kind::Data.error("there are more than 4 billion rows to compare").remedy("Split them with --scope.")
+        })?;
+        open.extend_from_slice(&(hash << 32 | u128::from(ordinal)).to_le_bytes());
         self.count += 1;
         if open.len() == PAGE {
             pages.push(self.disk.append(open)?);
@@ -116,9 +122,9 @@ impl Hashes {
                 None => open,
             };
             for entry in bytes.as_chunks::<ENTRY>().0 {
-                let hash = u128::from_le_bytes(*entry.first_chunk().expect("an entry starts with its hash"));
-                if share.passes == 1 || (hash >> 64) as u32 % share.passes == share.pass {
-                    take(hash, u64::from_le_bytes(*entry.last_chunk().expect("an entry ends with its ordinal")));
+                let entry = u128::from_le_bytes(*entry);
+                if share.passes == 1 || (entry >> 96) as u32 % share.passes == share.pass {
+                    take(entry >> 32, u64::from(entry as u32));
                 }
             }
         }
@@ -127,7 +133,7 @@ impl Hashes {
 
     /// The rows that share their hash with another.
     pub fn repeated(&mut self) -> Result<Marks> {
-        let (mut repeated, mut firsts) = (Marks::default(), Tallies::default());
+        let (mut repeated, mut firsts) = (Marks::default(), ByHash::default());
         for share in self.shares() {
             firsts.clear();
             self.each(share, |hash, ordinal| {
@@ -142,23 +148,37 @@ impl Hashes {
 
     /// Pairs equal rows one to one, and returns those left over: ours, then the other's. Ours in `skipped` take no part.
     pub fn unpaired(&mut self, skipped: &Marks, other: &mut Hashes) -> Result<(Marks, Marks)> {
-        let (mut ours, mut theirs, mut waiting) = (Marks::default(), Marks::default(), Tallies::default());
+        let (mut ours, mut theirs, mut waiting) = (Marks::default(), Marks::default(), ByHash::<(u32, u32)>::default());
         for share in self.shares() {
             waiting.clear();
+            let mut has_twins = false;
             self.each(share, |hash, ordinal| {
-                *waiting.entry(hash).or_default() += u64::from(!skipped.contains(ordinal))
+                if !skipped.contains(ordinal) {
+                    let (count, _) = waiting.entry(hash).or_insert((0, ordinal as u32));
+                    *count += 1;
+                    has_twins |= *count > 1;
+                }
             })?;
-            let mut pair = |hash| waiting.get_mut(&hash).filter(|count| **count > 0).map(|count| *count -= 1).is_some();
+            let mut pair =
+                |hash| waiting.get_mut(&hash).filter(|(count, _)| *count > 0).map(|(count, _)| *count -= 1).is_some();
             other.each(share, |hash, ordinal| {
                 if !pair(hash) {
                     theirs.insert(ordinal);
                 }
             })?;
-            self.each(share, |hash, ordinal| {
-                if !skipped.contains(ordinal) && pair(hash) {
-                    ours.insert(ordinal);
-                }
-            })?;
+            // The table has only the first of several equal rows, so finding the others takes another pass.
+            if has_twins {
+                self.each(share, |hash, ordinal| {
+                    if !skipped.contains(ordinal) && pair(hash) {
+                        ours.insert(ordinal);
+                    }
+                })?;
+            } else {
+                waiting
+                    .values()
+                    .filter(|(count, _)| *count > 0)
+                    .for_each(|(_, ordinal)| ours.insert((*ordinal).into()));
+            }
         }
         Ok((ours, theirs))
     }

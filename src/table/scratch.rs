@@ -15,7 +15,7 @@ pub struct Place {
     pub sequence: u64,
 }
 
-/// Writes the rows in `only`, or all, each as `shape` encodes it. The next batch is made ready while one is written.
+/// Writes the rows in `only`, or all, each as `shape` encodes it.
 pub async fn copy(
     db: &mut Connection,
     table: &str,
@@ -28,7 +28,7 @@ pub async fn copy(
     let (mut sequence, mut written) = (0, 0);
     let mut next = || -> Result<Option<Encoded>> {
         let mut out = Batch::default();
-        while out.bytes.len() < 2 * Batch::FULL
+        while out.bytes.len() < Batch::FULL / 2
             && let Some(entry) = entries.next()
         {
             let is_wanted = |index: &u64| only.is_none_or(|only| only.contains(entry.first_ordinal + index));
@@ -49,16 +49,7 @@ pub async fn copy(
         written += out.len() as u64;
         Ok((!out.is_empty()).then(|| dialect.encode(columns, &out)))
     };
-    let mut ready = next()?;
-    while let Some(encoded) = ready {
-        let rows = [&encoded];
-        // The yield lets the write get under way first, so that the server has work while this thread does.
-        let prepare = async {
-            tokio::time::sleep(std::time::Duration::ZERO).await;
-            next()
-        };
-        ready = tokio::try_join!(db.write(table, columns, &rows), prepare)?.1;
-    }
+    db.write(table, columns, &mut next).await?;
     Ok(written)
 }
 

@@ -102,6 +102,15 @@ fn a_redshift_manifest_is_checked_entry_by_entry(w: &World) {
     manifest(9, 2).is("incomplete").says(&["8 bytes, not 9"]);
     manifest(8, 3).is("failed").says(&["0001_part_00", "2 rows", "manifest says 3"]);
     manifest(8, 2).publishes(&[("added", 3)]);
+
+    // Redshift unloads to the start of a name.
+    w.put("unload/t_0000_part_00", "4|d\n5|e\n");
+    w.put("unload/t_manifest", json!({"entries": [{"url": w.source("unload/t_0000_part_00")}]}).to_string());
+    for (source, counts) in
+        [("unload/t_", &[("added", 2), ("removed", 3)][..]), ("unload/t_manifest", &[("unchanged", 2)])]
+    {
+        w.import_undated(source, &["--mode", "replace", "--header", "none"]).publishes(counts);
+    }
 }
 
 fn cost_reports_and_plain_lists_name_their_parts(w: &World) {

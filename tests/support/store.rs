@@ -19,7 +19,9 @@ impl Store {
     pub fn create(endpoint: &str, bucket: &str) -> Store {
         let config = aws_sdk_s3::config::Builder::from(&aws_settings(endpoint)).force_path_style(true);
         let client = aws_sdk_s3::Client::from_conf(config.build());
-        block_on(client.create_bucket().bucket(bucket).send()).unwrap();
+        if let Err(error) = block_on(client.create_bucket().bucket(bucket).send()) {
+            assert!(error.into_service_error().is_bucket_already_owned_by_you());
+        }
         Store { client, bucket: bucket.into() }
     }
 

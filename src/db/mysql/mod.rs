@@ -7,10 +7,9 @@ mod write;
 
 pub use dialect::MySql;
 
-use super::{Dialect, Encoded, Fault, Record, RowSink, Session, Table, TableName, field, text};
+use super::{Dialect, Fault, Record, RowSink, RowSource, Session, Table, TableName, field, text};
 use crate::error::{Error, Kind, Result};
 use crate::model::{Column, ColumnType};
-use futures::TryStreamExt;
 use sqlx::mysql::{MySqlConnectOptions, MySqlConnection, MySqlDatabaseError};
 use sqlx::{AssertSqlSafe, ConnectOptions};
 use std::time::Duration;
@@ -44,7 +43,7 @@ impl Session for MySqlConnection {
     async fn scan(&mut self, sql: &str, kinds: &[ColumnType], each: RowSink<'_>) -> Result<()> {
         let mut results = sqlx::raw_sql(AssertSqlSafe(sql)).fetch(self);
         let mut row = Vec::new();
-        while let Some(result) = results.try_next().await.map_err(explain)? {
+        while let Some(result) = super::next_unhurried(&mut results).await.transpose().map_err(explain)? {
             row.clear();
             read::decode(&result, kinds, &mut row).map_err(explain)?;
             each(&row)?;
@@ -52,13 +51,19 @@ impl Session for MySqlConnection {
         Ok(())
     }
 
-    async fn write(&mut self, table: &str, columns: &[Column], rows: &[&Encoded]) -> Result<()> {
+    async fn write(&mut self, table: &str, columns: &[Column], rows: RowSource<'_>) -> Result<()> {
         let insert = MySql.insert_into(table, &(&MySql as &dyn Dialect).list("", columns)) + " VALUES ";
         let mut statement = insert.clone();
-        for (index, encoded) in rows.iter().enumerate() {
-            statement += simdutf8::basic::from_utf8(&encoded.bytes).map_err(|error| Kind::Bug.error(error))?;
+        let mut is_last = false;
+        while !is_last {
+            match rows()? {
+                Some(encoded) => {
+                    statement += simdutf8::basic::from_utf8(&encoded.bytes).map_err(|error| Kind::Bug.error(error))?
+                }
+                None => is_last = true,
+            }
             let values = statement.len() - insert.len();
-            if values >= STATEMENT_BYTES || (values > 0 && index + 1 == rows.len()) {
+            if values >= STATEMENT_BYTES || (values > 0 && is_last) {
                 statement.pop();
                 let full = AssertSqlSafe(std::mem::replace(&mut statement, insert.clone()));
                 sqlx::raw_sql(full).execute(&mut *self).await.map_err(explain)?;

@@ -7,10 +7,9 @@ mod write;
 
 pub use dialect::Postgres;
 
-use super::{Dialect, Encoded, Fault, Record, RowSink, Session, Table, TableName, text};
+use super::{Dialect, Fault, Record, RowSink, RowSource, Session, Table, TableName, text};
 use crate::error::{Error, Result};
 use crate::model::{Column, ColumnType};
-use futures::TryStreamExt;
 use sqlx::postgres::{PgConnectOptions, PgConnection, PgDatabaseError};
 use sqlx::{AssertSqlSafe, ConnectOptions};
 use std::time::Duration;
@@ -47,7 +46,7 @@ impl Session for PgConnection {
         let mut messages = self.copy_out_raw(&copy).await.map_err(explain)?;
         let (mut row, mut digits) = (Vec::new(), Vec::new());
         // The server sends each row in a message of its own.
-        while let Some(message) = messages.try_next().await.map_err(explain)? {
+        while let Some(message) = super::next_unhurried(&mut messages).await.transpose().map_err(explain)? {
             let tuple = message.strip_prefix(COPY_HEADER).unwrap_or(&message);
             if tuple.len() > 2 {
                 row.clear();
@@ -59,16 +58,18 @@ impl Session for PgConnection {
         Ok(())
     }
 
-    async fn write(&mut self, table: &str, columns: &[Column], rows: &[&Encoded]) -> Result<()> {
+    async fn write(&mut self, table: &str, columns: &[Column], rows: RowSource<'_>) -> Result<()> {
         let binary = write::is_binary(columns);
         let names = (&Postgres as &dyn Dialect).list("", columns);
         let statement =
             format!("COPY {table} ({names}) FROM STDIN (FORMAT {})", if binary { "binary" } else { "text" });
         let mut copy = self.copy_in_raw(&statement).await.map_err(explain)?;
         let (header, trailer): (&[u8], &[u8]) = if binary { (COPY_HEADER, b"\xff\xff") } else { (b"", b"") };
-        for bytes in [header].into_iter().chain(rows.iter().map(|encoded| &encoded.bytes[..])).chain([trailer]) {
-            copy.send(bytes).await.map_err(explain)?;
+        copy.send(header).await.map_err(explain)?;
+        while let Some(encoded) = rows()? {
+            copy.send(encoded.bytes).await.map_err(explain)?;
         }
+        copy.send(trailer).await.map_err(explain)?;
         copy.finish().await.map(drop).map_err(explain)
     }
 

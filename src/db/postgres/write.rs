@@ -13,7 +13,10 @@ pub fn encode(columns: &[Column], rows: &Batch) -> Vec<u8> {
     if is_binary(columns) {
         for row in rows.rows() {
             out.extend_from_slice(&(columns.len() as u16).to_be_bytes());
-            Values(row).zip(columns).for_each(|(value, column)| binary_field(value, &column.kind, &mut out));
+            let mut values = Values(row);
+            for column in columns {
+                binary_field(values.next().unwrap_or(Value::Null), &column.kind, &mut out);
+            }
         }
     } else {
         for row in rows.rows() {

@@ -7,7 +7,7 @@ mod write;
 
 pub use dialect::Sqlite;
 
-use super::{Encoded, Fault, Record, RowSink, Session, Table, TableName};
+use super::{Fault, Record, RowSink, RowSource, Session, Table, TableName};
 use crate::error::{Error, Result};
 use crate::model::{Column, ColumnType};
 use rusqlite::{ErrorCode, fallible_iterator::FallibleIterator};
@@ -34,7 +34,7 @@ pub fn connect(path: &Path, turn: Arc<Turn>) -> Result<SqliteSession> {
     let connection = rusqlite::Connection::open(path).map_err(explain)?;
     connection.busy_timeout(Duration::from_secs(30)).map_err(explain)?;
     let settings =
-        "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA cache_size = -16000; PRAGMA analysis_limit = 1000";
+        "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA cache_size = -12000; PRAGMA analysis_limit = 1000";
     block_in_place(|| connection.execute_batch(settings)).map_err(explain)?;
     Ok(SqliteSession { connection, turn, held: None })
 }
@@ -75,9 +75,8 @@ impl Session for SqliteSession {
         block_in_place(|| read::scan(&self.connection, sql, kinds, each))
     }
 
-    async fn write(&mut self, table: &str, columns: &[Column], rows: &[&Encoded]) -> Result<()> {
-        block_in_place(|| rows.iter().try_for_each(|rows| write::insert(&self.connection, table, columns, rows)))
-            .map_err(explain)
+    async fn write(&mut self, table: &str, columns: &[Column], rows: RowSource<'_>) -> Result<()> {
+        block_in_place(|| write::insert(&self.connection, table, columns, rows))
     }
 
     async fn begin(&mut self, timeout: Duration) -> Result<Option<String>> {

@@ -23,7 +23,9 @@ impl Dialect {
         let (sample, at_end) = line_end.map_or((text, at_end), |end| (&text[..=SAMPLE_BYTES + end], false));
         let delimiters = match format.delimiter.or(stated) {
             Some(delimiter) => vec![delimiter],
-            None => DELIMITERS.into_iter().filter(|byte| *byte == b',' || sample.contains(byte)).collect(),
+            None => {
+                DELIMITERS.into_iter().filter(|byte| *byte == b',' || memchr::memchr(*byte, sample).is_some()).collect()
+            }
         };
         let escapes = match format.escape {
             Some(escape) => vec![escape],

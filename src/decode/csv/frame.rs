@@ -5,12 +5,14 @@
 
 use super::Dialect;
 use crate::config::Escape;
+use crate::decode::MOST_COLUMNS;
 use memchr::{memchr, memchr2, memrchr2};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Fault {
     Unclosed,
     TextAfterQuote,
+    TooWide,
 }
 
 pub struct Framed {
@@ -34,9 +36,14 @@ pub fn frame(text: &[u8], dialect: Dialect, at_end: bool, out: &mut Vec<u8>) -> 
     let (mut consumed, mut kept) = (0, 0);
     let cut = loop {
         let plain = framer.copy_until(dialect.quotes, dialect.escape == Escape::Everywhere);
+        let mut open = plain;
         if let Some(line_end) = memrchr2(b'\n', b'\r', plain) {
-            let after = plain.len() - line_end - 1;
-            (consumed, kept) = (text.len() - framer.rest.len() - after, framer.out.len() - after);
+            open = &plain[line_end + 1..];
+            (consumed, kept) = (text.len() - framer.rest.len() - open.len(), framer.out.len() - open.len());
+        }
+        // The parser would first make room for every field.
+        if open.len() > MOST_COLUMNS && memchr::memchr_iter(dialect.delimiter, open).count() >= MOST_COLUMNS {
+            break Cut::Broken(Fault::TooWide);
         }
         let step = match framer.rest.first() {
             None if at_end => return Framed { consumed: text.len(), fault: None },

@@ -104,6 +104,7 @@ fn explain(fault: Fault, at_end: bool) -> Error {
         Fault::Unclosed => {
             format!("the row is longer than {} MiB, or a quote in it never closes", MOST_ROW_BYTES >> 20)
         }
+        Fault::TooWide => return Kind::Data.error(format!("there are more than {MOST_COLUMNS} columns")),
         Fault::TextAfterQuote => "a quote is not closed at its field's end".into(),
     };
     Kind::Data.error(problem).remedy(
@@ -132,9 +133,9 @@ fn parse(records: &[u8], dialect: Dialect, next_row: &mut u64, block: &mut Block
                 return Ok(());
             }
             if record.len() > MOST_COLUMNS {
-                return Err(Kind::Data.error(format!("row {next_row}: there are more than {MOST_COLUMNS} columns")));
+                return Err(explain(Fault::TooWide, false).at(format!("row {next_row}")));
             }
-            block.put_fields(record.as_slice(), record.iter().map(<[u8]>::len));
+            block.put_record(&record);
             block.end_row(*next_row);
             *next_row += 1;
         }

@@ -141,9 +141,12 @@ fn choose_sheets(book: &mut Workbook, body: &mut Body) -> Result<Vec<String>> {
     let ask = |problem: String| {
         Err(Kind::Data.error(problem).remedy("Choose one with --sheet NAME, or read all with --sheet '*'."))
     };
+    let has_same_headers = |other: &Peek| {
+        other.headers.len() == first.headers.len() && other.headers.iter().all(|name| first.headers.contains(name))
+    };
     let mut others = peeks.iter().filter(|other| other.has_rows);
     if let Some(twin) = others.clone().find(|other| {
-        other.headers == first.headers
+        has_same_headers(other)
             || other.headers.is_empty() && first.headers.len() > 1 && is_continuation(&other.name, &first.name)
     }) {
         return ask(format!("the sheets {} and {} look like one table", first.name, twin.name));

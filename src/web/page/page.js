@@ -159,7 +159,8 @@ function attempts(part) {
 
 function sheet({ name, date, answer }, drop) {
   const start = (wishes) => () => act(`${jobPath(name)}/drops/${date ?? "latest"}?wait=2`, wishes);
-  const counts = Object.entries(drop?.rows ?? {}).filter(([name, count]) => count || name === "read");
+  const names = ["read", "added", "updated", "removed", "unchanged", "duplicate", "filtered", "rejected"];
+  const counts = names.map((name) => [name, drop?.rows[name]]).filter(([name, count]) => count || name === "read");
   return [element("div", { class: "sheet" },
     element("div", { class: "bar" },
       element("h2", { id: "drop-title" }, `${name} ${date ?? ""}`), drop && badge(drop.state), drop?.is_live && badge("published", "live"),
@@ -189,7 +190,14 @@ async function refreshDrop() {
 
 async function openDrop(name, date) {
   opened = { name, date };
-  await refreshDrop().then(() => dialog.showModal(), complain);
+  try {
+    await refreshDrop();
+    dialog.showModal();
+    // A second Enter must not lift a hold.
+    dialog.querySelector('[data-key="Close"]').focus();
+  } catch (error) {
+    complain(error);
+  }
 }
 
 dialog.addEventListener("close", () => {

@@ -1,0 +1,79 @@
+//! Input past a limit is refused, and large input within the limits is read, under a cap on memory and CPU time.
+
+use super::workbooks::{by_hand, inline};
+use super::*;
+use std::io::Write;
+
+/// The cap is on the data segment, since the allocator reserves far more address space than it uses.
+fn import_capped(name: &str, bytes: impl AsRef<[u8]>) -> (World, Ran) {
+    let w = World::local(Engine::Sqlite);
+    w.put(&format!("in/{name}"), bytes);
+    let arguments = [
+        "-c",
+        "ulimit -d 400000 && ulimit -t 100 && exec \"$@\"",
+        "sh",
+        env!("CARGO_BIN_EXE_bucketload"),
+        "import",
+        "drops/in",
+        "--table",
+        "t",
+        "--json",
+    ];
+    let ran =
+        Running::start(w.prepare(std::process::Command::new("sh"), &arguments).env("MIMALLOC_ARENA_RESERVE", "32MiB"))
+            .finish();
+    (w, ran)
+}
+
+#[test]
+fn a_row_that_never_ends_is_refused() {
+    let gigabyte = gzip(vec![b'x'; 1 << 20]).repeat(1024);
+    for start in ["id,name\n1,\"", "id,name\n1,"] {
+        import_capped("a.csv.gz", [gzip(start), gigabyte.clone()].concat()).1.is("failed").says(&["row 2", "16 MiB"]);
+    }
+}
+
+#[test]
+fn too_many_columns_are_refused() {
+    import_capped("a.csv", format!("{0}a\n{0}1\n", ",".repeat(4 << 20))).1.is("failed").says(&["16384 columns"]);
+}
+
+#[test]
+fn a_file_packed_over_and_over_is_refused() {
+    import_capped("a", (0..9).fold(b"a\n1\n".to_vec(), |bytes, _| gzip(bytes)))
+        .1
+        .is("failed")
+        .says(&["packed more than"]);
+}
+
+#[test]
+fn a_huge_manifest_is_refused() {
+    import_capped("manifest", vec![b'\n'; 65 << 20]).1.is("failed").says(&["64 MiB"]);
+}
+
+#[test]
+fn a_workbook_that_inflates_without_end_is_refused() {
+    import_capped("a.xlsx", by_hand("", &format!("<row>{}</row>", inline(&"x".repeat(20 << 20))), b""))
+        .1
+        .is("failed")
+        .says(&["longest cell", "16 MiB"]);
+
+    let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    let quickly = zip::write::SimpleFileOptions::default().compression_level(Some(1));
+    archive.start_file("xl/workbook.xml", quickly).unwrap();
+    archive.start_file("xl/sharedStrings.xml", quickly).unwrap();
+    let strings = format!("<si><t>{}</t></si>", "x".repeat(1 << 14)).repeat(64);
+    (0..520).for_each(|_| archive.write_all(strings.as_bytes()).unwrap());
+    import_capped("a.xlsx", archive.finish().unwrap().into_inner()).1.is("failed").says(&["sharedStrings", "512 MiB"]);
+}
+
+#[test]
+fn half_a_million_unique_strings_and_a_stray_cell_fit_in_memory() {
+    let strings: String = (0..500_001).map(|index| format!("<si><t>string number {index}</t></si>")).collect();
+    let stray = |index| if index == 400_000 { r#"<c r="XFD400001"><v>7</v></c>"# } else { "" };
+    let rows: String =
+        (0..500_001).map(|index| format!(r#"<row><c t="s"><v>{index}</v></c>{}</row>"#, stray(index))).collect();
+    let (w, ran) = import_capped("a.xlsx", by_hand("", &rows, strings.as_bytes()));
+    ran.publishes(&[("added", 500_000)]);
+    assert_eq!(w.rows("SELECT count(DISTINCT string_number_0), sum(column_16384) FROM t"), ["500000|7"]);
+}

@@ -1,0 +1,116 @@
+//! Numbers and dates in their common spellings, and the doubtful ones.
+
+use super::*;
+
+/// One column's values, as a new table and as one of the given type take them.
+fn column(kind: &str, values: &[&str], flags: &[&str]) -> Vec<String> {
+    let rows: String = values.iter().zip(0..).map(|(value, id)| format!("{id},\"{value}\"\n")).collect();
+    let w = World::local(Engine::Sqlite);
+    w.sql(&format!("CREATE TABLE t (id int, v {kind})"));
+    w.put("file", format!("id,v\n{rows}"));
+    w.import_undated("file", flags).is("published");
+    w.try_records("SELECT v FROM t ORDER BY id")
+        .unwrap()
+        .concat()
+        .into_iter()
+        .map(|value| value.unwrap_or("NULL".into()))
+        .collect()
+}
+
+#[test]
+fn numbers_are_read_in_their_common_spellings() {
+    let by_point = [
+        "1,234.50",
+        "¥1,234",
+        "12,34,567",
+        "1'234.5",
+        "(12.50)",
+        "12.5-",
+        "−3",
+        "12.5%",
+        "1.5E+3",
+        ".5",
+        "5 €",
+        "n/a",
+        " ",
+    ];
+    assert_eq!(
+        column("decimal(12,3)", &by_point, &[]),
+        ["1234.5", "1234", "1234567", "1234.5", "-12.5", "-12.5", "-3", "0.125", "1500", "0.5", "5", "NULL", "NULL"]
+    );
+    assert_eq!(
+        column("decimal(12,3)", &["1.234", "1.234,5", "1\u{a0}000,25", "1,234"], &[]),
+        ["1234", "1234.5", "1000.25", "1.234"]
+    );
+    assert_eq!(column("int", &["1,000", "TRUE", "007"], &[]), ["1000", "1", "7"]);
+    assert_eq!(column("boolean", &["Y", "no", "1", "FALSE", "是", "NULL"], &[]), ["1", "0", "1", "0", "1", "NULL"]);
+    assert_eq!(column("text", &["NA", "NULL", "-", ""], &[]), ["NA", "NULL", "-", "NULL"]);
+    assert_eq!(column("text", &["NA", "-"], &["--nulls", "-,NA"]), ["NULL", "NULL"]);
+}
+
+#[test]
+fn a_doubtful_mark_is_settled_by_other_values_or_asked_about() {
+    refused("id;price\n1;1.234\n", &[], &["row 2", "price", "--decimal"]);
+    refused("id,price\n1,\"1,234\"\n", &[], &["--decimal"]);
+    assert_eq!(read("id;price\n1;1.234\n", &["--decimal", ","])[1], "1|1234");
+    assert_eq!(read("id;price;rate\n1;1.234;0,5\n", &[])[1], "1|1234|0.5");
+    assert_eq!(read("id,price\n1,1.234\n", &[])[1], "1|1.234");
+}
+
+#[test]
+fn dates_are_read_in_their_common_spellings() {
+    let days = [
+        "2027/1/5",
+        "2027.01.05",
+        "20270105",
+        "2027年1月5日",
+        "5 Jan 2027",
+        "05-JAN-2027",
+        "Tuesday, January 5th, 2027",
+        "2027-01-05T00:00:00",
+    ];
+    assert_eq!(column("date", &days, &[]), ["2027-01-05"; 8]);
+    let times = [
+        "2027-01-05T13:04",
+        "2027/1/5 1:04 PM",
+        "2027年1月5日 下午1:04:00",
+        "20270105130400",
+        "2027-01-05 05:04:00 UTC",
+        "Tue, 05 Jan 2027 06:04:00 +0100",
+    ];
+    assert_eq!(column("datetime", &times, &["--timezone", "Asia/Shanghai"]), ["2027-01-05 13:04:00"; 6]);
+    assert_eq!(column("date", &["27-01-05", "2027-01-05"], &["--date-format", "%y-%m-%d"]), ["2027-01-05"; 2]);
+    assert_eq!(column("timestamptz", &["1799107200"], &["--date-format", "%s"]), ["2027-01-05 00:00:00+00:00"]);
+}
+
+#[test]
+fn day_and_month_are_never_swapped_by_a_guess() {
+    assert_eq!(column("date", &["01/02/2027", "13/02/2027"], &[])[0], "2027-02-01");
+    assert_eq!(column("date", &["01/02/2027", "2/13/2027"], &[])[0], "2027-01-02");
+    assert_eq!(column("date", &["01.02.2027"], &["--date-format", "dmy"])[0], "2027-02-01");
+    refused("id,day\n1,01/02/2027\n", &["--max-rejects", "100%"], &["row 2", "01/02/2027", "--date-format"]);
+    refused("id,day\n1,01/02/2027\n2,13/02/2027\n3,02/13/2027\n", &[], &["--date-format"]);
+    refused("id,day\n1,3/30/27\n", &[], &["two digits", "--date-format"]);
+
+    // Another part decides, even one that was loaded in an earlier run.
+    let w = &World::local(Engine::Sqlite);
+    w.sql("CREATE TABLE t (id int, name date)");
+    w.load("append", DAY_1, &["id,name\n1,13/02/2027\n"], &[]).is("published");
+    w.load("append", DAY_1, &["id,name\n1,13/02/2027\n", "id,name\n2,01/02/2027\n"], &[]).is("published");
+    assert_eq!(w.table(), ["1|2027-02-13", "2|2027-02-01"]);
+}
+
+#[test]
+fn a_time_that_the_clocks_skipped_or_repeated_is_no_instant() {
+    let flags = ["--timezone", "Europe/Berlin", "--columns", "at=:timestamptz"];
+    refused("id,at\n1,2027-03-28 02:30\n2,2027-10-31 02:30\n", &flags, &["clocks changed", "2 rows rejected"]);
+}
+
+#[test]
+fn what_only_looks_like_a_number_or_date_stays_text() {
+    let rows = read(
+        "phone,address,version,money,order_no\n+4915112345678,192.168.100.200,1.2.10,$5,20270105\n+4915112345679,192.168.100.201,1.3.11,€5,20270106\n",
+        &[],
+    );
+    assert_eq!(rows[0], "phone text, address text, version text, money text, order_no bigint");
+}

@@ -1,0 +1,137 @@
+//! Workbooks.
+
+use super::*;
+use rust_xlsxwriter::{Format, Formula, Workbook};
+
+fn book(sheets: &[(&str, &[&[&str]])]) -> Vec<u8> {
+    let mut book = Workbook::new();
+    for (name, rows) in sheets {
+        let sheet = book
+            .add_worksheet()
+            .set_name(*name)
+            .unwrap()
+            .set_hidden(name.starts_with("hidden"))
+            .set_active(*name == "data");
+        for (row, cells) in (0..).zip(*rows) {
+            for (column, cell) in (0..).zip(*cells) {
+                match cell.parse::<f64>() {
+                    Ok(number) => sheet.write(row, column, number),
+                    Err(_) => sheet.write(row, column, *cell),
+                }
+                .unwrap();
+            }
+        }
+    }
+    book.save_to_buffer().unwrap()
+}
+
+/// A workbook as another program might write it, with inline strings.
+pub fn by_hand(settings: &str, sheet: &str, shared_strings: &[u8]) -> Vec<u8> {
+    const TYPES: &str = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
+    let relation = |kind, target| {
+        format!(r#"<Relationships><Relationship Id="r1" Type="{TYPES}/{kind}" Target="{target}"/></Relationships>"#)
+    };
+    zip(&[
+        ("_rels/.rels", relation("officeDocument", "xl/workbook.xml").as_bytes()),
+        ("xl/_rels/workbook.xml.rels", relation("worksheet", "worksheets/sheet1.xml").as_bytes()),
+        ("xl/workbook.xml", format!(r#"<workbook xmlns:r="{TYPES}">{settings}<sheets><sheet name="s" sheetId="1" r:id="r1"/></sheets></workbook>"#).as_bytes()),
+        ("xl/styles.xml", br#"<styleSheet><cellXfs><xf numFmtId="0"/><xf numFmtId="14"/></cellXfs></styleSheet>"#),
+        ("xl/sharedStrings.xml", &[b"<sst>", shared_strings, b"</sst>"].concat()),
+        ("xl/worksheets/sheet1.xml", format!(r#"<worksheet><dimension ref="A1"/><sheetData>{sheet}</sheetData></worksheet>"#).as_bytes()),
+    ])
+}
+
+pub fn inline(text: &str) -> String {
+    format!(r#"<c t="inlineStr"><is><t>{text}</t></is></c>"#)
+}
+
+#[test]
+fn cells_are_what_the_person_saw() {
+    let mut book = Workbook::new();
+    let sheet = book.add_worksheet();
+    sheet
+        .write(0, 1, "A title")
+        .unwrap()
+        .write_row(2, 1, ["zip", "noise", "at", "clock", "lasted", "long", "share", "sum", "broken", "late"])
+        .unwrap();
+    let cells = [
+        (450_001.0, "0000000"),
+        (0.1 + 0.2, "General"),
+        (46_392.5 - 1e-10, "d/m/yy h:mm"),
+        (0.75, "h:mm"),
+        (1.5, "[h]:mm"),
+        (123_456_789_012_345.0, "General"),
+        (0.125, "0%"),
+    ];
+    for (column, (number, code)) in (1..).zip(cells) {
+        sheet.write_with_format(3, column, number, &Format::new().set_num_format(code)).unwrap();
+    }
+    sheet
+        .write(3, 8, Formula::new("=1+1").set_result("2"))
+        .unwrap()
+        .write(3, 9, Formula::new("=1/0").set_result("#DIV/0!"))
+        .unwrap();
+    sheet.write(4, 1, "x").unwrap().write(4, 10, "text").unwrap();
+    let (w, ran) = import(book.save_to_buffer().unwrap(), &["--columns", "long=:text", "--columns", "share=:text"]);
+    ran.is("published").says(&["1 error cell"]);
+    let kinds = "zip text, noise decimal(15,1), at timestamp, clock time, lasted text, long text, share text, sum bigint, broken text, late text";
+    assert_eq!(w.columns("t").join(", "), kinds);
+    assert_eq!(
+        w.rows("SELECT * FROM t")[0],
+        "0450001|0.3|2027-01-05 12:00:00|18:00:00|36:00:00|123456789012345|12.5%|2|NULL|NULL"
+    );
+}
+
+#[test]
+fn both_epochs_are_read_whatever_the_dimension_says() {
+    let sheet = |serial: u32| {
+        format!(r#"<row>{}{}</row><row><c><v>1</v></c><c s="1"><v>{serial}</v></c></row>"#, inline("id"), inline("day"))
+    };
+    assert_eq!(read(by_hand("", &sheet(46_392), b""), &[])[1], "1|2027-01-05");
+    assert_eq!(read(by_hand(r#"<workbookPr date1904="1"/>"#, &sheet(44_930), b""), &[])[1], "1|2027-01-05");
+    refused(by_hand("", &sheet(60), b""), &["--columns", "day=:date"], &["column day", "\"60\""]);
+}
+
+#[test]
+fn the_first_visible_sheet_with_data_is_read_unless_there_is_doubt() {
+    let (data, more, notes): (&[&[&str]], &[&[&str]], &[&[&str]]) =
+        (&[&["id", "name"], &["1", "a"]], &[&["name", "id"], &["b", "2"]], &[&["Notes"], &["Sent daily"]]);
+    let (w, ran) = import(book(&[("hidden", more), ("blank", &[]), ("data", data), ("notes", notes)]), &[]);
+    ran.is("published").says(&["read the sheet data, and not notes"]);
+    assert_eq!(w.table(), ["1|a"]);
+
+    refused(book(&[("notes", notes), ("data", data)]), &[], &["notes", "data", "--sheet"]);
+    refused(book(&[("data", data), ("data_2", &[&["2", "b"], &["3", "c"]])]), &[], &["data_2", "--sheet"]);
+    let overflowing = book(&[("data", data), ("Next", more)]);
+    refused(&overflowing, &[], &["data and Next", "--sheet"]);
+    refused(&overflowing, &["--sheet", "3"], &["no sheet 3", "Next"]);
+    assert_eq!(read(&overflowing, &["--sheet", "*"])[1..], ["1|a", "2|b"]);
+    assert_eq!(read(&overflowing, &["--sheet", "next"]), read(&overflowing, &["--sheet", "2"]));
+    refused(&overflowing[..2000], &[], &["damaged"]);
+}
+
+#[test]
+fn xls_xlsb_and_ods_are_read_too() {
+    let cell = |kind: &str, value: &str| format!(r#"<table:table-cell office:value-type="{kind}" {value}/>"#);
+    let text = |text: &str| cell("string", &format!(r#"office:string-value="{text}""#));
+    let rows = [
+        [text("id"), text("name"), text("day")],
+        [cell("float", r#"office:value="1""#), text("王芳"), cell("date", r#"office:date-value="2027-01-05""#)],
+    ];
+    let rows = rows.map(|cells| format!("<table:table-row>{}</table:table-row>", cells.concat())).concat();
+    let content = format!(
+        r#"<office:document-content><table:table table:name="s">{rows}</table:table></office:document-content>"#
+    );
+    let ods = zip(&[
+        ("mimetype", b"application/vnd.oasis.opendocument.spreadsheet"),
+        ("META-INF/manifest.xml", b"<manifest:manifest/>"),
+        ("content.xml", content.as_bytes()),
+    ]);
+    for bytes in [
+        &ods[..],
+        include_bytes!("../../fixtures/workbooks/one-row.xls"),
+        include_bytes!("../../fixtures/workbooks/one-row.xlsb"),
+    ] {
+        assert_eq!(read(bytes, &[]), ["id bigint, name text, day date", "1|王芳|2027-01-05"]);
+    }
+}
