@@ -51,7 +51,7 @@ from_conda() {
 
 install_servers() {
   from_debian initdb:postgresql psql:postgresql-client mariadb-install-db:mariadb-server pgbouncer:pgbouncer \
-    curl:curl openssl:openssl python3:python3
+    curl:curl openssl:openssl python3:python3 ps:procps
   from_conda minio minio minio-server
   from_conda mysql mysqld 'mysql-server>=8.4'
   from_conda moto moto_server moto flask flask-cors

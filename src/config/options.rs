@@ -99,17 +99,19 @@ impl fmt::Display for Limit {
 #[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
 pub enum HeaderRow {
     None,
-    Number(u64),
+    /// The names are in the first row. The rest, such as a row of units, are skipped.
+    Rows(u64, u64),
 }
 
 impl FromStr for HeaderRow {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        match text.parse() {
-            Ok(number @ 1..) => Ok(HeaderRow::Number(number)),
+        let (first, last) = text.split_once("..").unwrap_or((text, text));
+        match (first.parse(), last.parse()) {
+            (Ok(first @ 1..), Ok(last)) if first <= last => Ok(HeaderRow::Rows(first, last)),
             _ if text.eq_ignore_ascii_case("none") => Ok(HeaderRow::None),
-            _ => Err("expected a row number from 1, or none".into()),
+            _ => Err("expected a row number from 1, a range such as 1..2, or none".into()),
         }
     }
 }

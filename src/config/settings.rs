@@ -73,7 +73,7 @@ pub struct Settings {
     /// false where a double quote is an ordinary character [default: true]
     #[arg(long, value_name = "BOOL", help_heading = "Files")]
     pub quotes: Option<bool>,
-    /// The header's row number, or none
+    /// The header's row number, a range such as 1..2 to skip a row under it, or none
     #[arg(long, value_name = "ROW", help_heading = "Files")]
     pub header: Option<HeaderRow>,
     /// How many rows at the end are not data

@@ -127,7 +127,7 @@ impl<'a> Body<'a> {
     pub fn push(&mut self, block: &mut Block, until: Option<Position>) -> Result<()> {
         let footer = self.format.footer.map_or(ROWS_SEARCHED_FOR_TOTAL, usize::from);
         let has_head = match self.format.header {
-            Some(HeaderRow::Number(number)) => {
+            Some(HeaderRow::Rows(_, number)) => {
                 self.held.len() > 0 && self.held.row(self.held.len() - 1).number > number
             }
             _ => self.held.len() >= HEAD_ROWS || self.held.size() > 8 * Batch::FULL,

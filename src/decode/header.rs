@@ -12,7 +12,7 @@ pub const HEAD_ROWS: usize = 100;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Layout {
-    /// 0 where there is no header.
+    /// Its last row, or 0 where there is no header.
     pub header_row: u64,
     pub headers: Vec<String>,
     /// None for a column with no header, which counts only if it has values.
@@ -63,16 +63,21 @@ pub fn classify(cell: Cell, format: &Format) -> Class {
 pub fn find(head: &Block, format: &Format, known: &Known, delimiter: Option<u8>) -> Result<Layout> {
     let (header, rows): (_, Vec<_>) = match format.header {
         Some(HeaderRow::None) => (None, head.rows().take(HEAD_ROWS).collect()),
-        Some(HeaderRow::Number(number)) => {
+        Some(HeaderRow::Rows(number, last)) => {
             let blank = || {
                 Kind::Data.error(format!("row {number} is blank, so it is not the header")).remedy("Check --header.")
             };
             let header = head.rows().find(|row| row.number == number).ok_or_else(blank)?;
-            (Some(header), head.rows().filter(|row| row.number > number).take(HEAD_ROWS).collect())
+            (Some(header), head.rows().filter(|row| row.number > last).take(HEAD_ROWS).collect())
         }
         None => {
             let mut rows: Vec<_> = head.rows().take(HEAD_ROWS).collect();
             let body = rows.split_off(search(&rows, format, known)? + 1);
+            if let (Some(header), [first, below @ ..]) = (rows.last(), &body[..])
+                && known.matches(*header) == 0
+            {
+                refuse_units(header.number, *first, below, format)?;
+            }
             (rows.pop(), body)
         }
     };
@@ -90,7 +95,11 @@ pub fn find(head: &Block, format: &Format, known: &Known, delimiter: Option<u8>)
         .filter(|first| first.width() >= named_width && rows.iter().all(trailing))
         .map_or(width, |first| first.width());
     let mut layout = Layout {
-        header_row: header.map_or(0, |row| row.number),
+        header_row: if let Some(HeaderRow::Rows(_, last)) = format.header {
+            last
+        } else {
+            header.map_or(0, |row| row.number)
+        },
         names: names::of_headers(&headers),
         first_column,
         delimiter,
@@ -154,6 +163,20 @@ fn search(rows: &[Row], format: &Format, known: &Known) -> Result<usize> {
     Err(Kind::Data
         .error(format!("row {number} looks like data and not like a header: {:?}", shorten(&rows[index].joined(), 80)))
         .remedy(format!("Pass --header none if the file has no header, or --header {number} if this is it.")))
+}
+
+/// A row of units under the header would turn a new table's numbers into text. An existing table rejects it by itself.
+fn refuse_units(header: u64, first: Row, below: &[Row], format: &Format) -> Result<()> {
+    let is_wordy = || first.filled().all(|(_, cell)| matches!(classify(cell, format), Class::Word | Class::Missing));
+    if below.len() < 2
+        || !is_wordy()
+        || Votes::count(first, below, format).header < if first.cell(0).is_blank() { 1 } else { 2 }
+    {
+        return Ok(());
+    }
+    Err(Kind::Data
+        .error(format!("row {} looks like more of the header: {:?}", first.number, shorten(&first.joined(), 80)))
+        .remedy(format!("Pass --header {header}..{} to skip it, or --header {header} if it is data.", first.number)))
 }
 
 /// For how many columns a row stands out from the rows below it, and for how many it is one of them.

@@ -337,7 +337,9 @@ impl Profile {
                     (digits.whole <= MOST_INTEGER_DIGITS).then_some(ColumnType::BIGINT)
                 }
                 _ if digits.whole > 300 || digits.decimals > 300 => None,
-                _ if (digits.exponent || digits.decimals > MOST_MONEY_DECIMALS) && !digits.beyond_double => {
+                _ if ((digits.exponent && digits.whole > 12) || digits.decimals > MOST_MONEY_DECIMALS)
+                    && !digits.beyond_double =>
+                {
                     Some(ColumnType::DOUBLE)
                 }
                 _ => digits.as_decimal(),

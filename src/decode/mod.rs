@@ -14,6 +14,7 @@ mod moment;
 mod names;
 mod number;
 mod rows;
+mod sources;
 mod survey;
 mod workbook;
 

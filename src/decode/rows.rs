@@ -2,6 +2,7 @@
 
 use super::block::{Block, Cell, CellKind, Row};
 use super::body::{self, Consumer, Reading, Resume};
+use super::sources::Sources;
 use super::survey::{Habit, Habits};
 use super::{Caster, MOST_KEPT_REJECTS, Misfit, header::Layout, names};
 use crate::config::{Format, NewColumns};
@@ -94,85 +95,6 @@ pub fn decode(
         reading.notes.push(format!("read {} such as #N/A as NULL", counted(rows.error_cells, "error cell")));
     }
     Ok(Decoded::Whole(Tally { columns: rows.table.map(|table| table.columns), reading }))
-}
-
-/// A file's columns, under the table's names.
-pub(super) struct Sources {
-    pub layout: Layout,
-    names: Vec<Option<String>>,
-}
-
-impl Sources {
-    pub fn new(layout: &Layout, target: &Target) -> Result<Self> {
-        let mut layout = layout.clone();
-        // A column with no header has a name once the table has one for it.
-        let is_in_table = |name: &String| target.columns.iter().any(|column| column.name == *name);
-        let numbered =
-            target.columns.iter().filter_map(|column| column.name.strip_prefix("column_")?.parse::<usize>().ok());
-        let width = numbered
-            .filter(|number| layout.widths.is_none() && *number <= super::MOST_COLUMNS)
-            .map(|number| number + layout.first_column)
-            .max();
-        let width = width.unwrap_or(0).max(layout.names.len());
-        layout.headers.resize(width, String::new());
-        layout.names.resize(width, None);
-        for index in 0..width {
-            let is_meant =
-                |name: &String| is_in_table(name) || target.format.columns.iter().any(|rule| rule.header == *name);
-            layout.names[index] = layout.names[index].take().or(Some(layout.unnamed(index)).filter(is_meant));
-        }
-        let mut names = names::resolve(&layout.headers, &layout.names, &target.columns, &target.format);
-        if layout.header_row == 0 && !target.columns.is_empty() && !names.iter().flatten().any(is_in_table) {
-            names = by_position(&names, target)?;
-        }
-        Ok(Sources { layout, names })
-    }
-
-    pub fn len(&self) -> usize {
-        self.names.len()
-    }
-
-    pub fn is_named(&self, index: usize) -> bool {
-        self.names.get(index).is_some_and(Option::is_some)
-    }
-
-    pub fn name(&self, index: usize) -> String {
-        self.names.get(index).cloned().flatten().unwrap_or_else(|| self.layout.unnamed(index))
-    }
-
-    #[inline]
-    pub fn raggedness(&self, row: Row) -> Option<String> {
-        let (least, most) = self.layout.widths?;
-        let fits =
-            (least..=most).contains(&row.width()) && (self.len()..row.width()).all(|index| row.cell(index).is_blank());
-        (!fits).then(|| {
-            format!(
-                "the row has {} where {least} are expected. Check its quotes, --delimiter, --escape and --footer",
-                counted(row.width(), "field")
-            )
-        })
-    }
-}
-
-/// A file with no header supplies the table's columns in order: all of them, or all that have no default.
-fn by_position(names: &[Option<String>], target: &Target) -> Result<Vec<Option<String>>> {
-    let is_filled_in = |column: &Column| {
-        column.generated || column.name == PART_ID || target.constants.iter().any(|(name, _)| *name == column.name)
-    };
-    let writable: Vec<_> = target.columns.iter().filter(|column| !is_filled_in(column)).collect();
-    let needed: Vec<_> = writable.iter().copied().filter(|column| !column.has_default).collect();
-    let width = names.iter().flatten().count();
-    let Some(columns) = [&writable, &needed].into_iter().find(|columns| columns.len() == width) else {
-        return Err(Kind::Data
-            .error(format!(
-                "the file has {} and no header, and the table has {}",
-                counted(width, "column"),
-                writable.len()
-            ))
-            .remedy("Say which is which, as in --columns 1=id --columns 2=name."));
-    };
-    let mut columns = columns.iter();
-    Ok(names.iter().map(|name| name.as_ref().and_then(|_| Some(columns.next()?.name.clone()))).collect())
 }
 
 /// Where one of the table's columns gets its value.

@@ -3,7 +3,8 @@
 use super::block::{Block, Cell, CellKind, Row};
 use super::body::{self, Consumer, Reading, Resume};
 use super::header::Layout;
-use super::rows::{Sources, Target};
+use super::rows::Target;
+use super::sources::Sources;
 use super::{Caster, Profile, moment::Order, names};
 use crate::config::{DecimalMark, Format};
 use crate::error::{Kind, Result};

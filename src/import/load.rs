@@ -17,7 +17,7 @@ use tokio::task::JoinSet;
 /// A commit costs more than loading a part this small, so such parts are committed in groups.
 pub const SMALL_PART: u64 = 256 << 10;
 /// Their time goes in waiting for the bucket, so many are fetched at once.
-pub const SMALL_AT_ONCE: usize = 32;
+pub const SMALL_AT_ONCE: usize = 64;
 const MOST_IN_A_GROUP: usize = 250;
 
 impl Run<'_> {

@@ -4,17 +4,20 @@
 
 mod conclude;
 mod facts;
+mod feed;
 mod gate;
 mod holds;
 mod input;
 pub mod inspect;
 mod load;
+mod loading;
 mod plan;
 mod progress;
 mod publish;
 mod record;
 mod run;
 mod shape;
+mod staged;
 mod summary;
 mod transaction;
 mod writer;

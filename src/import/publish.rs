@@ -1,35 +1,22 @@
 //! Makes a staged drop's rows the table's, in the one transaction that holds the table's lock.
 
-use super::facts::{Facts, lock_all};
+use super::facts::Facts;
 use super::holds;
 use super::run::{Ending, Run};
-use super::writer::check_promise;
+use super::staged::{Staged, read_newer_keys};
 use crate::bucket::Listing;
-use crate::config::{Format, Publish};
-use crate::db::{Connection, Database, Table};
+use crate::db::{Connection, Table};
 use crate::error::{Kind, Result};
 use crate::ledger::staging::{self, Chunk, Content};
 use crate::ledger::{Drop, Json, Part, drops, jobs, parts};
 use crate::model::text::{counted, listed};
-use crate::model::{Batch, Column, Counts, Hold, Mode, Outcome, PartState};
-use crate::table::select::{Select, common_kind};
-use crate::table::{self, ChangeLog, Conformer, Difference, Incoming, Live, Newer, Publication, Spool};
+use crate::model::{Column, Counts, Hold, Mode, Outcome, PartState};
+use crate::table::select::Select;
+use crate::table::{self, ChangeLog, Difference, Incoming, Live, Newer, Publication};
 use jiff::Timestamp;
-use std::{collections::HashMap, sync::Arc};
-use tokio_util::task::AbortOnDropHandle;
 
 /// An upsert reads the whole table unless that has more than this many rows for each of the drop's.
 const SCAN_RATIO: u64 = 8;
-
-/// A drop whose parts are all staged and locked.
-struct Staged {
-    /// In the order of their names.
-    parts: Vec<Part>,
-    /// What any part supplies.
-    columns: Vec<Column>,
-    counts: Counts,
-    key_mark: Option<i64>,
-}
 
 impl Run<'_> {
     /// Returns None if the pass has to start over.
@@ -39,7 +26,7 @@ impl Run<'_> {
         if !db.while_alive(importer.list(&self.request)).await??.agrees_with(listing) {
             return Ok(None);
         }
-        let mut staged = self.lock_staged(db, listing, facts).await?;
+        let mut staged = Staged::lock(db, listing, facts, job.max_rejects).await?;
         self.say_once(format!("publishing {}", counted(staged.counts.loaded, "row")));
         let held = match &facts.table {
             Some(table) => self
@@ -88,44 +75,6 @@ impl Run<'_> {
         self.importer.job.mode == Mode::Upsert && self.request.date.is_some()
     }
 
-    async fn lock_staged(&self, db: &mut Connection, listing: &Listing, facts: &Facts) -> Result<Staged> {
-        let parts: Vec<_> = listing.parts.iter().map(|object| facts.parts[&facts.part_id(object)].clone()).collect();
-        lock_all(db, &parts).await?;
-        let (mut columns, mut counts) = (Vec::<Column>::new(), Counts::default());
-        for (part, object) in parts.iter().zip(&listing.parts) {
-            check_promise(object.promised_rows, part.rows_read).map_err(|error| error.at(&part.name))?;
-            counts.read += part.rows_read;
-            counts.rejected += part.rows_rejected;
-            // An empty part's header would otherwise blank a column that no row supplies.
-            for column in part.staged_columns.0.iter().filter(|_| part.rows_read > 0) {
-                match columns.iter_mut().find(|known| known.name == column.name) {
-                    Some(known) => known.kind = common_kind(&known.kind, &column.kind),
-                    None => columns.push(column.clone()),
-                }
-            }
-        }
-        counts.loaded = counts.read - counts.rejected;
-        columns.iter_mut().for_each(|column| column.kind = db.dialect().stored_kind(&column.kind));
-        if let Some(part) = parts.iter().find(|part| part.rows_rejected > 0) {
-            let first = parts::rejects(db, part.id).await?.first().map(ToString::to_string).unwrap_or_default();
-            self.check_rejects(counts, &format!("{}: {first}", part.name))?;
-        }
-        Ok(Staged { parts, columns, counts, key_mark: None })
-    }
-
-    fn check_rejects(&self, counts: Counts, first: &str) -> Result<()> {
-        match self.importer.job.max_rejects {
-            limit if limit.admits(counts.rejected, counts.read) => Ok(()),
-            limit => Err(Kind::Data
-                .error(format!(
-                    "{first}. {} of {} rejected, and max_rejects is {limit}",
-                    counts.rejected,
-                    counted(counts.read, "row")
-                ))
-                .remedy("Correct that, or let the other rows load with --max-rejects.")),
-        }
-    }
-
     fn held(&self, listing: &Listing, facts: &Facts, staged: &Staged, rows: u64, live_rows: u64) -> Option<Ending> {
         let (job, situation) = (&self.importer.job, self.situation(listing, facts));
         let found = if job.mode == Mode::Replace {
@@ -138,35 +87,25 @@ impl Run<'_> {
         (!holds.is_empty()).then(|| Ending { holds, ..Ending::new(Outcome::Held, reasons.join("; ")) })
     }
 
-    /// Reads the staged rows over a second connection, so that this one can read the table meanwhile.
-    fn read_staged(
+    async fn prepare_select(
         &self,
+        db: &mut Connection,
+        facts: &Facts,
         staged: &Staged,
-        columns: &[Column],
-        incoming: Incoming,
-    ) -> impl Future<Output = Result<Incoming>> + use<> {
-        let (database, format) = (self.importer.database.clone(), self.importer.job.format.clone());
-        let reading = AbortOnDropHandle::new(tokio::spawn(read_staged(
-            database,
-            format,
-            staged.parts.clone(),
-            columns.to_vec(),
-            incoming,
-        )));
-        async { reading.await? }
-    }
-
-    async fn prepare_select(&self, db: &mut Connection, staged: &Staged) -> Result<Option<(Select, Incoming)>> {
+    ) -> Result<Option<(Select, Incoming)>> {
         let Some(query) = self.importer.job.select.as_ref().filter(|_| staged.counts.read > 0) else { return Ok(None) };
-        let reading = self.read_staged(staged, &staged.columns, Incoming::unhashed());
-        let select = Select::prepare(db, query, &self.date().unwrap_or_default(), &staged.columns).await?;
+        let reading = staged.read(self.importer, &staged.columns, Incoming::unhashed());
+        let may_have_key = !self.importer.job.key.is_empty()
+            || facts.table.as_ref().is_some_and(|table| !table.primary_key.is_empty());
+        let select =
+            Select::prepare(db, query, &self.date().unwrap_or_default(), &staged.columns, may_have_key).await?;
         Ok(Some((select, db.while_alive(reading).await??)))
     }
 
     /// Only the query's result shows what columns its table needs.
     async fn create_for_select(&mut self, db: &mut Connection, facts: &Facts, staged: &Staged) -> Result<()> {
         let (select, mut rows) = self
-            .prepare_select(db, staged)
+            .prepare_select(db, facts, staged)
             .await?
             .ok_or_else(|| Kind::Changed.error(format!("{} was dropped", facts.name)))?;
         let columns = select.infer_columns(db, &mut rows.rows, &self.importer.job.format).await?;
@@ -190,7 +129,7 @@ impl Run<'_> {
     ) -> Result<Option<Ending>> {
         let job = self.importer.job.clone();
         table::hold_shape(db, table).await?;
-        let (scope, select) = (self.scope(table)?, self.prepare_select(db, staged).await?);
+        let (scope, select) = (self.scope(table)?, self.prepare_select(db, facts, staged).await?);
         let is_supplied = |column: &&Column| {
             !column.generated
                 && (staged.columns.is_empty() || staged.columns.iter().any(|staged| staged.name == column.name))
@@ -204,14 +143,14 @@ impl Run<'_> {
             .then(|| ChangeLog { drop: self.date().unwrap_or_else(|| self.place.clone()), at: Timestamp::now() });
         let publication = Publication::new(db.dialect(), &job, table.clone(), columns, &scope, log)?;
         staged.key_mark = self.keeps_keys().then(|| publication.key_mark());
-        let rebuilds = job.publish == Publish::Rebuild;
-        publication.check_referrers(db, rebuilds).await?;
+        let rebuilds = publication.rebuilds;
+        publication.check_referrers(db).await?;
 
         let reads_all = !rebuilds
             && (job.mode == Mode::Replace
                 || !table::has_more_than(db, &table.name, &Default::default(), staged.counts.loaded * SCAN_RATIO)
                     .await?);
-        let mut live = None;
+        let (mut live, mut counted_rows) = (None, None);
         let incoming = match select {
             Some((select, rows)) => {
                 let selected = select.publishable(db, rows, &publication, &scope, &job.format).await?;
@@ -220,15 +159,17 @@ impl Run<'_> {
                     (counts.rejected + selected.rejected, counts.loaded.saturating_sub(selected.rejected));
                 counts.filtered = counts.loaded.saturating_sub(selected.incoming.count());
                 if let Some(first) = selected.rejects.first() {
-                    self.check_rejects(*counts, &format!("the result of select: {first}"))?;
+                    staged.check_rejects(job.max_rejects, &format!("the result of select: {first}"))?;
                 }
                 parts::save_rejects(db, facts.drop.id, 0, &selected.rejects).await?;
                 selected.incoming
             }
             None => {
-                let reading = self.read_staged(staged, &publication.columns, Incoming::new(&publication));
+                let reading = staged.read(self.importer, &publication.columns, Incoming::new(&publication));
                 if reads_all {
                     live = Some(Live::read(db, &publication).await?);
+                } else if rebuilds {
+                    counted_rows = Some(publication.count_rows(db).await?);
                 }
                 db.while_alive(reading).await??
             }
@@ -241,7 +182,10 @@ impl Run<'_> {
             None => Some(Live::read_matching(db, &publication, &mut incoming).await?),
             live => live,
         };
-        let live_rows = if let Some(live) = &live { live.count() } else { publication.count_rows(db).await? };
+        let live_rows = match live.as_ref().map(Live::count).or(counted_rows) {
+            Some(rows) => rows,
+            None => publication.count_rows(db).await?,
+        };
         if let Some(held) = self.held(listing, facts, staged, incoming.count(), live_rows) {
             return Ok(Some(held));
         }
@@ -307,55 +251,4 @@ impl Run<'_> {
         }
         Ok(counts)
     }
-}
-
-async fn read_staged(
-    database: Database,
-    format: Arc<Format>,
-    parts: Vec<Part>,
-    columns: Vec<Column>,
-    mut incoming: Incoming,
-) -> Result<Incoming> {
-    let plan = |(rank, part): (usize, &Part)| {
-        (part.id, (rank as u64, Conformer::new(&part.staged_columns.0, &columns, &format)))
-    };
-    let mut by_part: HashMap<_, _> = parts.iter().enumerate().filter(|(_, part)| part.chunks > 0).map(plan).collect();
-    let owners = by_part.keys().copied().collect();
-    let mut take = |chunk: Chunk| {
-        let Some((rank, conformer)) = by_part.get_mut(&chunk.owner) else { return Ok(()) };
-        let batch = Batch::unpack(chunk.data)?;
-        let conformed = conformer.as_mut().map(|conformer| conformer.conform(&batch)).transpose()?;
-        match (chunk.content, &conformed) {
-            (Content::Rows, None) => incoming.push_packed((*rank, chunk.number), chunk.data, &batch),
-            (Content::Rows, Some(conformed)) => {
-                incoming.push_packed((*rank, chunk.number), &conformed.pack(true), conformed)
-            }
-            _ => conformed.as_ref().unwrap_or(&batch).rows().try_for_each(|row| incoming.rejected.push_row(row)),
-        }
-    };
-    let mut db = database.connect().await?;
-    db.begin_reading().await?;
-    staging::read(&mut db, owners, &mut take).await?;
-    db.rollback().await;
-    match parts.iter().map(Part::rows_loaded).sum::<u64>() {
-        expected if expected == incoming.count() => Ok(incoming),
-        expected => Err(Kind::Data
-            .error(format!("staging has {} rows where the ledger counts {expected}", incoming.count()))
-            .remedy("Load the drop again with --reload.")),
-    }
-}
-
-async fn read_newer_keys(db: &mut Connection, drop: &Drop, publication: &Publication) -> Result<Newer> {
-    let newer = drops::newer(db, drop).await?;
-    if newer.is_empty() {
-        return Ok(Newer::Nothing);
-    }
-    // Keys are kept as encoded values, which fit only the key columns that they were made for.
-    if newer.iter().any(|newer| newer.key_mark != Some(publication.key_mark())) {
-        return Ok(Newer::Unknown);
-    }
-    let mut keys = Spool::default();
-    let mut take = |chunk: Chunk| keys.push_packed((0, 0), chunk.data, Batch::unpack(chunk.data)?.len());
-    staging::read(db, newer.iter().map(|newer| newer.id).collect(), &mut take).await?;
-    Ok(Newer::Keys(Box::new(keys)))
 }

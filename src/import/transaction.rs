@@ -3,24 +3,24 @@
 //! The parts' rows are locked from before the first write until the commit, and the commit carries both the data and
 //! the ledger's count of it. That is all there is to exactly once.
 
-use super::conclude::retry_at;
+use super::feed::{Feed, Start};
 use super::input::Copies;
 use super::load::SMALL_AT_ONCE;
+use super::loading::Loading;
 use super::plan::Task;
 use super::progress::Pace;
-use super::writer::{Feed, Loading, Writer};
+use super::writer::Writer;
 use super::{Progress, WORKER};
 use crate::bucket::Fetcher;
 use crate::config::{Job, Limit};
 use crate::db::{Connection, Database, Table};
 use crate::decode::Target;
-use crate::error::{Error, Kind, Result, Retry, failpoint};
+use crate::error::{Error, Kind, Result, failpoint};
 use crate::ledger::{Part, jobs, parts};
 use crate::model::text::counted;
 use crate::model::{Mode, PartState};
 use crate::table;
 use futures::StreamExt;
-use jiff::Timestamp;
 use std::{collections::HashMap, sync::Arc};
 
 #[derive(Clone)]
@@ -225,7 +225,7 @@ impl Loader {
         )
         .await?;
 
-        let starts: Vec<_> = loadings.iter().map(|loading| loading.start(self, unit.is_careful)).collect();
+        let starts: Vec<_> = loadings.iter().map(|loading| Start::new(self, loading, unit.is_careful)).collect();
         let (is_group, at_once) =
             (unit.is_group, if unit.is_group { (SMALL_AT_ONCE / self.job.parallel).max(4) } else { 1 });
         let mut feeds = futures::stream::iter(starts).map(move |start| Feed::open(start, is_group)).buffered(at_once);
@@ -315,24 +315,5 @@ impl Loader {
         }
         fates.extend(interruption.map(Fate::Interrupted));
         db.commit().await
-    }
-}
-
-impl Loading {
-    /// Marks the part failed, as of its last checkpoint. Returns the error again if the run should plan anew.
-    fn fail(&mut self, error: &Error) -> Option<Error> {
-        let retry = error.kind.retry();
-        // With no checkpoint to go on from, the counts are free to show the rejects.
-        let rejected = if self.kept.resume.0.is_none() { self.part.rows_rejected } else { 0 };
-        self.part = Part {
-            rows_read: self.kept.rows_read + rejected,
-            rows_rejected: self.kept.rows_rejected + rejected,
-            state: PartState::Failed,
-            error: Some(error.to_string()),
-            finished_at: Some(Timestamp::now()),
-            retry_at: (retry != Retry::AfterChange).then(|| retry_at(self.part.attempts)),
-            ..self.kept.clone()
-        };
-        (retry == Retry::Now).then(|| error.clone().at(&self.part.name))
     }
 }

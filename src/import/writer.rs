@@ -1,205 +1,24 @@
 //! A part's rows, from its decoder to the database.
 
-use super::input::Input;
-use super::plan::Task;
+use super::feed::{Feed, Prepared};
+use super::loading::{Loading, check_promise};
 use super::transaction::{Halt, Loader};
-use crate::bucket::Promise;
 use crate::config::Limit;
 use crate::db::{Connection, Encoded};
-use crate::decode::{self, Decoded, MOST_KEPT_REJECTS, Piece};
-use crate::error::{Error, Kind, Result, failpoint};
-use crate::ledger::staging::{self, Chunk, Content};
+use crate::decode::{Decoded, Piece};
+use crate::error::{Result, failpoint};
+use crate::ledger::staging::{self};
 use crate::ledger::{Json, Part, parts};
-use crate::model::text::{counted, grouped};
-use crate::model::{Batch, Column, PartState, Reject, Values, stable_id};
-use crate::table;
+use crate::model::{Batch, Column, PartState, Reject, Values};
 use jiff::Timestamp;
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use tokio::sync::mpsc;
-use tokio_util::sync::{CancellationToken, DropGuard};
 
-/// How many pieces a decoder may be ahead.
-const QUEUED_PIECES: usize = 6;
 /// Rows are gathered until they are worth a round trip.
 const WRITE_BYTES: usize = 2 * Batch::FULL;
 /// How much more of a part is read once it has failed, to list its other rejects.
 const READ_AFTER_FAILING: usize = 32 << 20;
 const PAUSE_CHECK_INTERVAL: Duration = Duration::from_secs(1);
-
-/// One attempt at one part.
-#[derive(Clone)]
-pub struct Loading {
-    task: Task,
-    /// The part as it will be saved.
-    pub part: Part,
-    /// As it was last committed, and as much of that as a failure keeps.
-    pub saved: Part,
-    pub kept: Part,
-    /// The first rejects since the last commit.
-    rejects: Vec<Reject>,
-    pub notes: Vec<String>,
-    /// The `_part_id` of its rows.
-    tag: Option<i64>,
-}
-
-impl Loading {
-    pub fn new(task: &Task, loader: &Loader) -> Self {
-        let saved = task.part.clone();
-        let part = match saved.resume.0 {
-            Some(_) if !task.restarts => saved.clone(),
-            _ => Part { state: saved.state, attempts: saved.attempts, ..saved.clone().reset() },
-        };
-        let tag = match part.tag {
-            _ if loader.job.mode.is_staged() || !loader.table.as_ref().is_some_and(table::has_part_id) => None,
-            Some(tag) if task.replaces => Some(tag),
-            // Rows that are added to an earlier version's get an id of their own, so that a reload spares those.
-            Some(tag) => Some(stable_id(&[&tag.to_string()])),
-            None => Some(part.id),
-        };
-        Loading { task: task.clone(), kept: part.clone(), part, saved, rejects: Vec::new(), notes: Vec::new(), tag }
-    }
-
-    pub fn start(&self, loader: &Loader, is_careful: bool) -> Start {
-        Start { loader: loader.clone(), loading: self.clone(), keeps_rows: is_careful || loader.pace.is_some() }
-    }
-
-    pub async fn save_rejects(&mut self, db: &mut Connection) -> Result<()> {
-        if !self.rejects.is_empty() || self.kept.resume.0.is_some() {
-            parts::save_rejects(db, self.part.id, self.kept.rows_rejected, &std::mem::take(&mut self.rejects)).await?;
-        }
-        Ok(())
-    }
-
-    fn reject(&mut self, count: usize, rejects: impl IntoIterator<Item = Reject>) {
-        self.part.rows_rejected += count as u64;
-        self.rejects.extend(rejects.into_iter().take(MOST_KEPT_REJECTS - self.rejects.len()));
-    }
-
-    fn too_many_rejects(&self, limit: Limit) -> Error {
-        let first =
-            self.rejects.iter().min_by_key(|reject| reject.row).map_or(String::new(), |reject| format!("{reject}. "));
-        Kind::Data
-            .error(format!("{first}{} rejected, and max_rejects is {limit}", counted(self.part.rows_rejected, "row")))
-            .remedy("Correct the file, or let the other rows load with --max-rejects. bucketload rejects lists them.")
-    }
-}
-
-/// Whether a part has the rows that its manifest says it has.
-pub fn check_promise(promise: Option<Promise>, rows: u64) -> Result<()> {
-    match promise {
-        Some(promise) if promise.rows != rows && !(promise.may_count_header && promise.rows == rows + 1) => {
-            Err(Kind::Data.error(format!(
-                "it has {}, and the manifest says {}",
-                counted(rows, "row"),
-                grouped(promise.rows)
-            )))
-        }
-        _ => Ok(()),
-    }
-}
-
-/// A piece, with what is to be sent for it already encoded, off the threads that wait on sockets.
-struct Prepared {
-    piece: Piece,
-    rows: usize,
-    encoded: Vec<Encoded>,
-}
-
-pub struct Start {
-    loader: Loader,
-    loading: Loading,
-    /// The writer will cut the rows up, so they are of no use encoded.
-    keeps_rows: bool,
-}
-
-type End = Result<(Decoded, Option<String>)>;
-
-impl Start {
-    fn decode(self, mut input: Input, pieces: mpsc::Sender<Prepared>) -> End {
-        let (Loader { job, target, unreadable, database, .. }, Loading { task, part, tag, .. }) =
-            (&self.loader, &self.loading);
-        if let Some(error) = unreadable.get(&task.object.url) {
-            return Err(error.clone());
-        }
-        let (dialect, mut numbers) = (database.dialect(), part.chunks..);
-        let mut send = |mut piece: Piece| {
-            failpoint(&format!("decoding-{}", task.object.name))?;
-            let (rows, mut encoded) = (piece.rows.len(), Vec::new());
-            if job.mode.is_staged() {
-                let batches = [(Content::Rows, &piece.rows), (Content::Rejected, &piece.rejected_rows)];
-                for ((content, batch), number) in
-                    batches.into_iter().filter(|(_, batch)| !batch.is_empty()).zip(&mut numbers)
-                {
-                    encoded.push(Chunk { owner: part.id, number, content, data: &batch.pack(true) }.encode(dialect));
-                }
-                piece.rows = Batch::default();
-            } else if !self.keeps_rows {
-                encoded.push(dialect.encode(&piece.columns, &std::mem::take(&mut piece.rows)));
-            }
-            pieces.blocking_send(Prepared { piece, rows, encoded }).map_err(|_| Error::stopped())
-        };
-        match decode::decode(&mut input, &task.object.name, target, *tag, part.resume.0.as_ref(), &mut send)? {
-            Decoded::NeedsSurvey => Ok((Decoded::NeedsSurvey, None)),
-            whole => Ok((whole, input.finish()?)),
-        }
-    }
-}
-
-/// A running decoder. Dropping it stops the decoder and its download.
-pub struct Feed {
-    pieces: mpsc::Receiver<Prepared>,
-    decoder: tokio::task::JoinHandle<End>,
-    gathered: VecDeque<Prepared>,
-    end: Option<End>,
-    _abandon: DropGuard,
-}
-
-impl Feed {
-    /// `gathers`: wait for the whole part, unless it unpacks to more than a small one should.
-    pub async fn open(start: Start, gathers: bool) -> Feed {
-        let (abandoned, (sender, pieces)) = (CancellationToken::new(), mpsc::channel(QUEUED_PIECES));
-        let (loader, loading) = (&start.loader, &start.loading);
-        let offset = loading.part.resume.0.as_ref().map_or(0, |resume| resume.offset());
-        let input = Input::open(&loader.fetcher, &loader.copies, &loading.task.object, offset, abandoned.clone())
-            .counted_in(&loader.progress);
-        let decoder = tokio::task::spawn_blocking(move || start.decode(input, sender));
-        let mut feed = Feed { pieces, decoder, gathered: VecDeque::new(), end: None, _abandon: abandoned.drop_guard() };
-        while gathers && feed.end.is_none() && feed.gathered.len() < QUEUED_PIECES {
-            match feed.pieces.recv().await {
-                Some(prepared) => feed.gathered.push_back(prepared),
-                None => feed.end = Some(feed.finish().await),
-            }
-        }
-        feed
-    }
-
-    pub fn is_whole(&self) -> bool {
-        self.end.is_some()
-    }
-
-    async fn next(&mut self) -> Option<Prepared> {
-        match self.gathered.pop_front() {
-            None => self.pieces.recv().await,
-            prepared => prepared,
-        }
-    }
-
-    fn next_ready_if(&mut self, is_wanted: impl Fn(&Prepared) -> bool) -> Option<Prepared> {
-        if self.gathered.is_empty() {
-            self.gathered.extend(self.pieces.try_recv());
-        }
-        self.gathered.pop_front_if(|prepared| is_wanted(prepared))
-    }
-
-    async fn finish(&mut self) -> End {
-        match self.end.take() {
-            Some(end) => end,
-            None => (&mut self.decoder).await?,
-        }
-    }
-}
 
 pub struct Writer<'a> {
     loader: &'a Loader,

@@ -6,7 +6,8 @@ use crate::model::ColumnType;
 
 /// Each step may run twice, because MySQL commits DDL as it goes and a process may die between two steps.
 enum Step {
-    /// A name and its columns. TEXT and BYTES stand for the database's unlimited types, and SORTED for short text in byte order.
+    /// A name and its columns. TEXT and BYTES stand for the database's unlimited types, and SORTED for short text in
+    /// byte order.
     Table(&'static str, &'static str),
 }
 

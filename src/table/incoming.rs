@@ -43,7 +43,7 @@ impl Incoming {
 
     pub fn new(publication: &Publication) -> Self {
         let key = publication.key.iter().map(|place| (*place, publication.columns[*place].equality)).collect();
-        Incoming { key, is_compared: true, ..Incoming::default() }
+        Incoming { key, is_compared: !publication.rebuilds, ..Incoming::default() }
     }
 
     /// How many rows are to be published.
@@ -143,10 +143,13 @@ impl Incoming {
     }
 }
 
+/// The type that a value was staged in, and the way from its text to the column's type.
+type Recast = (ColumnType, Caster);
+
 /// Brings a part's staged rows into the drop's columns: a part may lack some, or predate a widening.
 pub struct Conformer {
     /// For each column: its place in the staged row, and a caster if its type has changed since.
-    slots: Vec<(Option<usize>, Option<(ColumnType, Caster)>)>,
+    slots: Vec<(Option<usize>, Option<Recast>)>,
     names: Vec<String>,
 }
 

@@ -2,7 +2,7 @@
 
 use super::hashes::Marks;
 use super::{Incoming, Live, Newer, Scope, ddl, named, scratch};
-use crate::config::Job;
+use crate::config::{Job, Publish};
 use crate::db::{Connection, Dialect, Table};
 use crate::error::{Kind, Result, failpoint};
 use crate::model::{Column, ColumnType, Counts, Mode, Value, text::listed};
@@ -14,6 +14,8 @@ pub struct Publication {
     /// The columns that the drop supplies, in the table's order.
     pub columns: Vec<Column>,
     pub mode: Mode,
+    /// The table is rewritten, and nothing is compared.
+    pub rebuilds: bool,
     /// Places in `columns`.
     pub key: Vec<usize>,
     pub(super) latest_by: Option<usize>,
@@ -88,6 +90,7 @@ impl Publication {
                 Scope::default().condition(dialect)
             },
             mode: job.mode,
+            rebuilds: job.publish == Publish::Rebuild,
             table,
             columns,
             key,
@@ -120,12 +123,12 @@ impl Publication {
     }
 
     /// Deleting a row to put its changed twin in its place would break, or cascade to, the rows that point at it.
-    pub async fn check_referrers(&self, db: &mut Connection, rebuilds: bool) -> Result<()> {
-        if self.mode != Mode::Replace || (!self.key.is_empty() && !rebuilds) {
+    pub async fn check_referrers(&self, db: &mut Connection) -> Result<()> {
+        if self.mode != Mode::Replace || (!self.key.is_empty() && !self.rebuilds) {
             return Ok(());
         }
         let referrers = super::referrers(db, &self.table.name).await?;
-        let remedy = if rebuilds {
+        let remedy = if self.rebuilds {
             "publish = rebuild cannot empty it"
         } else {
             "replace needs a --key to update its rows in place"

@@ -15,6 +15,8 @@ pub struct Place {
     pub sequence: u64,
 }
 
+type Shape<'a> = dyn Fn(Place, &[u8], &mut Vec<u8>) + Sync + 'a;
+
 /// Writes the rows in `only`, or all, each as `shape` encodes it.
 pub async fn copy(
     db: &mut Connection,
@@ -22,7 +24,7 @@ pub async fn copy(
     columns: &[Column],
     spool: &mut Spool,
     only: Option<&Marks>,
-    shape: &(dyn Fn(Place, &[u8], &mut Vec<u8>) + Sync),
+    shape: &Shape<'_>,
 ) -> Result<u64> {
     let (dialect, mut entries) = (db.dialect(), spool.entries()?.into_iter());
     let (mut sequence, mut written) = (0, 0);
@@ -71,7 +73,7 @@ pub async fn fill(
     (columns, indexed): (&[Column], &[Column]),
     spool: &mut Spool,
     only: Option<&Marks>,
-    shape: &(dyn Fn(Place, &[u8], &mut Vec<u8>) + Sync),
+    shape: &Shape<'_>,
 ) -> Result<u64> {
     let columns = create(db, name, columns, indexed).await?;
     let numbered = |place: Place, row: &[u8], out: &mut Vec<u8>| {

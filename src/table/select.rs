@@ -42,7 +42,13 @@ pub fn common_kind(one: &ColumnType, other: &ColumnType) -> ColumnType {
 }
 
 impl Select {
-    pub async fn prepare(db: &mut Connection, select: &str, date: &str, sources: &[Column]) -> Result<Select> {
+    pub async fn prepare(
+        db: &mut Connection,
+        select: &str,
+        date: &str,
+        sources: &[Column],
+        may_have_key: bool,
+    ) -> Result<Select> {
         let dialect = db.dialect();
         let (order, hidden) = dialect.filling_order();
         let definitions: Vec<_> = [dialect.definitions(sources)].into_iter().chain(hidden.map(String::from)).collect();
@@ -59,7 +65,7 @@ impl Select {
             .map_or("", |(_, after)| after)
             .split(|c: char| !c.is_alphanumeric() && c != '_');
         let alias = words.into_iter().find(|word| !word.is_empty() && !word.eq_ignore_ascii_case("as"));
-        for table in [Some(ROWS), alias].into_iter().flatten() {
+        for table in [Some(ROWS), alias].into_iter().filter(|_| may_have_key).flatten().collect::<Vec<_>>() {
             let ordered = format!("{query}\nORDER BY {table}.{order}");
             db.begin_step().await?;
             let works = db.query(&ordered).await.is_ok();

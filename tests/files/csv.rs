@@ -23,7 +23,7 @@ fn an_untidy_file_loads_as_its_clean_twin() {
         "Who,,Money\nid,first_name,price\n1,Zoë,1.50\n2,\"Lee, Sam\",20.25\n",
         ",,,\n,id,first_name,price\n,1,Zoë,1.50\n,2,\"Lee, Sam\",20.25\n",
         "id,first_name,price\n1,Zoë,1.50\nid,first_name,price\n2,\"Lee, Sam\",20.25\n",
-        "id,first_name,price\n１,Zoë,+1.5\n2,\"Lee, Sam\", 20.25 \n",
+        "id,first_name,price\n１,Zoë,+1.5\n2,\"Lee, Sam\", 2.025E+1 \n",
     ];
     let clean = read(CLEAN, &[]);
     assert_eq!(clean, ["id bigint, first_name text, price decimal(15,2)", "1|Zoë|1.5", "2|Lee, Sam|20.25"]);
@@ -77,7 +77,7 @@ fn a_ragged_row_or_a_stray_quote_never_shifts_or_swallows_rows() {
 }
 
 #[test]
-fn a_file_with_no_header_is_asked_about() {
+fn a_doubtful_header_is_asked_about() {
     refused("1|a|2027-01-05\n2|b|2027-01-06\n", &[], &["row 1 looks like data", "--header none"]);
     assert_eq!(
         read("1|a\n", &["--header", "none", "--columns", "1=id:integer", "--columns", "column_2=name"]),
@@ -85,6 +85,9 @@ fn a_file_with_no_header_is_asked_about() {
     );
     assert_eq!(read("x,y\n1,2\n3,4\n", &["--header", "2"])[1..], ["3|4"]);
     assert_eq!(read("country,2025,2026\nPeru,1,2\n", &[])[0], "country text, 2025 bigint, 2026 bigint");
+    let units = "id,weight,price\n,kg,$\n1,2,3\n4,5,6\n";
+    refused(units, &[], &["row 2", "--header 1..2"]);
+    assert_eq!(read(units, &["--header", "1..2"]), ["id bigint, weight bigint, price bigint", "1|2|3", "4|5|6"]);
     assert_eq!(read(",name\n0,a\n1,b\n", &[])[0], "column_1 bigint, name text");
 }
 

@@ -94,8 +94,8 @@ fn both_epochs_are_read_whatever_the_dimension_says() {
 
 #[test]
 fn the_first_visible_sheet_with_data_is_read_unless_there_is_doubt() {
-    let (data, more, notes): (&[&[&str]], &[&[&str]], &[&[&str]]) =
-        (&[&["id", "name"], &["1", "a"]], &[&["name", "id"], &["b", "2"]], &[&["Notes"], &["Sent daily"]]);
+    let [data, more, notes]: [&[&[&str]]; 3] =
+        [&[&["id", "name"], &["1", "a"]], &[&["name", "id"], &["b", "2"]], &[&["Notes"], &["Sent daily"]]];
     let (w, ran) = import(book(&[("hidden", more), ("blank", &[]), ("data", data), ("notes", notes)]), &[]);
     ran.is("published").says(&["read the sheet data, and not notes"]);
     assert_eq!(w.table(), ["1|a"]);

@@ -76,8 +76,10 @@ fn it_outlives_outages_and_stops_cleanly_in_mid_part() {
     eventually("the next start goes on", || w.count("t") == 3);
 }
 
-/// Keeps each request's path and JSON body, and refuses the first.
-fn receiver() -> (String, Arc<Mutex<Vec<(String, Value)>>>) {
+type PathsAndBodies = Arc<Mutex<Vec<(String, Value)>>>;
+
+/// Keeps each request, and refuses the first.
+fn receiver() -> (String, PathsAndBodies) {
     let (listener, received) = (std::net::TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Vec<_>>>::default());
     let (url, kept) = (format!("http://{}", listener.local_addr().unwrap()), received.clone());
     std::thread::spawn(move || {

@@ -9,7 +9,7 @@ use std::io::Write;
 
 pub fn records(connection: &Connection, sql: &str) -> rusqlite::Result<(Vec<String>, Vec<Record>)> {
     let mut statement = connection.prepare(sql)?;
-    let names: Vec<_> = statement.column_names().into_iter().map(String::from).collect();
+    let names: Vec<_> = statement.column_names().map(String::from).collect();
     fn spell(stored: ValueRef) -> Option<String> {
         (stored != ValueRef::Null).then(|| value(stored, &ColumnType::TEXT, &mut Vec::new()).spelled(&ColumnType::TEXT))
     }

@@ -1,13 +1,15 @@
 //! One cell to one value of a column's type: the only place where that is decided, for every format and database.
 
+mod moments;
+mod numbers;
+
 use super::block::{Cell, CellKind};
-use super::moment::{self, Moment, Order};
-use super::number::{self, split_plain, without_trailing_zeros};
+use super::moment::Order;
+use super::number::{self, split_plain};
 use super::survey::Habit;
 use crate::config::{DecimalMark, Format};
-use crate::model::calendar::{self, DAY, SECOND};
+use crate::model::calendar::{self};
 use crate::model::{Charset, Column, ColumnType, TextLimits, Value, text::listed};
-use jiff::tz::AmbiguousOffset;
 use std::sync::Arc;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -28,11 +30,6 @@ impl std::fmt::Display for Misfit {
         }
     }
 }
-
-const WHICH_MARK: &str = "its mark may be a decimal mark or a thousands mark. Say which is the decimal mark, with --decimal . or --decimal ,";
-const WHICH_ORDER: &str =
-    "its day and month could be either way round. Say which, with --date-format dmy or --date-format mdy";
-const WHICH_YEAR: &str = "its year has two digits. Say how it reads, for example with --date-format %m/%d/%y";
 
 type Cast<T = ()> = Result<T, Misfit>;
 
@@ -243,193 +240,6 @@ impl Caster {
         };
         value.encode(out);
         Ok(())
-    }
-
-    /// Leaves the number's plain digits in `self.digits`.
-    fn read_digits(&mut self, cell: Cell, text: &str) -> Cast {
-        self.digits.clear();
-        if self.surely_plain(cell).is_some() && cell.kind == CellKind::Text {
-            self.digits.extend_from_slice(cell.bytes);
-            return Ok(());
-        }
-        if cell.kind != CellKind::Text && text.len() > 16 && !matches!(self.kind, ColumnType::Float { .. }) {
-            let double = text.parse::<f64>().ok().filter(|double| double.fract() != 0.0 && double.to_string() == text);
-            if let Some(double) = double {
-                number::write_plain_float(double, &mut self.digits);
-                return Ok(());
-            }
-        }
-        let spelling = match self.habit.mark.filter(|_| cell.kind == CellKind::Text) {
-            None if cell.kind == CellKind::Text => {
-                let by_point = number::parse(text, DecimalMark::Point, &mut self.digits);
-                match (by_point, number::parse(text, DecimalMark::Comma, &mut self.other_digits)) {
-                    (Some(_), Some(_))
-                        if self.digits != self.other_digits && (text.contains(',') || !self.habit.presumes_point) =>
-                    {
-                        return Err(Misfit::Ambiguous(WHICH_MARK));
-                    }
-                    // A decimal comma puts every point that was presumed before it in doubt.
-                    (None, Some(_)) if self.habit.presumes_point => return Err(Misfit::Ambiguous(WHICH_MARK)),
-                    (None, by_comma) => by_comma.inspect(|_| std::mem::swap(&mut self.digits, &mut self.other_digits)),
-                    (by_point, _) => by_point,
-                }
-            }
-            mark => number::parse(text, mark.unwrap_or(DecimalMark::Point), &mut self.digits),
-        };
-        match (spelling, parse_bool(text, true)) {
-            (Some(spelling), _) if spelling.code_like && !spelling.exponent && self.guards_codes => {
-                Err(Misfit::Cramped("a code that a number would not keep as it is. Make the column text".into()))
-            }
-            (Some(_), _) => Ok(()),
-            (None, Some(truth)) if matches!(self.kind, ColumnType::Int { .. }) => {
-                self.digits = vec![b'0' + u8::from(truth)];
-                Ok(())
-            }
-            (None, _) => invalid("not a number"),
-        }
-    }
-
-    fn number(&mut self, cell: Cell, text: &str) -> Cast<Value<'_>> {
-        if let ColumnType::Float { finite, .. } = self.kind
-            && let Ok(special) = text.parse::<f64>()
-            && !text.contains(|c: char| c.is_ascii_digit())
-        {
-            return if finite { invalid("this database keeps no NaN or infinity") } else { Ok(Value::Float(special)) };
-        }
-        self.read_digits(cell, text)?;
-        let too_large = || Misfit::Cramped(format!("out of range for {}", self.kind));
-        let (whole, decimals) = split_plain(&self.digits).ok_or_else(too_large)?;
-        let (scale, most_whole_digits) = match self.kind {
-            ColumnType::Float { single, finite } => {
-                let plain = str::from_utf8(&self.digits).unwrap_or_default();
-                let number = if single { plain.parse::<f32>().map(f64::from) } else { plain.parse() }
-                    .map_err(|_| too_large())?;
-                if number.is_infinite() || (number == 0.0 && number::significant_digits(whole, decimals) > 0) {
-                    return Err(too_large());
-                }
-                // A float is near most fractions by nature, but an id must not turn into its neighbour.
-                let is_typed_whole =
-                    decimals.is_empty() && whole.len() > 7 && !text.contains(['e', 'E']) && cell.kind == CellKind::Text;
-                if is_typed_whole
-                    && !self.format.round
-                    && format!("{number:.0}") != plain
-                    && number.to_string() != plain
-                {
-                    return Err(Misfit::Cramped("more digits than a float keeps. Pass --round to round it".into()));
-                }
-                return Ok(Value::Float(if finite && number == 0.0 { 0.0 } else { number }));
-            }
-            ColumnType::Decimal { digits: Some((precision, scale)), .. } => {
-                (scale.into(), precision.saturating_sub(scale).into())
-            }
-            ColumnType::Decimal { digits: None, as_float: true } => (without_trailing_zeros(decimals).len(), 300),
-            ColumnType::Decimal { digits: None, .. } => (decimals.len().min(16_383), 131_072),
-            _ => (0, 19),
-        };
-        if without_trailing_zeros(decimals).len() > scale && !self.format.round {
-            return Err(Misfit::Cramped(format!("more decimals than {} keeps. Pass --round to round it", self.kind)));
-        }
-        number::rescale(&mut self.digits, scale);
-        let (whole, decimals) = split_plain(&self.digits).ok_or_else(too_large)?;
-        let as_int = || str::from_utf8(&self.digits).ok()?.parse::<i64>().ok();
-        match self.kind {
-            _ if whole != b"0" && whole.len() > most_whole_digits => Err(too_large()),
-            ColumnType::Int { min, max } => {
-                as_int().filter(|number| (min..=max).contains(number)).map(Value::Int).ok_or_else(too_large)
-            }
-            ColumnType::Decimal { as_float: true, .. }
-                if number::significant_digits(whole, decimals) > 15 && as_int().is_none() =>
-            {
-                Err(Misfit::Cramped("more than the 15 digits that SQLite keeps in such a column. Make it TEXT".into()))
-            }
-            _ => Ok(Value::Decimal(&self.digits)),
-        }
-    }
-
-    fn read_moment(&self, text: &str) -> Cast<Moment> {
-        let format = self.format.date_format.as_deref();
-        let pattern = format.filter(|format| format.contains('%'));
-        if let Some(moment) = pattern.and_then(|pattern| moment::parse_as(text, pattern)) {
-            return Ok(moment);
-        }
-        let found = match (moment::readings(text), self.habit.order) {
-            // What does not fit the given format may only be a date that needs none.
-            ((day_first, month_first), _) if pattern.is_some() => {
-                day_first.filter(|moment| day_first == month_first && !moment.short_year)
-            }
-            ((Some(moment), _) | (_, Some(moment)), _) if moment.short_year && format.is_none() => {
-                return Err(Misfit::Ambiguous(WHICH_YEAR));
-            }
-            ((day_first, _), Some(Order::DayFirst)) => day_first,
-            ((_, month_first), Some(Order::MonthFirst)) => month_first,
-            ((day_first, month_first), None)
-                if day_first != month_first && (self.habit.is_unsurveyed || day_first.and(month_first).is_some()) =>
-            {
-                return Err(Misfit::Ambiguous(WHICH_ORDER));
-            }
-            ((day_first, month_first), None) => day_first.or(month_first),
-        };
-        found.map_or_else(
-            || invalid(format!("not a {} that exists, in a known spelling or that of --date-format", self.kind)),
-            Ok,
-        )
-    }
-
-    fn moment(&self, text: &str) -> Cast<Value<'static>> {
-        let moment = self.read_moment(text)?;
-        let nanos = moment.nanos.unwrap_or(0);
-        let rounded = |decimals: u8| {
-            let unit = 10i64.pow(9 - u32::from(decimals.min(6)));
-            match nanos % unit {
-                0 => Ok(nanos / 1000),
-                _ if self.format.round => Ok((nanos + nanos.signum() * unit / 2) / unit * unit / 1000),
-                _ => Err(Misfit::Cramped(
-                    "more decimals of a second than the column keeps. Pass --round to round it".into(),
-                )),
-            }
-        };
-        let (local, is_instant) = match (&self.kind, moment.days) {
-            (ColumnType::Time { decimals, beyond_day }, None) => {
-                let range = if *beyond_day { -838 * 3600 * SECOND..839 * 3600 * SECOND } else { 0..DAY };
-                return Some(rounded(*decimals)?)
-                    .filter(|micros| range.contains(micros))
-                    .map_or_else(|| invalid("not a time of day"), |micros| Ok(Value::Time(micros)));
-            }
-            (ColumnType::Date, Some(days)) if nanos == 0 || self.format.round => return Ok(Value::Date(days)),
-            (ColumnType::Date, Some(_)) => {
-                return Err(Misfit::Cramped("it has a time of day. Pass --round to drop that".into()));
-            }
-            (ColumnType::Timestamp { decimals }, Some(days)) => (i64::from(days) * DAY + rounded(*decimals)?, false),
-            (ColumnType::Instant { decimals, .. }, Some(days)) => (i64::from(days) * DAY + rounded(*decimals)?, true),
-            _ => return invalid(format!("not a {}", self.kind)),
-        };
-        let out_of_range = || Misfit::Invalid("out of range for the column".into());
-        let zone = &self.format.zone;
-        let micros = match (moment.offset.map(|offset| local - i64::from(offset) * SECOND), is_instant) {
-            (None, false) => local,
-            (Some(utc), true) => utc,
-            (Some(utc), false) => calendar::from_civil(
-                zone.to_datetime(jiff::Timestamp::from_microsecond(utc).map_err(|_| out_of_range())?),
-            ),
-            (None, true) => {
-                match zone.to_ambiguous_timestamp(calendar::to_civil(local).ok_or_else(out_of_range)?).offset() {
-                    AmbiguousOffset::Unambiguous { offset } => local - i64::from(offset.seconds()) * SECOND,
-                    AmbiguousOffset::Fold { before, .. } | AmbiguousOffset::Gap { before, .. } if self.format.round => {
-                        local - i64::from(before.seconds()) * SECOND
-                    }
-                    _ => {
-                        return invalid(
-                            "the clocks changed then, so that time came twice or never. Check --timezone, or pass --round",
-                        );
-                    }
-                }
-            }
-        };
-        let range = match self.kind {
-            ColumnType::Instant { until_2038: true, .. } => SECOND..(1 << 31) * SECOND,
-            _ => -719_162 * DAY..2_932_897 * DAY,
-        };
-        range.contains(&micros).then_some(Value::Timestamp(micros)).ok_or_else(out_of_range)
     }
 }
 

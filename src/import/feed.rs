@@ -1,0 +1,121 @@
+//! A part's decoder, running ahead of its writer on a thread of its own.
+
+use super::input::Input;
+use super::loading::Loading;
+use super::transaction::Loader;
+use crate::db::Encoded;
+use crate::decode::{self, Decoded, Piece};
+use crate::error::{Error, Result, failpoint};
+use crate::ledger::staging::{Chunk, Content};
+use crate::model::Batch;
+use std::collections::VecDeque;
+use tokio::sync::mpsc;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+/// How many pieces a decoder may be ahead.
+const QUEUED_PIECES: usize = 6;
+
+/// A piece, with what is to be sent for it already encoded, off the threads that wait on sockets.
+pub(super) struct Prepared {
+    pub piece: Piece,
+    pub rows: usize,
+    pub encoded: Vec<Encoded>,
+}
+
+pub struct Start {
+    loader: Loader,
+    loading: Loading,
+    /// The writer will cut the rows up, so they are of no use encoded.
+    keeps_rows: bool,
+}
+
+type End = Result<(Decoded, Option<String>)>;
+
+impl Start {
+    pub fn new(loader: &Loader, loading: &Loading, is_careful: bool) -> Self {
+        Start { loader: loader.clone(), loading: loading.clone(), keeps_rows: is_careful || loader.pace.is_some() }
+    }
+
+    fn decode(self, mut input: Input, pieces: mpsc::Sender<Prepared>) -> End {
+        let (Loader { job, target, unreadable, database, .. }, Loading { task, part, tag, .. }) =
+            (&self.loader, &self.loading);
+        if let Some(error) = unreadable.get(&task.object.url) {
+            return Err(error.clone());
+        }
+        let (dialect, mut numbers) = (database.dialect(), part.chunks..);
+        let mut send = |mut piece: Piece| {
+            failpoint(&format!("decoding-{}", task.object.name))?;
+            let (rows, mut encoded) = (piece.rows.len(), Vec::new());
+            if job.mode.is_staged() {
+                let batches = [(Content::Rows, &piece.rows), (Content::Rejected, &piece.rejected_rows)];
+                for ((content, batch), number) in
+                    batches.into_iter().filter(|(_, batch)| !batch.is_empty()).zip(&mut numbers)
+                {
+                    encoded.push(Chunk { owner: part.id, number, content, data: &batch.pack(true) }.encode(dialect));
+                }
+                piece.rows = Batch::default();
+            } else if !self.keeps_rows {
+                encoded.push(dialect.encode(&piece.columns, &std::mem::take(&mut piece.rows)));
+            }
+            pieces.blocking_send(Prepared { piece, rows, encoded }).map_err(|_| Error::stopped())
+        };
+        match decode::decode(&mut input, &task.object.name, target, *tag, part.resume.0.as_ref(), &mut send)? {
+            Decoded::NeedsSurvey => Ok((Decoded::NeedsSurvey, None)),
+            whole => Ok((whole, input.finish()?)),
+        }
+    }
+}
+
+/// A running decoder. Dropping it stops the decoder and its download.
+pub struct Feed {
+    pieces: mpsc::Receiver<Prepared>,
+    decoder: tokio::task::JoinHandle<End>,
+    gathered: VecDeque<Prepared>,
+    end: Option<End>,
+    _abandon: DropGuard,
+}
+
+impl Feed {
+    /// `gathers`: wait for the whole part, unless it unpacks to more than a small one should.
+    pub async fn open(start: Start, gathers: bool) -> Feed {
+        let (abandoned, (sender, pieces)) = (CancellationToken::new(), mpsc::channel(QUEUED_PIECES));
+        let (loader, loading) = (&start.loader, &start.loading);
+        let offset = loading.part.resume.0.as_ref().map_or(0, |resume| resume.offset());
+        let input = Input::open(&loader.fetcher, &loader.copies, &loading.task.object, offset, abandoned.clone())
+            .counted_in(&loader.progress);
+        let decoder = tokio::task::spawn_blocking(move || start.decode(input, sender));
+        let mut feed = Feed { pieces, decoder, gathered: VecDeque::new(), end: None, _abandon: abandoned.drop_guard() };
+        while gathers && feed.end.is_none() && feed.gathered.len() < QUEUED_PIECES {
+            match feed.pieces.recv().await {
+                Some(prepared) => feed.gathered.push_back(prepared),
+                None => feed.end = Some(feed.finish().await),
+            }
+        }
+        feed
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.end.is_some()
+    }
+
+    pub(super) async fn next(&mut self) -> Option<Prepared> {
+        match self.gathered.pop_front() {
+            None => self.pieces.recv().await,
+            prepared => prepared,
+        }
+    }
+
+    pub(super) fn next_ready_if(&mut self, is_wanted: impl Fn(&Prepared) -> bool) -> Option<Prepared> {
+        if self.gathered.is_empty() {
+            self.gathered.extend(self.pieces.try_recv());
+        }
+        self.gathered.pop_front_if(|prepared| is_wanted(prepared))
+    }
+
+    pub(super) async fn finish(&mut self) -> End {
+        match self.end.take() {
+            Some(end) => end,
+            None => (&mut self.decoder).await?,
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! The plan under `append`, where a file that changes already has rows in the table.
+
+use super::{Plan, Situation, Task, Work};
+use crate::bucket::{Evidence, Object};
+use crate::config::{OnChange, Ready};
+use crate::import::gate::Gate;
+use crate::ledger::Part;
+use crate::model::PartState;
+use crate::model::text::listed;
+use jiff::SignedDuration;
+
+/// Why a part's earlier rows stand in the way of its new ones.
+#[derive(PartialEq)]
+enum Obstacle {
+    /// They should be replaced, and cannot be told from other rows.
+    Untagged,
+    Undecided,
+}
+
+impl Situation<'_> {
+    pub(super) fn plan_append(&self) -> Plan {
+        let (wanted, obstacles): (Vec<_>, Vec<_>) = self.listing.parts.iter().map(|object| self.task(object)).unzip();
+        let hindered = |obstacle: Obstacle| {
+            let names = wanted.iter().zip(&obstacles).filter(|(_, found)| found.as_ref() == Some(&obstacle));
+            Some(listed(names.map(|(task, _)| &task.part.name))).filter(|names| !names.is_empty())
+        };
+        if let Some(names) = hindered(Obstacle::Untagged) {
+            let what = if self.request.reload { "cannot be loaded again" } else { "changed after being appended" };
+            return held(format!(
+                "{names} {what}, and without a _part_id column the earlier rows cannot be told from others. \
+                 Empty the table, or keep both with --on-change add"
+            ));
+        }
+        if let Some(names) = hindered(Obstacle::Undecided) {
+            return held(format!(
+                "{names} changed after being appended. Say whether the new rows replace the old or add to them, \
+                 with --on-change replace or --on-change add"
+            ));
+        }
+
+        let gate = match (&self.job.ready, &self.listing.evidence) {
+            (None, Evidence::None | Evidence::Marker { .. }) => Gate::Open("append waits for no gate"),
+            (ready, _) => self.gate(ready.as_ref().unwrap_or(&Ready::Auto)),
+        };
+        let mut work = self.work(wanted, gate);
+        if self.job.ready.is_some() && !work.gate.is_open() {
+            work.tasks.clear();
+        }
+        if let Err(reason) = self.settle_vanished(&mut work) {
+            return held(reason);
+        }
+        let is_done =
+            work.unfinished.is_empty() && work.enter.is_empty() && work.forget.is_empty() && work.gate.is_open();
+        let came_under_another_name = self.facts.own_parts().next().is_none() && !self.listing.parts.is_empty();
+        if is_done && (self.facts.drop.published_fingerprint.is_some() || came_under_another_name) {
+            Plan::Unchanged
+        } else {
+            Plan::Work(work)
+        }
+    }
+
+    fn task(&self, object: &Object) -> (Task, Option<Obstacle>) {
+        let known = self.known(object);
+        let is_live = known.is_some_and(|part| part.live_version.as_ref() == Some(&object.version));
+        let reloads = self.request.reload && known.is_some_and(|part| self.is_in_shard(part));
+        let part = match known {
+            _ if reloads => self.afresh(object),
+            // The second case is a file that went back to the version whose rows the table has.
+            Some(part) if is_live && (part.state.is_finished() || part.version != object.version) => Part {
+                state: PartState::Published,
+                version: object.version.clone(),
+                size: object.size,
+                error: None,
+                ..part.clone()
+            },
+            Some(part) if !part.state.is_finished() && self.is_current(part, object) => part.clone(),
+            _ => self.afresh(object),
+        };
+        let is_dated = self.job.grain().is_some() && known.is_some_and(|part| part.drop_id == self.facts.drop.id);
+        let policy = match self.job.on_change {
+            _ if part.state.is_finished() || part.rows_live == 0 => OnChange::Add,
+            _ if is_live || reloads => OnChange::Replace,
+            Some(policy) => policy,
+            None if is_dated => OnChange::Replace,
+            None => OnChange::Hold,
+        };
+        let obstacle = match policy {
+            OnChange::Replace if !self.can_delete_rows_of(&part) => Some(Obstacle::Untagged),
+            OnChange::Hold => Some(Obstacle::Undecided),
+            _ => None,
+        };
+        (Task::new(part, object, policy == OnChange::Replace), obstacle)
+    }
+
+    /// Files that vanish keep their rows, unless others appear in their place and `on_change` says to replace.
+    fn settle_vanished(&self, work: &mut Work) -> Result<(), String> {
+        let is_gone = |part: &&Part| !self.listing.left_out.contains(&part.url) && part.state != PartState::Expired;
+        let (gone, empty): (Vec<_>, Vec<_>) =
+            self.vanished().into_iter().filter(is_gone).cloned().partition(|part| part.rows_live > 0);
+        work.forget = empty.into_iter().filter(|part| part.state != PartState::Published).collect();
+        let appeared = listed(work.unfinished.iter().filter(|part| part.live_version.is_none()).map(|part| &part.name));
+        if appeared.is_empty() {
+            return Ok(());
+        }
+        let keeps_rows = |part: &Part| self.job.on_change == Some(OnChange::Add) || self.has_aged_out(part);
+        let (expired, replaced): (Vec<_>, Vec<_>) = gone.into_iter().partition(keeps_rows);
+        work.enter.extend(expired.into_iter().map(|part| Part { state: PartState::Expired, ..part }));
+        if replaced.is_empty() {
+            return Ok(());
+        }
+        if self.job.on_change != Some(OnChange::Replace) || !replaced.iter().all(|part| self.can_delete_rows_of(part)) {
+            return Err(format!(
+                "{} vanished and {appeared} appeared, as when an export is run again. \
+                 Pass --on-change replace (it needs a _part_id column) or --on-change add",
+                listed(replaced.iter().map(|part| &part.name))
+            ));
+        }
+        // The old rows go only when all the new ones can come.
+        if work.tasks.len() < work.unfinished.iter().filter(|part| self.is_in_shard(part)).count() {
+            work.tasks.clear();
+        }
+        work.retire = replaced;
+        Ok(())
+    }
+
+    fn can_delete_rows_of(&self, part: &Part) -> bool {
+        part.tag.is_some() && self.facts.table.as_ref().is_some_and(crate::table::has_part_id)
+    }
+
+    /// In a folder that keeps growing, a lifecycle rule removes the oldest files, a day after their upload at the soonest.
+    fn has_aged_out(&self, part: &Part) -> bool {
+        let mut staying = self
+            .listing
+            .parts
+            .iter()
+            .filter(|object| self.known(object).is_some_and(|known| known.state.is_finished()))
+            .peekable();
+        self.job.grain().is_none()
+            && self.now.duration_since(part.modified_at) >= SignedDuration::from_hours(24)
+            && staying.peek().is_some()
+            && staying.all(|object| object.modified > part.modified_at)
+    }
+}
+
+fn held(reason: String) -> Plan {
+    Plan::Held(Vec::new(), reason)
+}

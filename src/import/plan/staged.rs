@@ -1,0 +1,68 @@
+//! The plan under `replace` and `upsert`.
+
+use super::{Plan, Situation, Task, Work};
+use crate::bucket::Object;
+use crate::config::Ready;
+use crate::import::Request;
+use crate::import::facts::Facts;
+use crate::model::text::{counted, listed};
+use crate::model::{DropState, Hold, Mode, PartState};
+
+impl Situation<'_> {
+    pub(super) fn plan_staged(&self) -> Plan {
+        let (Facts { drop, table, .. }, Request { reload, unattended, .. }) = (self.facts, self.request);
+        let replaces = self.job.mode == Mode::Replace;
+        let is_published = |object: &Object| {
+            self.known(object).is_some_and(|part| {
+                part.drop_id == drop.id && part.state == PartState::Published && part.version == object.version
+            })
+        };
+        let (vanished, none_is_new) = (self.vanished(), self.listing.parts.iter().all(is_published));
+        let was_published = drop.published_fingerprint.is_some() && !reload;
+        let is_same = was_published
+            && (drop.published_fingerprint == Some(self.listing.fingerprint()) || (none_is_new && vanished.is_empty()));
+
+        // A watcher leaves in place the drop that a person went back to.
+        if *unattended && is_same {
+            return Plan::Unchanged;
+        }
+        let is_older = self.facts.newer_live().is_some() && !self.allows(Hold::Older);
+        if replaces && (is_older || (*unattended && drop.state == DropState::Superseded)) {
+            return Plan::Superseded(self.facts.live.as_ref().map(|live| live.date.clone()).unwrap_or_default());
+        }
+        if is_same && (drop.is_live || !replaces) {
+            return Plan::Unchanged;
+        }
+        if was_published && !is_same && none_is_new && !(replaces && self.allows(Hold::Parts)) {
+            let reason = format!(
+                "{} removed since it was published, and none added: {}",
+                counted(vanished.len(), "part"),
+                listed(vanished.iter().map(|part| &part.name))
+            );
+            return if replaces { Plan::Held(vec![Hold::Parts], reason) } else { Plan::Unchanged };
+        }
+
+        let is_in_table = |name: &String| {
+            self.job.select.is_some()
+                || table.iter().flat_map(|table| &table.columns).any(|column| column.name == *name)
+        };
+        let wanted = |object: &Object| {
+            let kept = self.known(object).filter(|part| {
+                let fits = part.staged_columns.0.iter().all(|column| is_in_table(&column.name));
+                !reload && part.state <= PartState::Staged && fits && self.is_current(part, object)
+            });
+            Task::new(kept.cloned().unwrap_or_else(|| self.afresh(object)), object, false)
+        };
+        let gate = self.gate(self.job.ready.as_ref().unwrap_or(&Ready::Auto));
+        let work = Work {
+            forget: vanished.into_iter().cloned().collect(),
+            ..self.work(self.listing.parts.iter().map(wanted).collect(), gate)
+        };
+        let is_waiting = match drop.state {
+            DropState::Held => true,
+            _ => drop.retry_at.is_some_and(|at| at > self.now),
+        };
+        let is_untouched = work.enter.is_empty() && work.forget.is_empty() && work.unfinished.is_empty();
+        if *unattended && is_waiting && is_untouched && !self.look.is_news { Plan::AsBefore } else { Plan::Work(work) }
+    }
+}
