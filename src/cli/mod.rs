@@ -155,7 +155,8 @@ pub fn main() -> ExitCode {
         }
         if error.kind == Kind::Usage { 2 } else { 1 }
     });
-    runtime.shutdown_timeout(std::time::Duration::from_secs(1));
+    // A decoder that was told to stop may still be waiting on a timer, and would panic if the runtime shut down under it.
+    std::mem::forget(runtime);
     code.into()
 }
 
@@ -194,7 +195,8 @@ fn write_man_page(out: &mut Vec<u8>) -> std::io::Result<()> {
     Ok(())
 }
 
-/// The first Ctrl-C or SIGTERM asks for a clean stop. A second one ends the process, which is just as safe.
+/// Ctrl-C or SIGTERM asks for a clean stop. A further Ctrl-C ends the process, which is just as safe.
+/// A further SIGTERM does not, since some supervisors signal both a process and its group.
 fn stop_on_signal(stop: &CancellationToken) {
     let stop = stop.clone();
     #[cfg(unix)]
@@ -206,11 +208,8 @@ fn stop_on_signal(stop: &CancellationToken) {
             #[cfg(not(unix))]
             let terminated = std::future::pending::<Option<()>>();
             tokio::select! {
-                _ = tokio::signal::ctrl_c() => {}
+                _ = tokio::signal::ctrl_c() => if stop.is_cancelled() { std::process::exit(130) },
                 Some(_) = terminated => {}
-            }
-            if stop.is_cancelled() {
-                std::process::exit(130);
             }
             stop.cancel();
         }
