@@ -173,7 +173,8 @@ impl Run<'_> {
         failpoint("before-publish-commit")?;
         db.commit().await?;
         failpoint("after-publish-commit")?;
-        if ending.outcome == Outcome::Published {
+        // Of several workers, only the one that published does this.
+        if ending.outcome == Outcome::Published && !matches!(plan, Plan::Unchanged) {
             self.refresh_statistics(db, &facts).await;
         }
         Ok(self.next(ending))
