@@ -80,7 +80,7 @@ fn skipped_number(names: &[&str]) -> Option<u64> {
         names.iter().map(|name| name.bytes().zip(first).take_while(|(one, other)| one == *other).count()).min()?;
     let start = match names {
         [only] => only
-            .to_lowercase()
+            .to_ascii_lowercase()
             .find("part")
             .map(|part| part + 4 + first[part + 4..].iter().take_while(|byte| b"-_".contains(byte)).count())?,
         _ => shared - first[..shared].iter().rev().take_while(|byte| byte.is_ascii_digit()).count(),
@@ -101,6 +101,7 @@ mod tests {
         assert_eq!(skipped_number(&["part-00000-a1.csv", "part-00001-7f.csv", "part-00003-c2.csv"]), Some(2));
         assert_eq!(skipped_number(&["o_20270101_9.csv", "o_20270101_10.csv", "o_20270101_8.csv"]), Some(1));
         assert_eq!(skipped_number(&["part-00002.csv"]), Some(1));
+        assert_eq!(skipped_number(&["İİİ-part2"]), Some(1));
         assert_eq!(skipped_number(&["1.csv", "2.csv"]), None);
         assert_eq!(skipped_number(&["0000_part_00", "0000_part_01", "0001_part_00"]), None);
         assert_eq!(skipped_number(&["export-0930.csv", "export-1145.csv"]), None);
