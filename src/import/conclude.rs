@@ -240,8 +240,7 @@ impl Run<'_> {
                 .map(|part| part.id)
                 .collect();
             let staged = parts::try_lock(db, staged).await?;
-            parts::clear(db, staged.iter().map(|part| part.id).collect()).await?;
-            parts::save(db, &staged.into_iter().map(Part::reset).collect::<Vec<_>>()).await?;
+            parts::unload(db, staged).await?;
         }
         failpoint("in-clean-up")?;
         drops::prune(db, drop.table_id, Timestamp::now() - PRUNED_AFTER).await

@@ -113,9 +113,8 @@ impl Run<'_> {
         // Only now that the parts are locked does an empty table prove that their rows are gone.
         let table = db.describe(&facts.name).await?;
         if self.is_emptied(db, &facts.name, table.as_ref()).await? {
-            let forget = |part: Part| Part { live_version: None, rows_live: 0, tag: None, ..part.reset() };
-            parts::clear(db, forgotten.iter().map(|part| part.id).collect()).await?;
-            parts::save(db, &forgotten.into_iter().map(forget).collect::<Vec<_>>()).await?;
+            let forget = |part: Part| Part { live_version: None, rows_live: 0, tag: None, ..part };
+            parts::unload(db, forgotten.into_iter().map(forget).collect()).await?;
             staging::clear(db, lost.iter().map(|drop| drop.id).collect::<Vec<_>>()).await?;
             let message = format!("{} was found missing or empty, so its rows are loaded again", facts.name);
             for drop in lost {

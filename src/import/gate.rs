@@ -103,15 +103,12 @@ impl Sightings {
         if self.0.len() > Self::MOST {
             self.0.clear();
         }
-        let before = self.0.get(&drop_id);
-        let parts_changed = before.is_some_and(|before| before.fingerprint != listing.fingerprint());
+        let (before, fingerprint) = (self.0.get(&drop_id), listing.fingerprint());
+        let parts_changed = before.is_some_and(|before| before.fingerprint != fingerprint);
         let is_news = parts_changed || before.is_none_or(|before| before.evidence != listing.evidence);
         let (since, saw_change) =
             before.filter(|_| !parts_changed).map_or((now, parts_changed), |before| (before.since, before.saw_change));
-        self.0.insert(
-            drop_id,
-            Sighting { fingerprint: listing.fingerprint(), evidence: listing.evidence.clone(), since, saw_change },
-        );
+        self.0.insert(drop_id, Sighting { fingerprint, evidence: listing.evidence.clone(), since, saw_change });
         let by_files = if listing.last_change > now { since } else { listing.last_change };
         let changed_at = if saw_change { by_files.max(since) } else { by_files };
         Look { unchanged_for: now.duration_since(changed_at).try_into().unwrap_or_default(), is_news }

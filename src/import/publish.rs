@@ -41,9 +41,7 @@ impl Run<'_> {
             return Ok(Some(ending));
         }
 
-        if jobs::is_paused(db, &job.name).await? {
-            return Err(Kind::Paused.error("the job is paused"));
-        }
+        jobs::obey_pause(db, &job.name).await?;
         staging::clear(db, staged.parts.iter().map(|part| part.id).collect::<Vec<_>>()).await?;
         let published = |part: Part| Part {
             state: PartState::Published,

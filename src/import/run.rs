@@ -189,14 +189,7 @@ impl<'a> Run<'a> {
 
     async fn pass(&mut self) -> Result<Next> {
         let importer = self.importer;
-        let open = async {
-            let mut db = importer.connect().await?;
-            if jobs::is_paused(&mut db, &importer.job.name).await? {
-                Err(Kind::Paused.error("the job is paused"))
-            } else {
-                Ok(())
-            }
-        };
+        let open = async { jobs::obey_pause(&mut importer.connect().await?, &importer.job.name).await };
         let ((), listing) = tokio::try_join!(open, importer.list(&self.request))?;
         let mut db = importer.connect().await?;
         let mut facts = self.read_facts(&mut db, &listing).await?;

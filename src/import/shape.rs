@@ -8,7 +8,7 @@ use crate::config::{Job, NewColumns};
 use crate::db::{Connection, Table, TableName};
 use crate::decode::{self, Growth, Habits, Survey, Target, find_column};
 use crate::error::{Error, Kind, Result};
-use crate::ledger::{Drop, Json, Part, drops, parts};
+use crate::ledger::{Drop, Json, drops, parts};
 use crate::model::{Column, ColumnType, Mode, PART_ID, PartState, calendar};
 use crate::table::{self, ddl};
 use futures::StreamExt;
@@ -169,8 +169,7 @@ impl Run<'_> {
             .filter(|part| part.state == PartState::Staged)
             .collect();
         let staged = lock_all(db, &staged).await?;
-        parts::clear(db, staged.iter().map(|part| part.id).collect()).await?;
-        parts::save(db, &staged.into_iter().map(Part::reset).collect::<Vec<_>>()).await?;
+        parts::unload(db, staged).await?;
         db.commit().await
     }
 

@@ -178,7 +178,7 @@ impl Loader {
     }
 
     pub async fn obey_pause(&self, db: &mut Connection) -> Result<()> {
-        if jobs::is_paused(db, &self.job.name).await? { Err(Kind::Paused.error("the job is paused")) } else { Ok(()) }
+        jobs::obey_pause(db, &self.job.name).await
     }
 
     /// SQLite has one writer, so a part is downloaded before its turn, unless it is to resume in its middle.

@@ -2,7 +2,7 @@
 
 use super::record::{self, Field, stored};
 use crate::db::Connection;
-use crate::error::Result;
+use crate::error::{Kind, Result};
 use crate::model::stable_id;
 use jiff::Timestamp;
 
@@ -34,8 +34,10 @@ pub async fn find(db: &mut Connection, name: &str) -> Result<Option<JobRecord>> 
     Ok(record::select(db, &format!("id = {}", id(name))).await?.pop())
 }
 
-pub async fn is_paused(db: &mut Connection, name: &str) -> Result<bool> {
-    Ok(db.number(&format!("SELECT paused FROM bucketload_jobs WHERE id = {}", id(name))).await? == 1)
+/// Fails if the job is paused.
+pub async fn obey_pause(db: &mut Connection, name: &str) -> Result<()> {
+    let is_paused = db.number(&format!("SELECT paused FROM bucketload_jobs WHERE id = {}", id(name))).await? == 1;
+    if is_paused { Err(Kind::Paused.error("the job is paused")) } else { Ok(()) }
 }
 
 /// Adds the jobs that are new, and sets `columns` of the others.

@@ -139,6 +139,12 @@ pub async fn clear(db: &mut Connection, ids: Vec<i64>) -> Result<()> {
     super::staging::clear(db, ids).await
 }
 
+/// Puts these locked parts back to before their loading.
+pub async fn unload(db: &mut Connection, parts: Vec<Part>) -> Result<()> {
+    clear(db, parts.iter().map(|part| part.id).collect()).await?;
+    save(db, &parts.into_iter().map(Part::reset).collect::<Vec<_>>()).await
+}
+
 pub async fn forget(db: &mut Connection, ids: Vec<i64>) -> Result<()> {
     for ids in id_lists(ids.clone()) {
         db.execute(&format!(
