@@ -75,6 +75,7 @@ impl Links {
         });
         let mut parts: Vec<_> = futures::stream::iter(probes.collect::<Vec<_>>()).buffered(16).try_collect().await?;
         parts.sort_by(|a, b| (&a.name, &a.url).cmp(&(&b.name, &b.url)));
+        refuse_lookalikes(&parts)?;
         parts.dedup_by(|a, b| a.url == b.url);
         let last_change = parts.iter().map(|part| part.modified).max().unwrap_or_default();
         let fetcher = Fetcher { opener: Arc::new(self.clone()), patience };
@@ -126,6 +127,19 @@ impl Opener for Links {
         let start =
             header_of(&answer, header::CONTENT_RANGE).as_deref().and_then(content_range).map_or(0, |range| range.0);
         Ok((answer.bytes_stream().map_err(unreachable).boxed(), start))
+    }
+}
+
+/// A parameter that names a file can be mistaken for part of a signature, and one of the files would then be left out.
+fn refuse_lookalikes(sorted: &[Object]) -> Result<()> {
+    match sorted.windows(2).find(|pair| pair[0].url == pair[1].url && pair[0].version != pair[1].version) {
+        None => Ok(()),
+        Some(pair) => Err(Kind::Data
+            .error(format!(
+                "two links to {} differ only in what looks like a signature, but give different files",
+                pair[0].url
+            ))
+            .remedy("Ask the sender for links whose paths differ.")),
     }
 }
 
@@ -285,6 +299,23 @@ mod tests {
             of("https://h.example/get?Signature=2&id=3")
         );
         assert_ne!(of("https://h.example/get?id=3"), of("https://h.example/get?id=4"));
+    }
+
+    #[test]
+    fn two_files_behind_one_identity_are_refused() {
+        let file = |link: &str, version: &str| Object {
+            url: identity(&Url::parse(link).unwrap()),
+            name: "get".into(),
+            version: version.into(),
+            size: 1,
+            modified: Timestamp::UNIX_EPOCH,
+            promised_rows: None,
+            address: Location { store: Store::Local, path: link.into() },
+            etag: None,
+        };
+        let (one, other) = ("https://h.example/get?token=1", "https://h.example/get?token=2");
+        assert!(refuse_lookalikes(&[file(one, "a"), file(other, "a")]).is_ok());
+        assert!(refuse_lookalikes(&[file(one, "a"), file(other, "b")]).is_err());
     }
 
     #[test]
