@@ -1,7 +1,7 @@
 //! Rows of cells, the same from CSV and from workbooks.
 
 use super::workbook::NumberFormat;
-use std::{borrow::Cow, sync::Arc};
+use std::{borrow::Cow, ops::Range, sync::Arc};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum CellKind {
@@ -96,15 +96,32 @@ impl Block {
         self.cells[index] = span;
     }
 
-    /// Fills the open row from a record, whose fields lie end to end.
-    #[inline]
-    pub fn put_record(&mut self, record: &csv_async::ByteRecord) {
-        let base = self.text.len();
-        self.text.extend_from_slice(record.as_slice());
-        self.cells.extend((0..record.len()).map(|index| {
-            let field = record.range(index).unwrap_or_default();
-            Span { start: (base + field.start) as u32, end: (base + field.end) as u32, kind: CellKind::Text }
-        }));
+    /// Starts over with a text whose cells are to be marked where they lie.
+    pub fn begin_text(&mut self, text: &[u8]) {
+        self.clear();
+        self.text.extend_from_slice(text);
+    }
+
+    /// Adds a range of that text to the open row.
+    #[inline(always)]
+    pub fn put_range(&mut self, range: Range<usize>) {
+        self.cells.push(Span { start: range.start as u32, end: range.end as u32, kind: CellKind::Text });
+    }
+
+    /// Closes up a range of the text over some places in it, and returns what is left of the range.
+    #[inline(always)]
+    pub fn remove_bytes(&mut self, range: Range<usize>, places: &[usize]) -> Range<usize> {
+        for (removed, place) in places.iter().enumerate() {
+            let until = places.get(removed + 1).copied().unwrap_or(range.end);
+            self.text.copy_within(place + 1..until, place - removed);
+        }
+        range.start..range.end - places.len()
+    }
+
+    /// Drops the open row, and the text from `length` on.
+    pub fn end_text(&mut self, length: usize) {
+        self.cells.truncate(self.open_row_start());
+        self.text.truncate(length);
     }
 
     /// Closes the open row. A blank row is no row.

@@ -1,6 +1,6 @@
 //! Finds the delimiter and escape style under which a file's first rows make a table.
 
-use super::{frame::frame, parse};
+use super::split::split;
 use crate::config::{Escape, Format};
 use crate::decode::{block::Block, names::Known};
 use serde::{Deserialize, Serialize};
@@ -43,9 +43,8 @@ impl Dialect {
     }
 
     fn score(self, sample: &[u8], at_end: bool, known: &Known) -> impl Ord + use<> {
-        let (mut plain, mut block) = (Vec::new(), Block::default());
-        let framed = frame(sample, self, at_end, &mut plain);
-        parse(&plain, self, &mut 1, &mut block).ok();
+        let mut block = Block::default();
+        let split = split(sample, self, at_end, 1, &mut block);
         let widths: Vec<_> = block.rows().take(200).map(|row| row.width()).collect();
         let count = |width: usize| widths.iter().filter(|other| **other == width).count();
         let usual = widths.iter().copied().filter(|width| *width > 1).max_by_key(|width| count(*width)).unwrap_or(0);
@@ -54,7 +53,7 @@ impl Dialect {
         let is_table = titles == 0 || (count(usual) > 1 && count(usual) * 4 >= (widths.len() - titles) * 3);
         let agreeing = if is_table { count(usual) } else { 0 };
         let known_headers = block.rows().take(30).map(|row| known.matches(row)).max();
-        (known_headers, agreeing, agreeing == 0 && self.delimiter == b',', framed.fault.is_none())
+        (known_headers, agreeing, agreeing == 0 && self.delimiter == b',', split.fault.is_none())
     }
 }
 

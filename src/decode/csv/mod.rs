@@ -1,7 +1,8 @@
 //! Delimited text, to blocks of cells.
 
 mod dialect;
-mod frame;
+mod marks;
+mod split;
 
 pub use dialect::Dialect;
 
@@ -10,9 +11,8 @@ use crate::config::Escape;
 use crate::error::{Error, Kind, Result};
 use crate::model::Batch;
 use encoding_rs::{DecoderResult, UTF_8};
-use frame::{Fault, frame};
-use futures::FutureExt;
 use serde::{Deserialize, Serialize};
+use split::{Fault, Split, split};
 use std::io::Read;
 
 /// A place between two records of a plain UTF-8 file, from which reading can start.
@@ -37,28 +37,25 @@ pub fn read(input: &mut dyn Read, body: &mut Body, is_file: bool) -> Result<()> 
     };
     body.describe(format!("CSV, {}, {}", text.decoder.encoding().name(), at.dialect), Some(at.dialect.delimiter));
 
-    let (mut plain, mut block) = (Vec::new(), Block::default());
+    let mut block = Block::default();
     loop {
         let pending = text.pending.as_bytes();
-        let frame_as = |dialect, plain: &mut Vec<u8>| {
-            let mut framed = frame(pending, dialect, text.at_end, plain);
-            let too_long = pending.len() - framed.consumed > MOST_ROW_BYTES;
-            framed.fault = framed.fault.or(too_long.then_some(Fault::Unclosed));
-            framed
+        let mut split_as = |dialect| {
+            let split = split(pending, dialect, text.at_end, at.next_row, &mut block);
+            let too_long = pending.len() - split.consumed > MOST_ROW_BYTES;
+            Split { fault: split.fault.or(too_long.then_some(Fault::Unclosed)), ..split }
         };
-        let mut framed = frame_as(at.dialect, &mut plain);
+        let mut split = split_as(at.dialect);
         // Spark's first escaped quote may come long after the rows that the dialect was found from.
-        if framed.fault.is_some() && format.escape.is_none() && !at.saw_double_backslash {
+        if split.fault.is_some() && format.escape.is_none() && !at.saw_double_backslash {
             let spark = Dialect { escape: Escape::Quoted, ..at.dialect };
-            if frame_as(spark, &mut plain).fault.is_none() {
-                at.dialect = spark;
+            if let escaped @ Split { fault: None, .. } = split_as(spark) {
+                (at.dialect, split) = (spark, escaped);
             }
-            framed = frame_as(at.dialect, &mut plain);
         }
-        at.saw_double_backslash |= memchr::memmem::find(&pending[..framed.consumed], br"\\").is_some();
-        block.clear();
-        parse(&plain, at.dialect, &mut at.next_row, &mut block)?;
-        if let Some(fault) = framed.fault {
+        at.saw_double_backslash |= memchr::memmem::find(&pending[..split.consumed], br"\\").is_some();
+        at.next_row = split.next_row;
+        if let Some(fault) = split.fault {
             return Err(explain(fault, text.at_end).at(format!("row {}", at.next_row)));
         }
         if text.malformed {
@@ -66,8 +63,8 @@ pub fn read(input: &mut dyn Read, body: &mut Body, is_file: bool) -> Result<()> 
                 .error(format!("row {}: the bytes are not {}", at.next_row, text.decoder.encoding().name()))
                 .remedy("Name the file's encoding, for example --encoding gb18030 or --encoding windows-1252."));
         }
-        text.pending.drain(..framed.consumed);
-        at.offset += framed.consumed as u64;
+        text.pending.drain(..split.consumed);
+        at.offset += split.consumed as u64;
         let can_start_here = is_file && text.decoder.encoding() == UTF_8;
         body.push(&mut block, can_start_here.then_some(at))?;
         if text.at_end {
@@ -111,36 +108,6 @@ fn explain(fault: Fault, at_end: bool) -> Error {
         "Correct the file. If it writes \\\" for a quote, pass --escape quoted; \
          if its quotes are ordinary characters, pass --quotes false.",
     )
-}
-
-/// Parses whole records. Rows are numbered as a spreadsheet would: blank lines count, and line breaks in a field do not.
-fn parse(records: &[u8], dialect: Dialect, next_row: &mut u64, block: &mut Block) -> Result<()> {
-    let mut reader = csv_async::AsyncReaderBuilder::new()
-        .has_headers(false)
-        .flexible(true)
-        .delimiter(dialect.delimiter)
-        .quoting(dialect.quotes || dialect.escape == Escape::Everywhere)
-        .buffer_capacity(32 << 10)
-        .create_reader(records);
-    let mut record = csv_async::ByteRecord::new();
-    let parsing = async {
-        loop {
-            let start = reader.position().byte() as usize;
-            for index in (start..records.len()).take_while(|index| matches!(records[*index], b'\r' | b'\n')) {
-                *next_row += u64::from(!records[..=index].ends_with(b"\r\n"));
-            }
-            if !reader.read_byte_record(&mut record).await.map_err(|error| Kind::Bug.error(error))? {
-                return Ok(());
-            }
-            if record.len() > MOST_COLUMNS {
-                return Err(explain(Fault::TooWide, false).at(format!("row {next_row}")));
-            }
-            block.put_record(&record);
-            block.end_row(*next_row);
-            *next_row += 1;
-        }
-    };
-    parsing.now_or_never().expect("reading from memory never waits")
 }
 
 /// The input, decoded.
