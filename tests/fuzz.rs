@@ -1,6 +1,7 @@
 //! Seeded mutations of good input, against each parser that we wrote: none may panic.
 //! `FUZZ_SECONDS=600 cargo test fuzz::` runs each for that long in place of a fixed number of inputs.
 
+use crate::files::workbooks::by_hand;
 use crate::support::number_from_environment;
 use bucketload::config::{
     ColumnRule, Due, Escape, Format, NewColumns, Ready, Schedule, Settings, Source, Template, When,
@@ -89,27 +90,40 @@ fn the_header_finder_and_the_csv_reader() {
         "sep=;\r\n;a;a;2026;2027\r\n0;x;\"y\\\"\";1,5;TRUE\r\n;;;;\r\n",
         "1|a\\|b|9223372036854775807|-9223372036854775808|1e5\n",
     ];
-    fuzz(&seeds, |bytes, _, random| {
-        let format = random_format(random);
-        let target = Target {
-            format,
-            columns: vec![],
-            constants: vec![],
-            key: vec![],
-            new_columns: NewColumns::Add,
-            growth: Growth::None,
-            habits: None,
-        };
-        let Ok(survey) = decode::survey(&mut &*bytes, "file", &target) else { return };
-        let habits = survey.habits(&[], &target.format, &Default::default());
-        let target =
-            Target { columns: survey.new_columns(&[], &target.format, &habits), habits: Some(habits), ..target };
-        let mut check = |piece: decode::Piece| {
-            assert!(piece.rows.rows().all(|row| Values(row).count() == piece.columns.len()));
-            Ok(())
-        };
-        decode::decode(&mut &*bytes, "file", &target, None, None, &mut check).ok();
+    fuzz(&seeds, |bytes, _, random| survey_and_decode(bytes, random));
+}
+
+#[test]
+fn the_xlsx_reader() {
+    let seeds = [
+        r#"<row r="1"><c r="A1" t="s"><v>0</v></c><c r="AB1" t="inlineStr"><is><t>b_x000D_</t></is></c></row>"#,
+        r#"<row r="2"><c r="A2" s="1"><v>46392.5</v></c><c t="b"><v>1</v></c><c t="str"><f>A1</f><v>&#x4e2d;</v></c></row>"#,
+        r#"<si><t xml:space="preserve">a _xD83D_</t></si><si><r><t>王</t></r><rPh><t>x</t></rPh></si>"#,
+    ];
+    fuzz(&seeds, |_, text, random| {
+        let strings = format!("{text}<si><t>a</t></si>");
+        survey_and_decode(&by_hand("", &format!("{}{text}", seeds[0]), strings.as_bytes()), random)
     });
+}
+
+fn survey_and_decode(bytes: &[u8], random: &mut Rng) {
+    let target = Target {
+        format: random_format(random),
+        columns: vec![],
+        constants: vec![],
+        key: vec![],
+        new_columns: NewColumns::Add,
+        growth: Growth::None,
+        habits: None,
+    };
+    let Ok(survey) = decode::survey(&mut &*bytes, "file", &target) else { return };
+    let habits = survey.habits(&[], &target.format, &Default::default());
+    let target = Target { columns: survey.new_columns(&[], &target.format, &habits), habits: Some(habits), ..target };
+    let mut check = |piece: decode::Piece| {
+        assert!(piece.rows.rows().all(|row| Values(row).count() == piece.columns.len()));
+        Ok(())
+    };
+    decode::decode(&mut &*bytes, "file", &target, None, None, &mut check).ok();
 }
 
 #[test]

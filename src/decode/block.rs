@@ -85,12 +85,15 @@ impl Block {
     }
 
     /// Adds a cell to the open row, and empty ones for any gap before it.
-    #[inline]
+    #[inline(always)]
     pub fn put(&mut self, column: usize, kind: CellKind, write: impl FnOnce(&mut Vec<u8>)) {
         let start = self.text.len() as u32;
         write(&mut self.text);
         let (index, span) = (self.open_row_start() + column, Span { start, end: self.text.len() as u32, kind });
-        if index >= self.cells.len() {
+        if index == self.cells.len() {
+            return self.cells.push(span);
+        }
+        if index > self.cells.len() {
             self.cells.resize(index + 1, Span { start, end: start, kind: CellKind::Text });
         }
         self.cells[index] = span;

@@ -40,7 +40,7 @@ pub fn read(input: &mut dyn Read, name: &str, body: &mut Body, depth: usize) -> 
             read(&mut zstd::Decoder::new(whole).map_err(Error::from_reader)?, unpacked_name, body, depth + 1)
         }
         [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => read_zip(to_disk(&mut whole)?, body, depth),
-        [0xd0, 0xcf, 0x11, 0xe0, ..] => workbook::read(workbook::Flavor::Xls, to_disk(&mut whole)?, body),
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => workbook::read_xls(to_disk(&mut whole)?, body),
         _ => match unread_format(&start, name) {
             Some(format) => Err(Kind::Data
                 .error(format!("the file is {format}, which bucketload does not read"))
@@ -87,17 +87,14 @@ pub fn damaged_zip(error: zip::result::ZipError) -> Error {
 }
 
 fn read_zip(file: File, body: &mut Body, depth: usize) -> Result<()> {
-    let mut archive = zip::ZipArchive::new(BufReader::new(file)).map_err(damaged_zip)?;
+    let mut archive = zip::ZipArchive::new(BufReader::with_capacity(64 << 10, file)).map_err(damaged_zip)?;
     let mut names = Vec::new();
     for index in 0..archive.len() {
         let member = archive.by_index_raw(index).map_err(damaged_zip)?;
         names.push((String::from_utf8_lossy(member.name_raw()).into_owned(), index));
     }
     if let Some(flavor) = workbook::Flavor::of_zip(names.iter().map(|(name, _)| name.as_str())) {
-        workbook::check_limits(flavor, &mut archive)?;
-        let mut file = archive.into_inner().into_inner();
-        file.rewind().map_err(Error::temporary_disk)?;
-        return workbook::read(flavor, file, body);
+        return workbook::read_zipped(flavor, archive, body);
     }
     names.retain(|(name, _)| !name.ends_with('/') && !name.split('/').any(|segment| segment.starts_with(['.', '_'])));
     names.sort();

@@ -3,7 +3,7 @@
 mod csv;
 mod limits;
 mod values;
-mod workbooks;
+pub mod workbooks;
 
 use crate::support::*;
 

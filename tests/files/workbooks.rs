@@ -135,3 +135,61 @@ fn xls_xlsb_and_ods_are_read_too() {
         assert_eq!(read(bytes, &[]), ["id bigint, name text, day date", "1|王芳|2027-01-05"]);
     }
 }
+
+/// Most cells skip the XML parser, and none does that has a prefix.
+#[test]
+fn a_cell_reads_the_same_however_its_xml_is_spelled() {
+    let strings = concat!(
+        "<si><t>value</t></si><si><t> trimmed </t></si><si><t xml:space=\"preserve\"> kept </t></si>",
+        "<si><t>a &amp; b&#10;c_x000D__xD83D__xDE00_ _x005F_x0041_ sku_x1</t></si><si/>",
+        "<si><r><rPr><b/></rPr><t>山</t></r><r><t><![CDATA[<田>]]></t></r><rPh><t>ヤマダ</t></rPh></si>",
+    );
+    let cells = [
+        (r#"<c t="s"><v>1</v></c>"#, "trimmed"),
+        (r#"<c t="s"><v>2</v></c>"#, " kept "),
+        (r#"<c t="s"><v>3</v></c>"#, "a & b\nc\r😀 _x0041_ sku_x1"),
+        (r#"<c t="s"><v>4</v></c>"#, "NULL"),
+        (r#"<c t="s"><v>5</v></c>"#, "山<田>"),
+        (r#"<c s="0" t="inlineStr"><is><t>王芳</t></is></c>"#, "王芳"),
+        (r#"<c t="inlineStr"><is><t>1 &lt; 2_x0021_</t></is></c>"#, "1 < 2!"),
+        (r#"<c t="str"><v>said</v></c>"#, "said"),
+        (r#"<c t="str"><f>A1&amp;"x"</f><v>worked_x0020_out</v></c>"#, "worked out"),
+        (r#"<c><f>A1</f></c>"#, "NULL"),
+        (r#"<c s="1"/>"#, "NULL"),
+        (r#"<c t="b"><v>1</v></c>"#, "TRUE"),
+        (r#"<c t="e"><v>#N/A</v></c>"#, "NULL"),
+        (r#"<c t="n"><v>7199.30</v></c>"#, "7199.3"),
+        (r#"<c><v>100.0</v></c>"#, "100"),
+        (r#"<c><v>-1.5E-3</v></c>"#, "-0.0015"),
+        (r#"<c><v>0.30000000000000004</v></c>"#, "0.3"),
+        (r#"<c><v>1234567890123456789</v></c>"#, "1234567890123456789"),
+        (r#"<c s="1"><v>46392.5</v></c>"#, "2027-01-05 12:00:00"),
+        (r#"<c t='n' s='1'> <v> 46392 </v> </c>"#, "2027-01-05"),
+    ];
+    // Enough of them that some lie across the ends of the reader's buffer.
+    let cells = || cells.iter().cycle().take(cells.len() * 400).zip(2..);
+    let row = |((cell, _), row): (&(&str, _), u32)| format!(r#"<row><c r="A{row}"><v>{row}</v></c>{cell}</row>"#);
+    let sheet = format!(r#"<row>{}<c t="s"><v>0</v></c></row>{}"#, inline("id"), cells().map(row).collect::<String>());
+    let mut expected: Vec<_> = cells().map(|((_, value), row)| format!("{row}|{value}")).collect();
+    expected.sort();
+    let prefixed = |xml: &str| xml.replace('<', "<x:").replace("<x:/", "</x:").replace("<x:![CDATA[<x:", "<![CDATA[<");
+    for (sheet, strings) in [(prefixed(&sheet), prefixed(strings)), (sheet, strings.into())] {
+        assert_eq!(read(by_hand("", &sheet, strings.as_bytes()), &["--columns", "value=:text"])[1..], expected);
+    }
+}
+
+#[test]
+fn a_damaged_sheet_is_refused_with_its_place() {
+    let sheet = |cell: &str| by_hand("", &format!("<row>{}</row><row>{cell}</row>", inline("id")), b"");
+    refused(sheet(r#"<c t="s"><v>9</v></c>"#), &[], &["row 2, column 1", "shared string"]);
+    refused(sheet(r#"<c t="n"><v>1..2</v></c>"#), &[], &["row 2, column 1", "not a number"]);
+    refused(sheet(r#"<c r="A0"><v>1</v></c>"#), &[], &["row 2", "A0"]);
+    refused(sheet("<c><v>1</v></c><!--"), &[], &["damaged"]);
+
+    let mut bytes = sheet("<c><v>1</v></c>");
+    let checksum = zip::ZipArchive::new(std::io::Cursor::new(&bytes)).unwrap().by_index(5).unwrap().crc32();
+    while let Some(at) = bytes.windows(4).position(|window| window == checksum.to_le_bytes()) {
+        bytes[at] ^= 1;
+    }
+    refused(bytes, &[], &["damaged", "checksum"]);
+}

@@ -1,8 +1,44 @@
-//! A workbook's number formats, as far as they decide what a number looks like as text.
+//! A workbook's number formats, as far as they decide what a number means and what it looks like as text.
 
 use crate::decode::number::shift_point;
 use crate::model::text::group_digits;
 use std::borrow::Cow;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Meaning {
+    Number,
+    /// A date, a time of day, or both.
+    Moment,
+    Duration,
+}
+
+impl Meaning {
+    /// Only a cell's format tells a date from a number.
+    pub fn of(code: &str) -> Self {
+        let code = code.to_ascii_lowercase().replace("general", "");
+        let mut characters = code.chars();
+        while let Some(character) = characters.next() {
+            let rest = characters.as_str();
+            match character {
+                ';' => break,
+                '\\' | '_' | '*' => _ = characters.next(),
+                '"' => _ = characters.find(|next| *next == '"'),
+                '[' => {
+                    let inside: String = characters.by_ref().take_while(|next| *next != ']').collect();
+                    if !inside.is_empty() && ['h', 'm', 's'].iter().any(|unit| inside.trim_matches(*unit).is_empty()) {
+                        return Meaning::Duration;
+                    }
+                }
+                // `b`, `e` and `g` are years and eras of other calendars, and `aaa` is a weekday.
+                'y' | 'm' | 'd' | 'h' | 's' | 'b' | 'g' => return Meaning::Moment,
+                'e' if !rest.starts_with(['+', '-']) => return Meaning::Moment,
+                'a' if rest.starts_with("aa") || rest.starts_with("/p") => return Meaning::Moment,
+                _ => {}
+            }
+        }
+        Meaning::Number
+    }
+}
 
 #[derive(Debug, Default)]
 pub struct NumberFormat {
@@ -123,6 +159,16 @@ impl Section {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_letters_that_stand_for_parts_of_a_date_make_one() {
+        let meanings = |codes: &[&str]| codes.iter().map(|code| Meaning::of(code)).collect::<Vec<_>>();
+        let numbers = ["General", "0.00E+00", "0 \"days\"", r"0\m", "[Red]0_s", "[$USD] 0", "0;dd", "[DBNum1]General"];
+        assert_eq!(meanings(&numbers), [Meaning::Number; 8]);
+        let moments = ["YYYY\"年\"m\"月\"", "[$-409]h:mm AM/PM", "[$-411]ggge", "aaaa", "mm:ss.0"];
+        assert_eq!(meanings(&moments), [Meaning::Moment; 5]);
+        assert_eq!(meanings(&["[h]:mm", "[Red][mm]:ss"]), [Meaning::Duration; 2]);
+    }
 
     #[test]
     fn a_number_is_shown_as_the_person_saw_it_with_no_digit_lost() {

@@ -1,23 +1,40 @@
 //! Workbooks: their limits, and which sheets to read.
 
-mod cells;
 mod format;
+mod others;
+mod rows;
+mod xlsx;
 
 pub use format::NumberFormat;
 
 use super::{MOST_ROW_BYTES, body::Body, container::damaged_zip, header};
 use crate::error::{Error, Kind, Result};
 use crate::model::text::listed;
-use calamine::{Reader, SheetType, SheetVisible};
-use cells::Workbook;
-use std::io::{Read, Seek};
+use calamine::{Ods, Reader, Sheets, Xls, Xlsb};
+use std::io::{BufReader, Read, Seek};
 use std::{fs::File, ops::ControlFlow};
+use xlsx::Xlsx;
 
+pub type Archive = zip::ZipArchive<BufReader<File>>;
+
+trait Workbook {
+    fn sheets(&self) -> Vec<Sheet>;
+    /// Hands over the sheet's rows a block at a time, until `take` has seen enough.
+    fn read_sheet(&mut self, name: &str, take: rows::Take) -> Result<()>;
+}
+
+#[derive(Clone)]
+struct Sheet {
+    name: String,
+    /// It is not hidden, and is not a chart.
+    is_shown: bool,
+}
+
+/// The formats that are zips.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Flavor {
     Xlsx,
     Xlsb,
-    Xls,
     Ods,
 }
 
@@ -44,40 +61,66 @@ fn too_large(what: &str, most: u64) -> Error {
         .remedy("Split it, or export it as CSV.")
 }
 
-/// The library holds strings and single cells whole, however large they inflate to.
-pub fn check_limits(flavor: Flavor, archive: &mut zip::ZipArchive<impl Read + Seek>) -> Result<()> {
+fn cell_too_large() -> Error {
+    too_large("longest cell", MOST_ROW_BYTES as u64)
+}
+
+fn unreadable(error: impl std::fmt::Display) -> Error {
+    Kind::Data.error(format!("the workbook is damaged or protected by a password: {error}"))
+}
+
+/// A zip's declared sizes may be false. Our own reader counts bytes as it goes, but calamine holds strings and single
+/// cells whole however large they inflate to, so for it they are counted first.
+fn check_limits(flavor: Flavor, archive: &mut Archive) -> Result<()> {
     for index in 0..archive.len() {
         let mut member = archive.by_index(index).map_err(damaged_zip)?;
         let name = String::from_utf8_lossy(member.name_raw()).into_owned();
         let is_streamed =
             flavor != Flavor::Ods && !["sharedstrings", "styles"].iter().any(|held| name.to_lowercase().contains(held));
         let most = if is_streamed { MOST_SHEET_BYTES } else { MOST_HELD_BYTES };
-        // A zip's declared sizes may be false, so the bytes are counted.
+        let is_counted = flavor != Flavor::Xlsx && member.compressed_size() * MOST_INFLATION > MOST_ROW_BYTES as u64;
         let (mut buffer, mut size, mut since_tag) = (vec![0; 64 << 10], 0, 0);
-        while member.compressed_size() * MOST_INFLATION > MOST_ROW_BYTES as u64
+        while is_counted
+            && size.max(member.size()) <= most
             && let length @ 1.. = member.read(&mut buffer).map_err(Error::from_reader)?
         {
             size += length as u64;
             since_tag =
                 if name.ends_with(".xml") && !buffer[..length].contains(&b'<') { since_tag + length } else { 0 };
-            if size.max(member.size()) > most {
-                return Err(too_large(&name, most));
-            }
             if since_tag > MOST_ROW_BYTES {
-                return Err(too_large("longest cell", MOST_ROW_BYTES as u64));
+                return Err(cell_too_large());
             }
+        }
+        if size.max(member.size()) > most {
+            return Err(too_large(&name, most));
         }
     }
     Ok(())
 }
 
-pub fn read(flavor: Flavor, file: File, body: &mut Body) -> Result<()> {
-    if flavor == Flavor::Xls && file.metadata().map_err(Error::temporary_disk)?.len() > MOST_HELD_BYTES {
+pub fn read_zipped(flavor: Flavor, mut archive: Archive, body: &mut Body) -> Result<()> {
+    check_limits(flavor, &mut archive)?;
+    let rewound = |archive: Archive| {
+        let mut file = archive.into_inner();
+        file.rewind().map(|()| file).map_err(Error::temporary_disk)
+    };
+    match flavor {
+        Flavor::Xlsx => read("XLSX", &mut Xlsx::open(archive)?, body),
+        Flavor::Xlsb => read("XLSB", &mut Sheets::Xlsb(Xlsb::new(rewound(archive)?).map_err(unreadable)?), body),
+        Flavor::Ods => read("ODS", &mut Sheets::Ods(Ods::new(rewound(archive)?).map_err(unreadable)?), body),
+    }
+}
+
+pub fn read_xls(file: File, body: &mut Body) -> Result<()> {
+    if file.metadata().map_err(Error::temporary_disk)?.len() > MOST_HELD_BYTES {
         return Err(too_large("file", MOST_HELD_BYTES));
     }
-    let mut book = Workbook::open(flavor, file)?;
-    let chosen = choose_sheets(&mut book, body)?;
-    body.describe(format!("{}, sheet {}", format!("{flavor:?}").to_uppercase(), listed(&chosen)), None);
+    read("XLS", &mut Sheets::Xls(Xls::new(BufReader::new(file)).map_err(unreadable)?), body)
+}
+
+fn read(format: &str, book: &mut dyn Workbook, body: &mut Body) -> Result<()> {
+    let chosen = choose_sheets(book, body)?;
+    body.describe(format!("{format}, sheet {}", listed(&chosen)), None);
     for sheet in &chosen {
         if chosen.len() > 1 {
             body.enter(Some(format!("sheet {sheet}")));
@@ -95,14 +138,9 @@ struct Peek {
     has_rows: bool,
 }
 
-fn choose_sheets(book: &mut Workbook, body: &mut Body) -> Result<Vec<String>> {
-    let all = book.sheets.sheet_names();
-    let shown = book
-        .sheets
-        .sheets_metadata()
-        .iter()
-        .filter(|sheet| sheet.visible == SheetVisible::Visible && sheet.typ == SheetType::WorkSheet);
-    let visible: Vec<_> = shown.map(|sheet| sheet.name.clone()).collect();
+fn choose_sheets(book: &mut dyn Workbook, body: &mut Body) -> Result<Vec<String>> {
+    let all: Vec<_> = book.sheets().into_iter().map(|sheet| sheet.name).collect();
+    let visible: Vec<_> = book.sheets().into_iter().filter(|sheet| sheet.is_shown).map(|sheet| sheet.name).collect();
     match body.format().sheet.as_deref() {
         Some("*") => return Ok(visible),
         Some(wanted) => {

@@ -1,0 +1,137 @@
+//! A workbook's XML documents, read within limits that the zip's own word on their sizes cannot lift.
+
+use crate::decode::workbook::{Archive, MOST_HELD_BYTES, MOST_SHEET_BYTES, cell_too_large, too_large, unreadable};
+use crate::decode::{MOST_ROW_BYTES, container::damaged_zip};
+use crate::error::Result;
+use quick_xml::escape::{resolve_xml_entity, unescape};
+use quick_xml::events::{BytesStart, Event};
+use std::io::{BufRead, BufReader, Read, Take};
+use std::{borrow::Cow, collections::HashMap, fs::File};
+use zip::read::ZipFile;
+
+const BUFFER_BYTES: usize = 256 << 10;
+
+pub struct Package {
+    archive: Archive,
+    indexes: HashMap<String, usize>,
+}
+
+/// Programs differ in letter case and in their slashes.
+fn folded(path: &str) -> String {
+    path.to_ascii_lowercase().replace('\\', "/")
+}
+
+impl Package {
+    pub fn new(archive: Archive) -> Self {
+        let indexes = archive.file_names_raw().map(|name| folded(&String::from_utf8_lossy(name))).zip(0..).collect();
+        Package { archive, indexes }
+    }
+
+    /// A document whose contents are to be held in memory, if it is there.
+    pub fn open(&mut self, path: &str) -> Result<Option<Xml<'_>>> {
+        self.open_within(path, MOST_HELD_BYTES)
+    }
+
+    pub fn required(&mut self, path: &str) -> Result<Xml<'_>> {
+        self.open(path)?.ok_or_else(|| unreadable(format!("{path} is missing")))
+    }
+
+    pub fn streamed(&mut self, path: &str) -> Result<Xml<'_>> {
+        self.open_within(path, MOST_SHEET_BYTES)?.ok_or_else(|| unreadable(format!("{path} is missing")))
+    }
+
+    fn open_within(&mut self, path: &str, most: u64) -> Result<Option<Xml<'_>>> {
+        let Some(index) = self.indexes.get(&folded(path)) else { return Ok(None) };
+        let member = self.archive.by_index(*index).map_err(damaged_zip)?.take(most);
+        let mut reader = quick_xml::Reader::from_reader(BufReader::with_capacity(BUFFER_BYTES, member).take(0));
+        reader.config_mut().expand_empty_elements = true;
+        reader.config_mut().check_end_names = false;
+        Ok(Some(Xml { reader, event: Vec::new(), path: path.into(), most }))
+    }
+}
+
+type Member<'a> = BufReader<Take<ZipFile<'a, BufReader<File>>>>;
+
+pub struct Xml<'a> {
+    /// The outer limit is on one event, and the inner on the whole document.
+    reader: quick_xml::Reader<Take<Member<'a>>>,
+    event: Vec<u8>,
+    path: String,
+    most: u64,
+}
+
+impl Xml<'_> {
+    #[inline]
+    pub fn next(&mut self) -> Result<Event<'_>> {
+        self.event.clear();
+        self.reader.get_mut().set_limit(MOST_ROW_BYTES as u64);
+        let event = self.reader.read_event_into(&mut self.event);
+        match self.reader.get_ref() {
+            limited if limited.limit() == 0 => Err(cell_too_large()),
+            limited if limited.get_ref().get_ref().limit() == 0 => Err(too_large(&self.path, self.most)),
+            _ => event.map_err(unreadable),
+        }
+    }
+
+    /// The next event, where the document may not end yet.
+    #[inline]
+    pub fn next_inside(&mut self) -> Result<Event<'_>> {
+        match self.next()? {
+            Event::Eof => Err(unreadable("its XML ends too early")),
+            event => Ok(event),
+        }
+    }
+
+    /// Reads to the end, which is where a wrong checksum shows.
+    pub fn each_element(mut self, mut take: impl FnMut(&BytesStart) -> Result<()>) -> Result<()> {
+        loop {
+            match self.next()? {
+                Event::Start(element) => take(&element)?,
+                Event::Eof => return Ok(()),
+                _ => {}
+            }
+        }
+    }
+
+    /// Adds to `out` the text up to the next closing tag.
+    pub fn text(&mut self, out: &mut String) -> Result<()> {
+        while out.len() <= MOST_ROW_BYTES {
+            match self.next_inside()? {
+                Event::Text(text) => *out += &text.xml10_content(),
+                Event::CData(text) => *out += &text.xml10_content(),
+                Event::GeneralRef(entity) => match entity.resolve_char_ref().map_err(unreadable)? {
+                    Some(character) => out.push(character),
+                    None => *out += resolve_xml_entity(&entity).ok_or_else(|| unreadable(format!("&{};", &*entity)))?,
+                },
+                Event::End(_) => return Ok(()),
+                _ => {}
+            }
+        }
+        Err(cell_too_large())
+    }
+
+    /// The shortcut past the parser, for use right after a tag. `take` cuts whole elements of a form that it knows off
+    /// the front of the bytes at hand. Whatever it leaves is parsed as ever.
+    #[inline(always)]
+    pub fn shortcut(&mut self, take: impl FnOnce(&mut &[u8]) -> Result<()>) -> Result<()> {
+        let member = self.reader.get_mut().get_mut();
+        let mut rest = member.buffer();
+        take(&mut rest)?;
+        member.consume(member.buffer().len() - rest.len());
+        Ok(())
+    }
+}
+
+/// By its name without a prefix.
+pub fn attribute<'a>(element: &'a BytesStart, name: &str) -> Result<Option<Cow<'a, str>>> {
+    for attribute in element.attributes().with_checks(false) {
+        let attribute = attribute.map_err(unreadable)?;
+        if attribute.key.local_name().as_ref() == name && attribute.key.as_namespace_binding().is_none() {
+            return Ok(Some(match attribute.value {
+                Cow::Borrowed(value) => unescape(value).map_err(unreadable)?,
+                Cow::Owned(value) => unescape(&value).map_err(unreadable)?.into_owned().into(),
+            }));
+        }
+    }
+    Ok(None)
+}
