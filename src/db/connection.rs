@@ -1,6 +1,8 @@
 //! Connections, their pool, and the watch over a server that has gone silent.
 
-use super::{Dialect, Fault, Record, RowSink, RowSource, Session, Table, TableName, field, mysql, postgres, sqlite};
+use super::{
+    Dialect, Fault, Record, RowSink, RowSource, Session, Share, Table, TableName, field, mysql, postgres, sqlite,
+};
 use crate::config::DatabaseUrl;
 use crate::error::{Error, Kind, Result};
 use crate::model::{Column, ColumnType};
@@ -136,6 +138,10 @@ impl Connection {
         self.database.dialect()
     }
 
+    pub fn database(&self) -> &Database {
+        &self.database
+    }
+
     async fn call<'a, T>(
         &'a mut self,
         call: impl FnOnce(&'a mut dyn Session) -> BoxFuture<'a, Result<T>>,
@@ -232,6 +238,19 @@ impl Connection {
         let timeout = self.database.timeout;
         self.server_id = self.call(|session| session.begin(timeout)).await?;
         self.state = State::InTransaction;
+        Ok(())
+    }
+
+    /// The shares can be read until this transaction ends. There are none where the table is best read whole.
+    pub async fn divide(&mut self, table: &TableName, most: usize) -> Result<Vec<Share>> {
+        self.call(|session| session.divide(table, most)).await
+    }
+
+    pub async fn begin_share(&mut self, share: &Share) -> Result<()> {
+        let timeout = self.database.timeout;
+        // If it fails halfway, the connection must not go back to the pool.
+        self.state = State::InTransaction;
+        self.server_id = self.call(|session| session.begin_share(share, timeout)).await?;
         Ok(())
     }
 

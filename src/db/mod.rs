@@ -42,6 +42,14 @@ pub struct Table {
     pub locator: Vec<Column>,
 }
 
+/// Some of a table's rows, for another connection to read as they were when the table was divided.
+pub struct Share {
+    /// Holds for those rows of `t`.
+    pub condition: String,
+    /// What puts a transaction back at that moment.
+    opening: String,
+}
+
 /// One row of a small result, as text.
 pub type Record = Vec<Option<String>>;
 
@@ -76,6 +84,14 @@ trait Session: Send {
     /// Starts a transaction that the server ends if this process stays silent for `timeout`.
     /// Returns the server's id for the session, if there is a server.
     async fn begin(&mut self, timeout: Duration) -> Result<Option<String>>;
+    /// Cuts a large table into at most `most` shares. Gives none where connections cannot share a snapshot.
+    async fn divide(&mut self, _table: &TableName, _most: usize) -> Result<Vec<Share>> {
+        Ok(Vec::new())
+    }
+    /// As `begin`, to read a share that `divide` gave.
+    async fn begin_share(&mut self, _share: &Share, timeout: Duration) -> Result<Option<String>> {
+        self.begin(timeout).await
+    }
     /// `verb` is COMMIT or ROLLBACK.
     async fn end(&mut self, verb: &str) -> Result<()> {
         self.execute(verb).await.map(drop)

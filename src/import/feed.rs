@@ -2,6 +2,7 @@
 
 use super::input::Input;
 use super::loading::Loading;
+use super::staging_copy::CopiedChunk;
 use super::transaction::Loader;
 use crate::db::Encoded;
 use crate::decode::{self, Decoded, Piece};
@@ -20,6 +21,7 @@ pub(super) struct Prepared {
     pub piece: Piece,
     pub rows: usize,
     pub encoded: Vec<Encoded>,
+    pub copied: Vec<CopiedChunk>,
 }
 
 pub struct Start {
@@ -37,7 +39,7 @@ impl Start {
     }
 
     fn decode(self, mut input: Input, pieces: mpsc::Sender<Prepared>) -> End {
-        let (Loader { job, target, unreadable, database, .. }, Loading { task, part, tag, .. }) =
+        let (Loader { job, target, unreadable, database, staging_copy, .. }, Loading { task, part, tag, .. }) =
             (&self.loader, &self.loading);
         if let Some(error) = unreadable.get(&task.object.url) {
             return Err(error.clone());
@@ -45,19 +47,21 @@ impl Start {
         let (dialect, mut numbers) = (database.dialect(), part.chunks..);
         let mut send = |mut piece: Piece| {
             failpoint(&format!("decoding-{}", task.object.name))?;
-            let (rows, mut encoded) = (piece.rows.len(), Vec::new());
+            let (rows, mut encoded, mut copied) = (piece.rows.len(), Vec::new(), Vec::new());
             if job.mode.is_staged() {
                 let batches = [(Content::Rows, &piece.rows), (Content::Rejected, &piece.rejected_rows)];
                 for ((content, batch), number) in
                     batches.into_iter().filter(|(_, batch)| !batch.is_empty()).zip(&mut numbers)
                 {
-                    encoded.push(Chunk { owner: part.id, number, content, data: &batch.pack(true) }.encode(dialect));
+                    let chunk = Chunk { owner: part.id, number, content, data: &batch.pack(true) };
+                    encoded.push(chunk.encode(dialect));
+                    copied.extend(staging_copy.write(&chunk, batch.len()));
                 }
                 piece.rows = Batch::default();
             } else if !self.keeps_rows {
                 encoded.push(dialect.encode(&piece.columns, &std::mem::take(&mut piece.rows)));
             }
-            pieces.blocking_send(Prepared { piece, rows, encoded }).map_err(|_| Error::stopped())
+            pieces.blocking_send(Prepared { piece, rows, encoded, copied }).map_err(|_| Error::stopped())
         };
         match decode::decode(&mut input, &task.object.name, target, *tag, part.resume.0.as_ref(), &mut send)? {
             Decoded::NeedsSurvey => Ok((Decoded::NeedsSurvey, None)),

@@ -4,7 +4,7 @@ use super::Progress;
 use crate::bucket::{Download, Fetcher, Object};
 use crate::error::Result;
 use crate::model::Batch;
-use crate::table::Disk;
+use crate::table::{Disk, Extent};
 use bytes::{Buf, Bytes};
 use std::collections::HashMap;
 use std::io::{self, Read};
@@ -18,8 +18,7 @@ pub struct Copies(Mutex<(Disk, HashMap<String, Copy>)>);
 
 #[derive(Clone)]
 struct Copy {
-    /// Offsets and lengths.
-    extents: Vec<(u64, usize)>,
+    extents: Vec<Extent>,
     digest: Option<String>,
 }
 
@@ -42,7 +41,7 @@ impl Copies {
             let bytes = download.next().await?;
             gathered.extend_from_slice(bytes.as_deref().unwrap_or_default());
             if gathered.len() >= Batch::FULL || (bytes.is_none() && !gathered.is_empty()) {
-                extents.push((self.lock().0.append(&gathered)?, gathered.len()));
+                extents.push(self.lock().0.append(&gathered)?);
                 gathered.clear();
             }
             if bytes.is_none() {
@@ -56,7 +55,7 @@ impl Copies {
 
 enum Origin {
     Download(Box<Download>),
-    Copy(Arc<Copies>, std::vec::IntoIter<(u64, usize)>, Option<String>),
+    Copy(Arc<Copies>, std::vec::IntoIter<Extent>, Option<String>),
 }
 
 pub struct Input {
@@ -95,10 +94,7 @@ impl Input {
                 .block_on(self.abandoned.run_until_cancelled(download.next()))
                 .unwrap_or_else(|| Err(crate::error::Error::stopped())),
             Origin::Copy(copies, extents, _) => {
-                let Some((offset, length)) = extents.next() else { return Ok(None) };
-                let mut bytes = vec![0; length];
-                copies.lock().0.read(offset, &mut bytes)?;
-                Ok(Some(bytes.into()))
+                extents.next().map(|extent| Ok(copies.lock().0.fetch(extent)?.into())).transpose()
             }
         }
     }

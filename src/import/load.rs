@@ -37,6 +37,7 @@ impl Run<'_> {
             target: Arc::new(self.target(&mut importer.connect().await?, facts.table.as_ref(), None).await?),
             table: facts.table.clone(),
             copies: Arc::<Copies>::default(),
+            staging_copy: self.staging_copy.clone(),
             unreadable: Arc::default(),
             replacing: Arc::default(),
         };

@@ -2,6 +2,7 @@
 
 use super::conclude::retry_at;
 use super::plan::Task;
+use super::staging_copy::CopiedChunk;
 use super::transaction::Loader;
 use crate::bucket::Promise;
 use crate::config::Limit;
@@ -27,6 +28,7 @@ pub struct Loading {
     /// The first rejects since the last commit.
     rejects: Vec<Reject>,
     pub notes: Vec<String>,
+    pub copied: Vec<CopiedChunk>,
     /// The `_part_id` of its rows.
     pub tag: Option<i64>,
 }
@@ -45,7 +47,16 @@ impl Loading {
             Some(tag) => Some(stable_id(&[&tag.to_string()])),
             None => Some(part.id),
         };
-        Loading { task: task.clone(), kept: part.clone(), part, saved, rejects: Vec::new(), notes: Vec::new(), tag }
+        Loading {
+            task: task.clone(),
+            kept: part.clone(),
+            part,
+            saved,
+            rejects: Vec::new(),
+            notes: Vec::new(),
+            copied: Vec::new(),
+            tag,
+        }
     }
 
     pub async fn save_rejects(&mut self, db: &mut Connection) -> Result<()> {

@@ -18,6 +18,7 @@ mod record;
 mod run;
 mod shape;
 mod staged;
+mod staging_copy;
 mod summary;
 mod transaction;
 mod writer;

@@ -18,6 +18,22 @@ use jiff::Timestamp;
 /// An upsert reads the whole table unless that has more than this many rows for each of the drop's.
 const SCAN_RATIO: u64 = 8;
 
+/// What a publish knows of the table's rows.
+enum Present {
+    Rows(Box<Live>),
+    /// A rebuild compares nothing.
+    Count(u64),
+}
+
+impl Present {
+    fn count(&self) -> u64 {
+        match self {
+            Present::Rows(live) => live.count(),
+            Present::Count(rows) => *rows,
+        }
+    }
+}
+
 impl Run<'_> {
     /// Returns None if the pass has to start over.
     pub async fn publish(&mut self, db: &mut Connection, listing: &Listing, facts: &Facts) -> Result<Option<Ending>> {
@@ -85,27 +101,18 @@ impl Run<'_> {
         (!holds.is_empty()).then(|| Ending { holds, ..Ending::new(Outcome::Held, reasons.join("; ")) })
     }
 
-    async fn prepare_select(
-        &self,
-        db: &mut Connection,
-        facts: &Facts,
-        staged: &Staged,
-    ) -> Result<Option<(Select, Incoming)>> {
+    async fn prepare_select(&self, db: &mut Connection, facts: &Facts, staged: &Staged) -> Result<Option<Select>> {
         let Some(query) = self.importer.job.select.as_ref().filter(|_| staged.counts.read > 0) else { return Ok(None) };
-        let reading = staged.read(self.importer, &staged.columns, Incoming::unhashed());
         let may_have_key = !self.importer.job.key.is_empty()
             || facts.table.as_ref().is_some_and(|table| !table.primary_key.is_empty());
-        let select =
-            Select::prepare(db, query, &self.date().unwrap_or_default(), &staged.columns, may_have_key).await?;
-        Ok(Some((select, db.while_alive(reading).await??)))
+        Select::prepare(db, query, &self.date().unwrap_or_default(), &staged.columns, may_have_key).await.map(Some)
     }
 
     /// Only the query's result shows what columns its table needs.
     async fn create_for_select(&mut self, db: &mut Connection, facts: &Facts, staged: &Staged) -> Result<()> {
-        let (select, mut rows) = self
-            .prepare_select(db, facts, staged)
-            .await?
-            .ok_or_else(|| Kind::Changed.error(format!("{} was dropped", facts.name)))?;
+        let select = self.prepare_select(db, facts, staged).await?;
+        let select = select.ok_or_else(|| Kind::Changed.error(format!("{} was dropped", facts.name)))?;
+        let mut rows = db.while_alive(staged.read(self, &staged.columns, Incoming::unhashed())).await??;
         let columns = select.infer_columns(db, &mut rows.rows, &self.importer.job.format).await?;
         db.rollback().await;
         let mut db = self.importer.connect().await?;
@@ -125,78 +132,103 @@ impl Run<'_> {
         table: &Table,
         staged: &mut Staged,
     ) -> Result<Option<Ending>> {
-        let job = self.importer.job.clone();
         table::hold_shape(db, table).await?;
-        let (scope, select) = (self.scope(table)?, self.prepare_select(db, facts, staged).await?);
-        let is_supplied = |column: &&Column| {
-            !column.generated
-                && (staged.columns.is_empty() || staged.columns.iter().any(|staged| staged.name == column.name))
-        };
-        let columns = match &select {
-            Some((select, _)) => select.supplied(table, &scope, job.new_columns)?,
-            None => table.columns.iter().filter(is_supplied).cloned().collect(),
-        };
-        let log = job
-            .changes
-            .then(|| ChangeLog { drop: self.date().unwrap_or_else(|| self.place.clone()), at: Timestamp::now() });
-        let publication = Publication::new(db.dialect(), &job, table.clone(), columns, &scope, log)?;
+        let select = self.prepare_select(db, facts, staged).await?;
+        let publication = self.publication(db, table, staged, select.as_ref())?;
         staged.key_mark = self.keeps_keys().then(|| publication.key_mark());
-        let rebuilds = publication.rebuilds;
         publication.check_referrers(db).await?;
 
-        let reads_all = !rebuilds
-            && (job.mode == Mode::Replace
-                || !table::has_more_than(db, &table.name, &Default::default(), staged.counts.loaded * SCAN_RATIO)
-                    .await?);
-        let (mut live, mut counted_rows) = (None, None);
-        let incoming = match select {
-            Some((select, rows)) => {
-                let selected = select.publishable(db, rows, &publication, &scope, &job.format).await?;
-                let counts = &mut staged.counts;
-                (counts.rejected, counts.loaded) =
-                    (counts.rejected + selected.rejected, counts.loaded.saturating_sub(selected.rejected));
-                counts.filtered = counts.loaded.saturating_sub(selected.incoming.count());
-                if let Some(first) = selected.rejects.first() {
-                    staged.check_rejects(job.max_rejects, &format!("the result of select: {first}"))?;
-                }
-                parts::save_rejects(db, facts.drop.id, 0, &selected.rejects).await?;
-                selected.incoming
-            }
-            None => {
-                let reading = staged.read(self.importer, &publication.columns, Incoming::new(&publication));
-                if reads_all {
-                    live = Some(Live::read(db, &publication).await?);
-                } else if rebuilds {
-                    counted_rows = Some(publication.count_rows(db).await?);
-                }
-                db.while_alive(reading).await??
-            }
+        let reading = match select {
+            Some(_) => staged.read(self, &staged.columns, Incoming::unhashed()),
+            None => staged.read(self, &publication.columns, Incoming::new(&publication)),
         };
+        let present = self.read_table(db, &publication, staged.counts.loaded).await?;
+        let mut incoming = db.while_alive(reading).await??;
+        if let Some(select) = select {
+            incoming = self.run_select(db, facts, &publication, staged, select, incoming).await?;
+        }
         let mut incoming = incoming.respelled(db, &publication).await?;
         incoming.remove_duplicates(db, &publication).await?;
-        let live = match live {
-            None if rebuilds => None,
-            None if reads_all => Some(Live::read(db, &publication).await?),
-            None => Some(Live::read_matching(db, &publication, &mut incoming).await?),
-            live => live,
+        let present = match present {
+            Some(present) => present,
+            None => Present::Rows(Live::read_matching(db, &publication, &mut incoming).await?.into()),
         };
-        let live_rows = match live.as_ref().map(Live::count).or(counted_rows) {
-            Some(rows) => rows,
-            None => publication.count_rows(db).await?,
-        };
-        if let Some(held) = self.held(listing, facts, staged, incoming.count(), live_rows) {
+        if let Some(held) = self.held(listing, facts, staged, incoming.count(), present.count()) {
             return Ok(Some(held));
         }
 
         let duplicates = incoming.duplicate_count();
-        let written = match live {
-            Some(live) => self.write_difference(db, facts, &publication, incoming, live).await?,
-            None => publication.rebuild(db, &mut incoming, live_rows).await?,
+        let written = match present {
+            Present::Rows(live) => self.write_difference(db, facts, &publication, incoming, *live).await?,
+            Present::Count(rows) => publication.rebuild(db, &mut incoming, rows).await?,
         };
         let Counts { read, loaded, rejected, filtered, .. } = staged.counts;
         staged.counts =
             Counts { read, loaded, rejected, filtered, duplicate: duplicates + written.duplicate, ..written };
         Ok(None)
+    }
+
+    fn publication(
+        &self,
+        db: &Connection,
+        table: &Table,
+        staged: &Staged,
+        select: Option<&Select>,
+    ) -> Result<Publication> {
+        let (job, scope) = (&self.importer.job, self.scope(table)?);
+        let is_supplied = |column: &&Column| {
+            !column.generated
+                && (staged.columns.is_empty() || staged.columns.iter().any(|staged| staged.name == column.name))
+        };
+        let columns = match select {
+            Some(select) => select.supplied(table, &scope, job.new_columns)?,
+            None => table.columns.iter().filter(is_supplied).cloned().collect(),
+        };
+        let log = job
+            .changes
+            .then(|| ChangeLog { drop: self.date().unwrap_or_else(|| self.place.clone()), at: Timestamp::now() });
+        Publication::new(db.dialect(), job, table.clone(), columns, &scope, log)
+    }
+
+    /// None where only the rows with the drop's keys are worth reading.
+    async fn read_table(
+        &self,
+        db: &mut Connection,
+        publication: &Publication,
+        drop_rows: u64,
+    ) -> Result<Option<Present>> {
+        if publication.rebuilds {
+            return Ok(Some(Present::Count(publication.count_rows(db).await?)));
+        }
+        if publication.mode == Mode::Upsert
+            && table::has_more_than(db, &publication.table.name, &Default::default(), drop_rows * SCAN_RATIO).await?
+        {
+            return Ok(None);
+        }
+        Ok(Some(Present::Rows(Live::read(db, publication, self.importer.job.parallel).await?.into())))
+    }
+
+    /// Returns the query's result, and counts what it filtered and rejected.
+    async fn run_select(
+        &self,
+        db: &mut Connection,
+        facts: &Facts,
+        publication: &Publication,
+        staged: &mut Staged,
+        select: Select,
+        rows: Incoming,
+    ) -> Result<Incoming> {
+        let (job, scope) = (&self.importer.job, self.scope(&publication.table)?);
+        let selected = select.publishable(db, rows, publication, &scope, &job.format).await?;
+        let counts = &mut staged.counts;
+        (counts.rejected, counts.loaded) =
+            (counts.rejected + selected.rejected, counts.loaded.saturating_sub(selected.rejected));
+        counts.filtered = counts.loaded.saturating_sub(selected.incoming.count());
+        if let Some(first) = selected.rejects.first() {
+            staged.check_rejects(job.max_rejects, &format!("the result of select: {first}"))?;
+        }
+        parts::save_rejects(db, facts.drop.id, 0, &selected.rejects).await?;
+        Ok(selected.incoming)
     }
 
     async fn write_difference(
@@ -240,7 +272,7 @@ impl Run<'_> {
                         owner: facts.drop.id,
                         number,
                         content: Content::Keys,
-                        data: &incoming.keys.read(entry)?.pack(true),
+                        data: &incoming.keys.read(entry.extent)?.pack(true),
                     }
                     .encode(dialect),
                 ))

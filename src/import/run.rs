@@ -3,6 +3,7 @@
 use super::facts::Facts;
 use super::gate::Look;
 use super::plan::{Plan, Situation};
+use super::staging_copy::StagingCopy;
 use super::{Failure, Importer, PartCounts, Request, Summary, WORKER};
 use crate::bucket::{Listing, Patience};
 use crate::db::TableName;
@@ -12,6 +13,7 @@ use crate::model::{Counts, Hold, Outcome, PartState};
 use backon::BackoffBuilder;
 use jiff::Timestamp;
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 const MOST_NOTES: usize = 20;
@@ -32,6 +34,7 @@ pub struct Run<'a> {
     pub made_table: bool,
     /// Under `append`: rows that gave way to corrected ones.
     pub removed: u64,
+    pub staging_copy: Arc<StagingCopy>,
     pub summary: Summary,
     said: HashSet<String>,
     started: Instant,
@@ -93,6 +96,7 @@ impl<'a> Run<'a> {
             found_work: false,
             made_table: false,
             removed: 0,
+            staging_copy: Arc::default(),
             summary,
             said: HashSet::new(),
             started: Instant::now(),

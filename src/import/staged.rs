@@ -1,10 +1,10 @@
 //! A drop whose parts are all staged, and its rows read back from staging.
 
-use super::Importer;
 use super::facts::{Facts, lock_all};
 use super::loading::check_promise;
+use super::run::Run;
+use super::staging_copy::CopiedChunk;
 use crate::bucket::Listing;
-use crate::config::Format;
 use crate::config::Limit;
 use crate::db::{Connection, Database};
 use crate::error::{Kind, Result};
@@ -14,7 +14,7 @@ use crate::model::text::counted;
 use crate::model::{Batch, Column, Counts};
 use crate::table::select::common_kind;
 use crate::table::{Conformer, Incoming, Newer, Publication, Spool};
-use std::{collections::HashMap, sync::Arc};
+use std::collections::HashMap;
 use tokio_util::task::AbortOnDropHandle;
 
 pub struct Staged {
@@ -64,54 +64,89 @@ impl Staged {
             .remedy("Correct that, or let the other rows load with --max-rejects."))
     }
 
-    /// Starts reading at once, over a second connection, so that the first can read the table meanwhile.
+    /// Starts reading at once, apart from the publishing connection, so that the table can be read meanwhile.
     pub fn read(
         &self,
-        importer: &Importer,
+        run: &Run,
         columns: &[Column],
         incoming: Incoming,
     ) -> impl Future<Output = Result<Incoming>> + use<> {
-        let (database, format) = (importer.database.clone(), importer.job.format.clone());
-        let reading = read_rows(database, format, self.parts.clone(), columns.to_vec(), incoming);
+        let (disk, copies) = run.staging_copy.take(&self.parts);
+        let source = |((part, copy), rank): ((&Part, _), u64)| {
+            let conformer = Conformer::new(&part.staged_columns.0, columns, &run.importer.job.format);
+            (part.chunks > 0).then_some((part.id, Source { rank, conformer, copy }))
+        };
+        let sources = self.parts.iter().zip(copies).zip(0..).filter_map(source).collect();
+        let expected = self.parts.iter().map(Part::rows_loaded).sum();
+        let reading = read_rows(run.importer.database.clone(), sources, expected, incoming.on(disk));
         let reading = AbortOnDropHandle::new(tokio::spawn(reading));
         async { reading.await? }
     }
 }
 
+/// One part's staged rows.
+struct Source {
+    rank: u64,
+    conformer: Option<Conformer>,
+    copy: Option<Vec<CopiedChunk>>,
+}
+
+impl Source {
+    /// `packed` is `batch` as it was staged, if that is at hand.
+    fn add(
+        &mut self,
+        incoming: &mut Incoming,
+        number: u64,
+        content: Content,
+        batch: Batch,
+        packed: Option<&[u8]>,
+    ) -> Result<()> {
+        let (batch, packed) = match &mut self.conformer {
+            Some(conformer) => (conformer.conform(&batch)?, None),
+            None => (batch, packed),
+        };
+        match (content, packed) {
+            (Content::Rows, Some(packed)) => incoming.push_packed((self.rank, number), packed, &batch),
+            (Content::Rows, None) => incoming.push_packed((self.rank, number), &batch.pack(true), &batch),
+            _ => batch.rows().try_for_each(|row| incoming.rejected.push_row(row)),
+        }
+    }
+}
+
 async fn read_rows(
     database: Database,
-    format: Arc<Format>,
-    parts: Vec<Part>,
-    columns: Vec<Column>,
+    mut sources: HashMap<i64, Source>,
+    expected: u64,
     mut incoming: Incoming,
 ) -> Result<Incoming> {
-    let plan = |(rank, part): (usize, &Part)| {
-        (part.id, (rank as u64, Conformer::new(&part.staged_columns.0, &columns, &format)))
-    };
-    let mut by_part: HashMap<_, _> = parts.iter().enumerate().filter(|(_, part)| part.chunks > 0).map(plan).collect();
-    let owners = by_part.keys().copied().collect();
-    let mut take = |chunk: Chunk| {
-        let Some((rank, conformer)) = by_part.get_mut(&chunk.owner) else { return Ok(()) };
-        let batch = Batch::unpack(chunk.data)?;
-        let conformed = conformer.as_mut().map(|conformer| conformer.conform(&batch)).transpose()?;
-        match (chunk.content, &conformed) {
-            (Content::Rows, None) => incoming.push_packed((*rank, chunk.number), chunk.data, &batch),
-            (Content::Rows, Some(conformed)) => {
-                incoming.push_packed((*rank, chunk.number), &conformed.pack(true), conformed)
+    let uncopied: Vec<_> = sources.iter().filter(|(_, source)| source.copy.is_none()).map(|(id, _)| *id).collect();
+    for source in sources.values_mut() {
+        for CopiedChunk { number, content, extent, rows } in source.copy.take().into_iter().flatten() {
+            if content == Content::Rows && source.conformer.is_none() {
+                incoming.adopt((source.rank, number), extent, rows)?;
+            } else {
+                let batch = incoming.rows.read(extent)?;
+                source.add(&mut incoming, number, content, batch, None)?;
             }
-            _ => conformed.as_ref().unwrap_or(&batch).rows().try_for_each(|row| incoming.rejected.push_row(row)),
+            tokio::task::yield_now().await;
         }
-    };
-    let mut db = database.connect().await?;
-    db.begin_reading().await?;
-    staging::read(&mut db, owners, &mut take).await?;
-    db.rollback().await;
-    match parts.iter().map(Part::rows_loaded).sum::<u64>() {
-        expected if expected == incoming.count() => Ok(incoming),
-        expected => Err(Kind::Data
-            .error(format!("staging has {} rows where the ledger counts {expected}", incoming.count()))
-            .remedy("Load the drop again with --reload.")),
     }
+    if !uncopied.is_empty() {
+        let mut take = |Chunk { owner, number, content, data }: Chunk| match sources.get_mut(&owner) {
+            Some(source) => source.add(&mut incoming, number, content, Batch::unpack(data)?, Some(data)),
+            None => Ok(()),
+        };
+        let mut db = database.connect().await?;
+        db.begin_reading().await?;
+        staging::read(&mut db, uncopied, &mut take).await?;
+        db.rollback().await;
+    }
+    if incoming.count() != expected {
+        return Err(Kind::Data
+            .error(format!("staging has {} rows where the ledger counts {expected}", incoming.count()))
+            .remedy("Load the drop again with --reload."));
+    }
+    Ok(incoming)
 }
 
 pub(super) async fn read_newer_keys(db: &mut Connection, drop: &Drop, publication: &Publication) -> Result<Newer> {

@@ -9,6 +9,7 @@ use super::load::SMALL_AT_ONCE;
 use super::loading::Loading;
 use super::plan::Task;
 use super::progress::Pace;
+use super::staging_copy::StagingCopy;
 use super::writer::Writer;
 use super::{Progress, WORKER};
 use crate::bucket::Fetcher;
@@ -33,6 +34,7 @@ pub struct Loader {
     pub target: Arc<Target>,
     pub table: Option<Table>,
     pub copies: Arc<Copies>,
+    pub staging_copy: Arc<StagingCopy>,
     /// What the survey already failed on, by URL.
     pub unreadable: Arc<HashMap<String, Error>>,
     /// In MySQL, one transaction's DELETE would wait on another's new rows, and the two would deadlock.
@@ -268,7 +270,14 @@ impl Loader {
         failpoint("after-commit")?;
 
         self.report(&ended_parts);
-        let notes = ended.iter().flat_map(|index| std::mem::take(&mut loadings[*index].notes)).collect();
+        let mut notes = Vec::new();
+        for index in ended {
+            let loading = &mut loadings[index];
+            notes.append(&mut loading.notes);
+            if loading.part.state == PartState::Staged {
+                self.staging_copy.confirm(&loading.part, std::mem::take(&mut loading.copied));
+            }
+        }
         fates.push(Fate::Loaded { notes, removed });
         fates.append(&mut set_aside);
         Ok(())

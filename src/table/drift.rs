@@ -40,7 +40,7 @@ pub fn drifting_columns(columns: &[Column], incoming: &mut Incoming, live: &Live
             break;
         }
         seen += entry.rows;
-        for row in incoming.rows.read(entry)?.rows().map(fields) {
+        for row in incoming.rows.read(entry.extent)?.rows().map(fields) {
             for index in anchors.iter().filter_map(|place| by_anchor.get(&(*place, row[*place]))) {
                 let differing: Vec<_> =
                     (0..columns.len()).filter(|place| row[*place] != sample[*index][*place]).collect();

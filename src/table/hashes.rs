@@ -19,6 +19,11 @@ const MOST_IN_MEMORY: usize = 1 << 20;
 /// Unknown to whoever wrote the files, so that no two rows can be made to collide.
 static SEED: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(0));
 
+#[inline]
+pub fn of(row: &[u8]) -> u128 {
+    xxhash_rust::xxh3::xxh3_128_with_seed(row, *SEED)
+}
+
 /// A set of row ordinals.
 #[derive(Debug, Clone, Default)]
 pub struct Marks {
@@ -92,8 +97,7 @@ impl Hashes {
     }
 
     #[inline]
-    pub fn push(&mut self, row: &[u8]) -> Result<()> {
-        let hash = xxhash_rust::xxh3::xxh3_128_with_seed(row, *SEED);
+    pub fn push(&mut self, hash: u128) -> Result<()> {
         let (pages, open) = &mut self.partitions[(hash >> 120) as usize];
         let ordinal = u32::try_from(self.count).map_err(|_| {
             Kind::Data.error("there are more than 4 billion rows to compare").remedy("Split them with --scope.")
@@ -101,7 +105,7 @@ impl Hashes {
         open.extend_from_slice(&(hash << 32 | u128::from(ordinal)).to_le_bytes());
         self.count += 1;
         if open.len() == PAGE {
-            pages.push(self.disk.append(open)?);
+            pages.push(self.disk.append(open)?.offset);
             open.clear();
         }
         Ok(())
@@ -192,7 +196,7 @@ mod tests {
     fn equal_rows_pair_one_to_one_across_pages_on_disk() {
         let hashes = |rows: &mut dyn Iterator<Item = u32>| {
             let mut hashes = Hashes::default();
-            rows.for_each(|row| hashes.push(&row.to_le_bytes()).unwrap());
+            rows.for_each(|row| hashes.push(of(&row.to_le_bytes())).unwrap());
             hashes
         };
         let mut ours = hashes(&mut (0..300_000).chain([7, 7]));

@@ -1,8 +1,8 @@
 //! A drop's rows on their way to the table.
 
-use super::hashes::{Hashes, Marks};
+use super::hashes::{self, Hashes, Marks};
 use super::scratch::{self, SEQUENCE};
-use super::{Publication, Spool};
+use super::{Disk, Extent, Publication, Spool};
 use crate::config::Format;
 use crate::db::Connection;
 use crate::decode::{Caster, Cell, CellKind};
@@ -46,6 +46,11 @@ impl Incoming {
         Incoming { key, is_compared: !publication.rebuilds, ..Incoming::default() }
     }
 
+    /// Keeps its rows on a disk that already holds some of them.
+    pub fn on(self, disk: Disk) -> Self {
+        Incoming { rows: Spool::on(disk), ..self }
+    }
+
     /// How many rows are to be published.
     pub fn count(&self) -> u64 {
         self.rows.rows() - self.duplicates.count()
@@ -60,6 +65,15 @@ impl Incoming {
         batch.rows().try_for_each(|row| self.hash(row))
     }
 
+    /// Takes a packed batch that already lies on the disk of `rows`.
+    pub fn adopt(&mut self, rank: (u64, u64), extent: Extent, rows: usize) -> Result<()> {
+        self.rows.adopt(rank, extent, rows);
+        if !self.is_compared && self.key.is_empty() {
+            return Ok(());
+        }
+        self.rows.read(extent)?.rows().try_for_each(|row| self.hash(row))
+    }
+
     pub fn push_row(&mut self, row: &[u8]) -> Result<()> {
         self.rows.push_row(row)?;
         self.hash(row)
@@ -68,7 +82,7 @@ impl Incoming {
     #[inline]
     fn hash(&mut self, row: &[u8]) -> Result<()> {
         if self.is_compared {
-            self.hashes.push(row)?;
+            self.hashes.push(hashes::of(row))?;
         }
         if self.key.is_empty() {
             return Ok(());
@@ -89,7 +103,7 @@ impl Incoming {
                 _ => self.has_doubtful_keys = true,
             }
         }
-        self.key_hashes.push(folded)?;
+        self.key_hashes.push(hashes::of(folded))?;
         self.keys.push_row(key)
     }
 

@@ -1,12 +1,17 @@
 //! One read of the table's rows, which keeps only their hashes and where they are.
 
-use super::{Incoming, Publication, Spool, hashes::Hashes, scratch};
-use crate::db::Connection;
-use crate::error::Result;
-use crate::model::{Batch, Column, Mode, Values};
+use super::hashes::{self, Hashes};
+use super::{Incoming, Publication, Spool, scratch};
+use crate::db::{Connection, Database, Share};
+use crate::error::{Result, failpoint};
+use crate::model::{Batch, Column, ColumnType, Mode, Values};
+use std::sync::{Arc, Mutex, MutexGuard};
+use tokio::task::JoinSet;
 
 /// Enough rows to tell which columns always differ.
 const SAMPLE_ROWS: usize = 500;
+/// How many rows a reader hashes before it takes the lock that it shares with the others.
+const ROWS_AT_ONCE: usize = 4096;
 
 #[derive(Default)]
 pub struct Live {
@@ -21,10 +26,20 @@ impl Live {
         self.hashes.count()
     }
 
-    /// Reads every row in scope.
-    pub async fn read(db: &mut Connection, publication: &Publication) -> Result<Live> {
-        let from = format!("FROM {} AS t WHERE {}", publication.name, publication.in_scope);
-        Self::scan(db, publication, &from).await
+    /// Reads every row in scope, over up to `connections` connections.
+    pub async fn read(db: &mut Connection, publication: &Publication, connections: usize) -> Result<Live> {
+        let scan = Scan::prepare(db, publication, &publication.in_scope).await?;
+        let shares = db.divide(&publication.table.name, connections).await?;
+        if !shares.is_empty() {
+            let reading = scan.afresh().read_shares(db.database().clone(), shares);
+            match db.while_alive(reading).await? {
+                Ok(live) => return Ok(live),
+                // There may be no connection to spare, or an ALTER TABLE may be waiting for this transaction.
+                Err(error) => tracing::debug!("reading the table over one connection, after: {}", error.message),
+            }
+        }
+        scan.read(db, "").await?;
+        Ok(scan.finish())
     }
 
     /// Reads only the rows that have one of the drop's keys, which is all that a small upsert needs of a large table.
@@ -36,31 +51,95 @@ impl Live {
         let key = publication.key_columns();
         scratch::fill(db, "bucketload_wanted", (&key, &key), &mut incoming.keys, None, &scratch::as_it_is).await?;
         let names = db.dialect().list("", &key);
-        let from = format!("FROM {} AS t WHERE ({names}) IN (SELECT {names} FROM bucketload_wanted)", publication.name);
-        Self::scan(db, publication, &from).await
+        let scan =
+            Scan::prepare(db, publication, &format!("({names}) IN (SELECT {names} FROM bucketload_wanted)")).await?;
+        scan.read(db, "").await?;
+        Ok(scan.finish())
     }
+}
 
-    async fn scan(db: &mut Connection, publication: &Publication, from: &str) -> Result<Live> {
-        let removes = publication.mode == Mode::Replace;
-        let mut leading: Vec<Column> = Vec::new();
+/// Its clones all add to one `Live`.
+#[derive(Clone)]
+struct Scan {
+    query: String,
+    kinds: Vec<ColumnType>,
+    /// How many values come before those that are compared, and how many are kept as the row's place.
+    leading: usize,
+    kept: usize,
+    live: Arc<Mutex<Live>>,
+}
+
+impl Scan {
+    async fn prepare(db: &mut Connection, publication: &Publication, condition: &str) -> Result<Scan> {
+        let (mut leading, removes) = (Vec::<Column>::new(), publication.mode == Mode::Replace);
         if removes {
             db.execute_any(db.dialect().pin_locators()).await?;
             leading = [publication.key_columns(), publication.table.locator.clone()].concat();
         }
         let columns = [&leading[..], &publication.columns].concat();
-        let kinds: Vec<_> = columns.iter().map(|column| column.kind.clone()).collect();
-        let (mut live, by_value) = (Live::default(), publication.locates_by_value());
+        Ok(Scan {
+            query: format!("SELECT {} FROM {} AS t WHERE {condition}", publication.read(&columns), publication.name),
+            kinds: columns.iter().map(|column| column.kind.clone()).collect(),
+            leading: leading.len(),
+            kept: if removes && publication.locates_by_value() { columns.len() } else { leading.len() },
+            live: Arc::default(),
+        })
+    }
+
+    fn afresh(&self) -> Scan {
+        Scan { live: Arc::default(), ..self.clone() }
+    }
+
+    fn live(&self) -> MutexGuard<'_, Live> {
+        self.live.lock().expect("nothing panics under this lock")
+    }
+
+    fn finish(self) -> Live {
+        std::mem::take(&mut self.live())
+    }
+
+    async fn read_shares(self, database: Database, shares: Vec<Share>) -> Result<Live> {
+        let mut readers = JoinSet::new();
+        for share in shares {
+            let (scan, database) = (self.clone(), database.clone());
+            readers.spawn(async move {
+                let mut db = database.connect().await?;
+                db.begin_share(&share).await?;
+                scan.read(&mut db, &format!("AND {}", share.condition)).await?;
+                failpoint("after-share")?;
+                db.commit().await
+            });
+        }
+        while let Some(read) = readers.join_next().await {
+            read??;
+        }
+        Ok(self.finish())
+    }
+
+    async fn read(&self, db: &mut Connection, narrower: &str) -> Result<()> {
+        let (mut hashes, mut places, mut is_sampling) = (Vec::new(), Batch::default(), true);
         let mut take = |row: &[u8]| {
-            let (place, values) = Values::split(row, leading.len());
-            if live.sample.len() < SAMPLE_ROWS && !live.sample.is_full() {
-                live.sample.push(values);
+            let (leading, values) = Values::split(row, self.leading);
+            if is_sampling {
+                let sample = &mut self.live().sample;
+                sample.push(values);
+                is_sampling = sample.len() < SAMPLE_ROWS && !sample.is_full();
             }
-            if removes {
-                live.places.push_row(if by_value { row } else { place })?;
+            if self.kept > 0 {
+                places.push(if self.kept > self.leading { row } else { leading });
             }
-            live.hashes.push(values)
+            hashes.push(hashes::of(values));
+            if hashes.len() < ROWS_AT_ONCE && !places.is_full() { Ok(()) } else { self.add(&mut hashes, &mut places) }
         };
-        db.scan(&format!("SELECT {} {from}", publication.read(&columns)), &kinds, &mut take).await?;
-        Ok(live)
+        db.scan(&format!("{} {narrower}", self.query), &self.kinds, &mut take).await?;
+        self.add(&mut hashes, &mut places)
+    }
+
+    fn add(&self, hashes: &mut Vec<u128>, places: &mut Batch) -> Result<()> {
+        let mut live = self.live();
+        hashes.drain(..).try_for_each(|hash| live.hashes.push(hash))?;
+        live.places.push_batch(places)?;
+        places.clear();
+        Ok(())
     }
 }

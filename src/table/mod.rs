@@ -21,7 +21,7 @@ pub use incoming::{Conformer, Incoming};
 pub use keyed::Newer;
 pub use live::Live;
 pub use publication::{ChangeLog, Difference, Publication};
-pub use spool::{Disk, Spool};
+pub use spool::{Disk, Extent, Spool};
 
 use crate::db::{Connection, Dialect, Table, TableName};
 use crate::decode::{Caster, Cell, find_column};

@@ -36,7 +36,7 @@ pub async fn copy(
             let is_wanted = |index: &u64| only.is_none_or(|only| only.contains(entry.first_ordinal + index));
             let mut wanted = (0..entry.rows).filter(is_wanted).peekable();
             if wanted.peek().is_some() {
-                let batch = spool.read(entry)?;
+                let batch = spool.read(entry.extent)?;
                 for index in wanted {
                     shape(
                         Place { ordinal: entry.first_ordinal + index, sequence: sequence + index },

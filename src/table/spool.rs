@@ -18,14 +18,27 @@ impl Default for Disk {
     }
 }
 
+#[derive(Clone, Copy)]
+pub struct Extent {
+    pub offset: u64,
+    pub size: usize,
+}
+
 impl Disk {
-    pub fn append(&mut self, bytes: &[u8]) -> Result<u64> {
-        if !std::mem::replace(&mut self.is_at_end, true) {
-            self.file.seek(SeekFrom::End(0)).map_err(Error::temporary_disk)?;
+    /// After an error, what was written before can still be read, and more can be written.
+    pub fn append(&mut self, bytes: &[u8]) -> Result<Extent> {
+        let extent = Extent { offset: self.length, size: bytes.len() };
+        if !std::mem::take(&mut self.is_at_end) {
+            self.file.seek(SeekFrom::Start(self.length)).map_err(Error::temporary_disk)?;
         }
         self.file.write_all(bytes).map_err(Error::temporary_disk)?;
-        self.length += bytes.len() as u64;
-        Ok(self.length - bytes.len() as u64)
+        (self.length, self.is_at_end) = (self.length + bytes.len() as u64, true);
+        Ok(extent)
+    }
+
+    pub fn fetch(&mut self, extent: Extent) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; extent.size];
+        self.read(extent.offset, &mut bytes).map(|()| bytes)
     }
 
     pub fn read(&mut self, offset: u64, bytes: &mut [u8]) -> Result<()> {
@@ -46,22 +59,33 @@ pub struct Spool {
 #[derive(Clone, Copy)]
 pub struct Entry {
     rank: (u64, u64),
-    offset: u64,
-    size: usize,
+    pub extent: Extent,
     pub first_ordinal: u64,
     pub rows: u64,
 }
 
 impl Spool {
+    pub fn on(disk: Disk) -> Self {
+        Spool { disk, ..Spool::default() }
+    }
+
     pub fn rows(&self) -> u64 {
         self.rows + self.open.len() as u64
     }
 
     pub fn push_packed(&mut self, rank: (u64, u64), packed: &[u8], rows: usize) -> Result<()> {
-        let offset = self.disk.append(packed)?;
-        self.entries.push(Entry { rank, offset, size: packed.len(), first_ordinal: self.rows, rows: rows as u64 });
+        self.disk.append(packed).map(|extent| self.adopt(rank, extent, rows))
+    }
+
+    /// Takes a packed batch that already lies on the disk.
+    pub fn adopt(&mut self, rank: (u64, u64), extent: Extent, rows: usize) {
+        self.entries.push(Entry { rank, extent, first_ordinal: self.rows, rows: rows as u64 });
         self.rows += rows as u64;
-        Ok(())
+    }
+
+    /// For batches that arrive in their order.
+    pub fn push_batch(&mut self, batch: &Batch) -> Result<()> {
+        if batch.is_empty() { Ok(()) } else { self.push_packed((u64::MAX, self.rows), &batch.pack(false), batch.len()) }
     }
 
     /// For rows that arrive in their order.
@@ -73,9 +97,7 @@ impl Spool {
 
     fn flush(&mut self) -> Result<()> {
         let mut open = std::mem::take(&mut self.open);
-        if !open.is_empty() {
-            self.push_packed((u64::MAX, self.rows), &open.pack(false), open.len())?;
-        }
+        self.push_batch(&open)?;
         open.clear();
         self.open = open;
         Ok(())
@@ -87,9 +109,7 @@ impl Spool {
         Ok(self.entries.clone())
     }
 
-    pub fn read(&mut self, entry: Entry) -> Result<Batch> {
-        let mut packed = vec![0; entry.size];
-        self.disk.read(entry.offset, &mut packed)?;
-        Batch::unpack(&packed)
+    pub fn read(&mut self, extent: Extent) -> Result<Batch> {
+        Batch::unpack(&self.disk.fetch(extent)?)
     }
 }

@@ -11,6 +11,7 @@ mod rejects;
 mod replace;
 mod round_trip;
 mod select;
+mod shares;
 mod tables;
 mod types;
 mod upsert;

@@ -3,11 +3,12 @@
 mod catalog;
 mod dialect;
 mod read;
+mod shares;
 mod write;
 
 pub use dialect::Postgres;
 
-use super::{Dialect, Fault, Record, RowSink, RowSource, Session, Table, TableName, text};
+use super::{Dialect, Fault, Record, RowSink, RowSource, Session, Share, Table, TableName, text};
 use crate::error::{Error, Result};
 use crate::model::{Column, ColumnType};
 use sqlx::postgres::{PgConnectOptions, PgConnection, PgDatabaseError};
@@ -74,14 +75,15 @@ impl Session for PgConnection {
     }
 
     async fn begin(&mut self, timeout: Duration) -> Result<Option<String>> {
-        let milliseconds = timeout.as_millis().min(i32::MAX as u128);
-        // A trigger's notices are not read during COPY, and enough of them would block both ends.
-        let begin = format!(
-            "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL client_min_messages = error; SET LOCAL jit = off; \
-             SET LOCAL idle_in_transaction_session_timeout = {milliseconds}; SET LOCAL tcp_user_timeout = {milliseconds}; \
-             SELECT pg_backend_pid()"
-        );
-        Ok(self.records(&begin).await?.into_iter().flatten().next().flatten())
+        begin(self, "BEGIN ISOLATION LEVEL READ COMMITTED", timeout).await
+    }
+
+    async fn divide(&mut self, table: &TableName, most: usize) -> Result<Vec<Share>> {
+        shares::divide(self, table, most).await
+    }
+
+    async fn begin_share(&mut self, share: &Share, timeout: Duration) -> Result<Option<String>> {
+        begin(self, &share.opening, timeout).await
     }
 
     async fn resolve(&mut self, name: &TableName) -> Result<TableName> {
@@ -91,6 +93,17 @@ impl Session for PgConnection {
     async fn describe(&mut self, name: &TableName) -> Result<Option<Table>> {
         catalog::describe(self, name).await
     }
+}
+
+async fn begin(session: &mut PgConnection, opening: &str, timeout: Duration) -> Result<Option<String>> {
+    let milliseconds = timeout.as_millis().min(i32::MAX as u128);
+    // A trigger's notices are not read during COPY, and enough of them would block both ends.
+    let begin = format!(
+        "{opening}; SET LOCAL client_min_messages = error; SET LOCAL jit = off; \
+         SET LOCAL idle_in_transaction_session_timeout = {milliseconds}; SET LOCAL tcp_user_timeout = {milliseconds}; \
+         SELECT pg_backend_pid()"
+    );
+    Ok(session.records(&begin).await?.into_iter().flatten().next().flatten())
 }
 
 fn explain(error: sqlx::Error) -> Error {
