@@ -86,10 +86,15 @@ impl Download {
         if self.body_offset > self.object.size { Err(rewritten()) } else { Ok(Some(bytes)) }
     }
 
-    /// Reads what is left, and returns a hash of the whole file if it was read from its start.
+    /// Reads what is left, and returns the digest.
     pub async fn finish(mut self) -> Result<Option<String>> {
         while self.next().await?.is_some() {}
-        Ok(self.digest.map(|digest| format!("{:032x}", digest.digest128())))
+        Ok(self.digest())
+    }
+
+    /// A hash of what has been read, if that began at the file's start.
+    pub fn digest(&self) -> Option<String> {
+        self.digest.as_ref().map(|digest| format!("{:032x}", digest.digest128()))
     }
 
     pub async fn read_all(&mut self) -> Result<Vec<u8>> {

@@ -38,6 +38,14 @@ impl Start {
         Start { loader: loader.clone(), loading: loading.clone(), keeps_rows: is_careful || loader.pace.is_some() }
     }
 
+    /// Dropping the guard stops the download.
+    fn input(&self) -> (Input, DropGuard) {
+        let (Start { loader, loading, .. }, abandoned) = (self, CancellationToken::new());
+        let offset = loading.part.resume.0.as_ref().map_or(0, |resume| resume.offset());
+        let input = Input::open(&loader.fetcher, &loader.copies, &loading.task.object, offset, abandoned.clone());
+        (input.counted_in(&loader.progress), abandoned.drop_guard())
+    }
+
     fn decode(self, mut input: Input, pieces: mpsc::Sender<Prepared>) -> End {
         let (Loader { job, target, unreadable, database, staging_copy, .. }, Loading { task, part, tag, .. }) =
             (&self.loader, &self.loading);
@@ -80,22 +88,31 @@ pub struct Feed {
 }
 
 impl Feed {
-    /// `gathers`: wait for the whole part, unless it unpacks to more than a small one should.
-    pub async fn open(start: Start, gathers: bool) -> Feed {
-        let (abandoned, (sender, pieces)) = (CancellationToken::new(), mpsc::channel(QUEUED_PIECES));
-        let (loader, loading) = (&start.loader, &start.loading);
-        let offset = loading.part.resume.0.as_ref().map_or(0, |resume| resume.offset());
-        let input = Input::open(&loader.fetcher, &loader.copies, &loading.task.object, offset, abandoned.clone())
-            .counted_in(&loader.progress);
-        let decoder = tokio::task::spawn_blocking(move || start.decode(input, sender));
-        let mut feed = Feed { pieces, decoder, gathered: VecDeque::new(), end: None, _abandon: abandoned.drop_guard() };
-        while gathers && feed.end.is_none() && feed.gathered.len() < QUEUED_PIECES {
+    pub fn open(start: Start) -> Feed {
+        let (input, abandon) = start.input();
+        Feed::over(input, start, abandon)
+    }
+
+    /// Waits for the whole of a small part, unless it unpacks to more than one should. Many are downloaded at once, but
+    /// each thread that has decoded one keeps memory of its own, so they take turns at that.
+    pub async fn gather(start: Start) -> Feed {
+        let (mut input, abandon) = start.input();
+        input.fetch_whole().await;
+        let _turn = start.loader.decoding.clone().acquire_owned().await;
+        let mut feed = Feed::over(input, start, abandon);
+        while feed.end.is_none() && feed.gathered.len() < QUEUED_PIECES {
             match feed.pieces.recv().await {
                 Some(prepared) => feed.gathered.push_back(prepared),
                 None => feed.end = Some(feed.finish().await),
             }
         }
         feed
+    }
+
+    fn over(input: Input, start: Start, abandon: DropGuard) -> Feed {
+        let (sender, pieces) = mpsc::channel(QUEUED_PIECES);
+        let decoder = tokio::task::spawn_blocking(move || start.decode(input, sender));
+        Feed { pieces, decoder, gathered: VecDeque::new(), end: None, _abandon: abandon }
     }
 
     pub fn is_whole(&self) -> bool {

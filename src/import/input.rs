@@ -56,6 +56,8 @@ impl Copies {
 enum Origin {
     Download(Box<Download>),
     Copy(Arc<Copies>, std::vec::IntoIter<Extent>, Option<String>),
+    /// All of it has been downloaded, and this is how that ended.
+    Ended(Result<Option<String>>),
 }
 
 pub struct Input {
@@ -86,6 +88,28 @@ impl Input {
         Input { progress: Some(progress.clone()), ..self }
     }
 
+    /// Downloads a small file whole, so that no thread has to wait for it. A failure shows when it is read.
+    pub async fn fetch_whole(&mut self) {
+        let Origin::Download(download) = &mut self.origin else { return };
+        let ended = match download.read_all().await {
+            Ok(bytes) => {
+                let digest = download.digest();
+                self.take_chunk(bytes.into());
+                Ok(digest)
+            }
+            Err(error) => Err(error),
+        };
+        self.origin = Origin::Ended(ended);
+    }
+
+    fn take_chunk(&mut self, chunk: Bytes) {
+        if let Some(progress) = &self.progress {
+            progress.bytes_done.add(chunk.len() as u64);
+            progress.all_bytes.add(chunk.len() as u64);
+        }
+        self.chunk = chunk;
+    }
+
     fn next(&mut self) -> Result<Option<Bytes>> {
         match &mut self.origin {
             _ if self.abandoned.is_cancelled() => Err(crate::error::Error::stopped()),
@@ -93,6 +117,7 @@ impl Input {
                 .runtime
                 .block_on(self.abandoned.run_until_cancelled(download.next()))
                 .unwrap_or_else(|| Err(crate::error::Error::stopped())),
+            Origin::Ended(ended) => ended.clone().map(|_| None),
             Origin::Copy(copies, extents, _) => {
                 extents.next().map(|extent| Ok(copies.lock().0.fetch(extent)?.into())).transpose()
             }
@@ -104,6 +129,7 @@ impl Input {
         match self.origin {
             Origin::Download(download) => self.runtime.block_on(download.finish()),
             Origin::Copy(_, _, digest) => Ok(digest),
+            Origin::Ended(ended) => ended,
         }
     }
 }
@@ -111,11 +137,8 @@ impl Input {
 impl Read for Input {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.chunk.is_empty() {
-            self.chunk = self.next()?.unwrap_or_default();
-            if let Some(progress) = &self.progress {
-                progress.bytes_done.add(self.chunk.len() as u64);
-                progress.all_bytes.add(self.chunk.len() as u64);
-            }
+            let chunk = self.next()?.unwrap_or_default();
+            self.take_chunk(chunk);
         }
         let length = buffer.len().min(self.chunk.len());
         self.chunk.copy_to_slice(&mut buffer[..length]);

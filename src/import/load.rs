@@ -12,12 +12,12 @@ use crate::ledger::{Json, Part};
 use crate::model::text::counted;
 use std::collections::{HashMap, VecDeque};
 use std::{sync::Arc, time::Duration};
-use tokio::task::JoinSet;
+use tokio::{sync::Semaphore, task::JoinSet};
 
 /// A commit costs more than loading a part this small, so such parts are committed in groups.
 pub const SMALL_PART: u64 = 256 << 10;
 /// Their time goes in waiting for the bucket, so many are fetched at once.
-pub const SMALL_AT_ONCE: usize = 64;
+pub const SMALL_AT_ONCE: usize = 128;
 const MOST_IN_A_GROUP: usize = 250;
 
 impl Run<'_> {
@@ -35,11 +35,12 @@ impl Run<'_> {
             progress: importer.progress.clone(),
             pace: importer.pace.clone(),
             target: Arc::new(self.target(&mut importer.connect().await?, facts.table.as_ref(), None).await?),
-            table: facts.table.clone(),
+            table: facts.table.clone().map(Arc::new),
             copies: Arc::<Copies>::default(),
             staging_copy: self.staging_copy.clone(),
             unreadable: Arc::default(),
             replacing: Arc::default(),
+            decoding: Arc::new(Semaphore::new(job.parallel)),
         };
         if facts.table.is_some() && job.select.is_none() {
             tasks = self.run_units(&loader, tasks, &retire).await?;
@@ -58,7 +59,7 @@ impl Run<'_> {
         let (table, target) = self.fit_table(facts, &survey).await?;
         loader.unreadable =
             Arc::new(unreadable.into_iter().map(|(object, error)| (object.url, error)).collect::<HashMap<_, _>>());
-        (loader.table, loader.target) = (table, Arc::new(target));
+        (loader.table, loader.target) = (table.map(Arc::new), Arc::new(target));
         match self.run_units(&loader, tasks, &retire).await?.is_empty() {
             true => Ok(()),
             false => Err(Kind::Bug.error("a part still needs a survey after one")),

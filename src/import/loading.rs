@@ -41,7 +41,7 @@ impl Loading {
             _ => Part { state: saved.state, attempts: saved.attempts, ..saved.clone().reset() },
         };
         let tag = match part.tag {
-            _ if loader.job.mode.is_staged() || !loader.table.as_ref().is_some_and(table::has_part_id) => None,
+            _ if loader.job.mode.is_staged() || !loader.table.as_deref().is_some_and(table::has_part_id) => None,
             Some(tag) if task.replaces => Some(tag),
             // Rows that are added to an earlier version's get an id of their own, so that a reload spares those.
             Some(tag) => Some(stable_id(&[&tag.to_string()])),

@@ -23,6 +23,7 @@ use crate::model::{Mode, PartState};
 use crate::table;
 use futures::StreamExt;
 use std::{collections::HashMap, sync::Arc};
+use tokio_util::task::AbortOnDropHandle;
 
 #[derive(Clone)]
 pub struct Loader {
@@ -32,13 +33,15 @@ pub struct Loader {
     pub progress: Arc<Progress>,
     pub pace: Option<Arc<Pace>>,
     pub target: Arc<Target>,
-    pub table: Option<Table>,
+    pub table: Option<Arc<Table>>,
     pub copies: Arc<Copies>,
     pub staging_copy: Arc<StagingCopy>,
     /// What the survey already failed on, by URL.
     pub unreadable: Arc<HashMap<String, Error>>,
     /// In MySQL, one transaction's DELETE would wait on another's new rows, and the two would deadlock.
     pub replacing: Arc<tokio::sync::Mutex<()>>,
+    /// Turns at decoding small parts.
+    pub decoding: Arc<tokio::sync::Semaphore>,
 }
 
 /// What one transaction loads.
@@ -230,10 +233,17 @@ impl Loader {
         let starts: Vec<_> = loadings.iter().map(|loading| Start::new(self, loading, unit.is_careful)).collect();
         let (is_group, at_once) =
             (unit.is_group, if unit.is_group { (SMALL_AT_ONCE / self.job.parallel).max(4) } else { 1 });
-        let mut feeds = futures::stream::iter(starts).map(move |start| Feed::open(start, is_group)).buffered(at_once);
+        let open = move |start| async move {
+            if is_group {
+                AbortOnDropHandle::new(tokio::spawn(Feed::gather(start))).await
+            } else {
+                Ok(Feed::open(start))
+            }
+        };
+        let mut feeds = futures::stream::iter(starts).map(open).buffered(at_once);
         let (mut writer, mut ended, mut set_aside) = (Writer::new(self, db), Vec::new(), Vec::new());
         while let Some(feed) = writer.db.while_alive(feeds.next()).await? {
-            let (task, loading) = (&unit.tasks[*current], &mut loadings[*current]);
+            let (feed, task, loading) = (feed.map_err(Error::from)?, &unit.tasks[*current], &mut loadings[*current]);
             let written = match (is_group, feed.is_whole()) {
                 (true, false) => Err(Halt::Overtaken),
                 _ => writer.write_part(feed, loading, unit.is_careful).await,
