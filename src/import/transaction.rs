@@ -44,6 +44,8 @@ pub struct Loader {
     pub decoding: Arc<tokio::sync::Semaphore>,
 }
 
+type Fetching = AbortOnDropHandle<Result<Arc<Copies>>>;
+
 /// What one transaction loads.
 #[derive(Clone)]
 pub struct Unit {
@@ -94,6 +96,7 @@ impl Loader {
     pub async fn load(mut self, mut unit: Unit) -> Result<Vec<Fate>> {
         let mut fates = Vec::new();
         let mut db = self.database.connect().await?;
+        let fetching = self.fetch_ahead(&mut db, &unit).await?;
         self.lock(&mut db, &mut unit, &mut fates).await?;
         let unclaimed = unit.tasks.iter().filter(|task| !task.is_claimed).map(|task| task.part.id).collect();
         parts::mark_loading(&mut db, unclaimed, &WORKER).await?;
@@ -107,7 +110,12 @@ impl Loader {
         let replacing = self.replacing.clone();
         let _one_at_a_time =
             if unit.tasks.iter().any(|task| task.replaces) { Some(replacing.lock().await) } else { None };
-        self.fetch_ahead(&unit).await;
+        if let Some(fetching) = fetching {
+            match fetching.await? {
+                Ok(copies) => self.copies = copies,
+                Err(error) => self.unreadable = Arc::new([(unit.tasks[0].object.url.clone(), error)].into()),
+            }
+        }
         self.lock(&mut db, &mut unit, &mut fates).await?;
         unit.is_careful |= self.job.max_rejects != Limit::Rows(0) && !unit.is_group;
         let mut loadings: Vec<_> = unit.tasks.iter().map(|task| Loading::new(task, &self)).collect();
@@ -186,21 +194,21 @@ impl Loader {
         jobs::obey_pause(db, &self.job.name).await
     }
 
-    /// SQLite has one writer, so a part is downloaded before its turn, unless it is to resume in its middle.
-    async fn fetch_ahead(&mut self, unit: &Unit) {
-        let has_checkpoints = |task: &Task| {
-            self.job.mode.is_staged() && (task.object.size > self.job.checkpoint || task.part.resume.0.is_some())
-        };
-        if let ([task], true) = (&unit.tasks[..], self.database.has_one_writer())
-            && !has_checkpoints(task)
-            && !self.copies.has(&task.object)
-            && !self.unreadable.contains_key(&task.object.url)
+    /// SQLite has one writer, so a part is downloaded while others have their turns, unless it is to resume in its middle.
+    async fn fetch_ahead(&self, db: &mut Connection, unit: &Unit) -> Result<Option<Fetching>> {
+        let ([task], true) = (&unit.tasks[..], self.database.has_one_writer()) else { return Ok(None) };
+        let has_checkpoints =
+            self.job.mode.is_staged() && (task.object.size > self.job.checkpoint || task.part.resume.0.is_some());
+        if has_checkpoints
+            || self.copies.has(&task.object)
+            || self.unreadable.contains_key(&task.object.url)
+            || parts::find(db, vec![task.part.id]).await?.iter().all(|part| part.state.is_finished())
         {
-            self.copies = Arc::default();
-            if let Err(error) = self.copies.fetch(&self.fetcher, &task.object).await {
-                self.unreadable = Arc::new([(task.object.url.clone(), error)].into());
-            }
+            return Ok(None);
         }
+        let (copies, fetcher, object) = (Arc::<Copies>::default(), self.fetcher.clone(), task.object.clone());
+        let fetching = async move { copies.fetch(&fetcher, &object).await.map(|()| copies) };
+        Ok(Some(AbortOnDropHandle::new(tokio::spawn(fetching))))
     }
 
     /// Writes the unit's rows and commits. `current` is left at the part that was being written.

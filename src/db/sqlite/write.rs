@@ -15,34 +15,41 @@ const PARAMETERS: usize = 1000;
 pub fn encode(columns: &[Column], rows: &Batch) -> Vec<u8> {
     let (mut out, mut text) = (Vec::with_capacity(rows.bytes.len() * 3 / 2), Vec::new());
     for row in rows.rows() {
-        let mut values = Values(row);
-        for column in columns {
-            let value = values.next().unwrap_or(Value::Null);
+        for (value, column) in Values(row).zip(columns) {
+            let mut spell = |value: Value| {
+                text.clear();
+                value.write_text_as(&column.kind, &mut text);
+                Value::Text(&text).encode(&mut out)
+            };
+            // Each arm makes its value anew, since moving one whole stalls the processor on bytes just stored.
             match value {
-                Value::Bool(truth) => Value::Int(truth.into()),
+                Value::Null => Value::Null.encode(&mut out),
+                Value::Bool(truth) => Value::Int(truth.into()).encode(&mut out),
+                Value::Int(number) => Value::Int(number).encode(&mut out),
+                Value::Float(number) => Value::Float(number).encode(&mut out),
                 Value::Decimal(digits) if matches!(column.kind, ColumnType::Decimal { as_float: true, .. }) => {
-                    let plain = str::from_utf8(digits).unwrap_or_default();
-                    let (whole, decimals) = plain.split_once('.').unwrap_or((plain, ""));
-                    let exact = Some(whole)
-                        .filter(|_| decimals.bytes().all(|digit| digit == b'0'))
-                        .and_then(|whole| whole.parse().ok());
-                    exact
-                        .map(Value::Int)
-                        .or_else(|| plain.parse().ok().map(Value::Float))
-                        .unwrap_or(Value::Text(digits))
+                    as_number(digits).encode(&mut out)
                 }
-                Value::Decimal(digits) => Value::Text(digits),
-                Value::Date(_) | Value::Time(_) | Value::Timestamp(_) => {
-                    text.clear();
-                    value.write_text_as(&column.kind, &mut text);
-                    Value::Text(&text)
-                }
-                value => value,
+                Value::Decimal(text) | Value::Text(text) => Value::Text(text).encode(&mut out),
+                Value::Date(days) => spell(Value::Date(days)),
+                Value::Time(micros) => spell(Value::Time(micros)),
+                Value::Timestamp(micros) => spell(Value::Timestamp(micros)),
+                Value::Bytes(bytes) => Value::Bytes(bytes).encode(&mut out),
             }
-            .encode(&mut out);
         }
     }
     out
+}
+
+/// An integer where that is exact, since a double keeps fewer digits.
+#[inline]
+fn as_number(plain: &[u8]) -> Value<'_> {
+    let (whole, decimals) = plain.split_at(plain.iter().position(|byte| *byte == b'.').unwrap_or(plain.len()));
+    let exact = Some(whole).filter(|_| decimals.iter().skip(1).all(|digit| *digit == b'0'));
+    exact
+        .and_then(|whole| str::from_utf8(whole).ok()?.parse().ok().map(Value::Int))
+        .or_else(|| fast_float2::parse(plain).ok().map(Value::Float))
+        .unwrap_or(Value::Text(plain))
 }
 
 pub fn insert(connection: &Connection, table: &str, columns: &[Column], rows: RowSource) -> Result<()> {
