@@ -15,6 +15,8 @@ from workloads import GROUPS, Workload
 
 # These take long enough for one run to tell.
 SLOW_PEERS = {"sling", "dlt", "pgloader"}
+OURS = ["workload", "seconds", "CPU s", "servers' CPU s", "MB"]
+HEADINGS = [*OURS, "fastest peer", "its seconds", "its MB", "ratio", "target", "others"]
 
 
 def floor(workload: Workload, database: Database) -> Timing:
@@ -28,12 +30,24 @@ def floor(workload: Workload, database: Database) -> Timing:
         database.sql("UPDATE orders SET note = NULL WHERE note = ''")
         return timing
     database.fill(workload.kind)
+    if workload.engine == "sqlite":
+        return sqlite_floor(database)
     files = [SCRATCH / f"ready-{index}" for index in range(len(halves))]
     for index, file in enumerate(files):
         database.sql(rf"\copy (SELECT * FROM orders WHERE order_id % {len(files)} = {index}) TO {file} (FORMAT binary)")
     database.sql("TRUNCATE orders")
     database.settle()
     return timed(*(database.client(rf"\copy orders FROM {file} (FORMAT binary)") for file in files))
+
+
+def sqlite_floor(database: Database) -> Timing:
+    """Copies the table's rows in again from a second file. The WHERE keeps SQLite from copying them as raw records."""
+    ready = database.file.with_suffix(".db-ready")
+    database.sql(f"VACUUM INTO '{ready}'; DELETE FROM orders; VACUUM")
+    database.settle()
+    copy = f"PRAGMA synchronous = FULL; ATTACH '{ready}' AS r; INSERT INTO orders SELECT * FROM r.orders WHERE 1"
+    program = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])"
+    return timed([sys.executable, "-c", program, str(database.file), copy])
 
 
 def run(workload: Workload, side: str) -> tuple[Timing, Database]:
@@ -88,6 +102,7 @@ def measure(workload: Workload, runs: int) -> dict[str, Timing]:
             statistics.median(timing.seconds for timing in all_runs),
             statistics.median(timing.cpu_seconds for timing in all_runs),
             max(timing.megabytes for timing in all_runs),
+            statistics.median(timing.server_seconds for timing in all_runs),
         )
         for side, all_runs in timings.items()
     }
@@ -107,20 +122,21 @@ def main() -> None:
 
     workloads = [workload for name in arguments.names for workload in by_name.get(name, [])]
     if workloads:
-        print("| workload | seconds | CPU s | MB | fastest peer | its seconds | its MB | ratio | target | others |")
-        print("| --- | --: | --: | --: | --- | --: | --: | --: | --: | --- |")
+        print(f"| {' | '.join(HEADINGS)} |")
+        print("| --- | --: | --: | --: | --: | --- | --: | --: | --: | --: | --- |")
     ratios = []
     for workload in workloads:
         timings = measure(workload, arguments.runs)
         ours = timings.pop("bucketload")
-        cells = [workload.name, f"{ours.seconds:.2f}", f"{ours.cpu_seconds:.2f}", f"{ours.megabytes:.0f}"]
+        cells = [workload.name, f"{ours.seconds:.2f}", f"{ours.cpu_seconds:.2f}"]
+        cells += [f"{ours.server_seconds:.2f}", f"{ours.megabytes:.0f}"]
         if peers := [side for side in timings if side != "floor"]:
             fastest = min(peers, key=lambda side: timings[side].seconds)
             best = timings.pop(fastest)
             ratios.append((workload.name, best.seconds / ours.seconds, workload.target))
             cells += [fastest, f"{best.seconds:.2f}", f"{best.megabytes:.0f}", f"{ratios[-1][1]:.2f}"]
             cells += [f"{workload.target or ''}", ", ".join(f"{side} {t.seconds:.2f}" for side, t in timings.items())]
-        print(f"| {' | '.join(cells + [''] * (10 - len(cells)))} |", flush=True)
+        print(f"| {' | '.join(cells + [''] * (len(HEADINGS) - len(cells)))} |", flush=True)
     if arguments.chart:
         arguments.chart.write_text(chart.draw(ratios))
     if "quick" in arguments.names:

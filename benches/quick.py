@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from rig import BINARY, DATE, ENDPOINT, ORDERS, SCRATCH, Database, Timing, bucketload, put, relay, timed, upload
+from rig import BINARY, DATE, ENDPOINT, ORDERS, SCRATCH, Database, Timing, bucketload, busy_seconds, put, relay, timed, upload
 from workloads import Workload
 
 IDLE_SECONDS = 120
@@ -49,9 +49,10 @@ def usage(pid: int, memory: str) -> tuple[float, float]:
 
 
 def through_watch(workload: Workload, url: str) -> Timing:
-    start = time.perf_counter()
+    start, busy = time.perf_counter(), busy_seconds()
     with watching(url, job("orders", workload.kind, workload.mode, DATE), 1) as (pid, _):
-        return Timing(time.perf_counter() - start, *usage(pid, "VmHWM"))
+        own, megabytes = usage(pid, "VmHWM")
+        return Timing(time.perf_counter() - start, own, megabytes, busy_seconds() - busy - own)
 
 
 def report(what: str, measure: Callable[[], float]) -> None:

@@ -31,22 +31,30 @@ class Timing:
     seconds: float
     cpu_seconds: float
     megabytes: float
+    # The rest of the machine's CPU time meanwhile: the bucket's, the database's and the kernel's for them.
+    server_seconds: float
+
+
+def busy_seconds() -> float:
+    user, nice, system, _idle, _disk, interrupts, soft = map(int, Path("/proc/stat").read_text().split()[1:8])
+    return (user + nice + system + interrupts + soft) / os.sysconf("SC_CLK_TCK")
 
 
 def timed(*commands: list[str]) -> Timing:
-    """Runs the commands at once. CPU and memory are theirs, and not the servers'."""
+    """Runs the commands at once."""
     with tempfile.TemporaryFile() as log:
-        start = time.perf_counter()
+        start, busy = time.perf_counter(), busy_seconds()
         running = [subprocess.Popen(command, stdout=log, stderr=log) for command in commands]
         ends = [os.wait4(process.pid, 0) for process in running]
-        seconds = time.perf_counter() - start
+        seconds, busy = time.perf_counter() - start, busy_seconds() - busy
         for process, (_, status, _) in zip(running, ends, strict=True):
             process.returncode = status
             if status:
                 log.seek(0)
                 raise SystemExit(f"{process.args!r} failed:\n{log.read().decode()[-2000:]}")
     usages = [usage for _, _, usage in ends]
-    return Timing(seconds, sum(u.ru_utime + u.ru_stime for u in usages), max(u.ru_maxrss for u in usages) / 1024)
+    own = sum(usage.ru_utime + usage.ru_stime for usage in usages)
+    return Timing(seconds, own, max(usage.ru_maxrss for usage in usages) / 1024, max(busy - own, 0))
 
 
 def output(command: list[str]) -> str:

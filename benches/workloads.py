@@ -41,7 +41,7 @@ PEERS = [
     Workload("small-pg", "small", peers=("polars", "duckdb"), target=1.8),
     Workload("xlsx-pg", "xlsx", peers=("polars",), target=2.5),
     Workload("csv-mysql", "csv", "mysql", peers=("duckdb", "floor"), target=3),
-    Workload("csv-sqlite", "csv", "sqlite", target=2),
+    Workload("csv-sqlite", "csv", "sqlite", peers=("duckdb", "floor"), target=2),
 ]
 
 WIDE = [
