@@ -83,7 +83,7 @@ fn is_junk(name: &str) -> bool {
     name.is_empty() || name.split('/').any(hidden) || ENDINGS.iter().any(|ending| lower.ends_with(ending))
 }
 
-fn folder_of(path: &str) -> &str {
+pub fn folder_of(path: &str) -> &str {
     &path[..path.rfind('/').map_or(0, |slash| slash + 1)]
 }
 

@@ -9,7 +9,7 @@ mod s3;
 
 pub use download::Download;
 pub use link::Links;
-pub use listing::{Evidence, Listing};
+pub use listing::{Evidence, Listing, folder_of};
 pub use s3::aws_settings;
 
 use crate::config::{Job, Location, Source, Store};

@@ -10,7 +10,7 @@ use crate::model::{
     text::{counted, shorten},
 };
 use serde::{Deserialize, Serialize};
-use std::{io::Read, ops::Range};
+use std::{io::BufRead, ops::Range};
 
 /// Takes the rows of one file, which may hold several tables: sheets, or files in a zip.
 pub trait Consumer {
@@ -64,7 +64,7 @@ pub struct Body<'a> {
 const ROWS_SEARCHED_FOR_TOTAL: usize = 3;
 
 pub fn read(
-    input: &mut dyn Read,
+    input: &mut dyn BufRead,
     name: &str,
     format: &Format,
     columns: &[Column],

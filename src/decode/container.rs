@@ -3,7 +3,7 @@
 use super::{body::Body, csv, workbook};
 use crate::error::{Error, Kind, Result};
 use std::fs::File;
-use std::io::{self, BufReader, Cursor, Read, Seek};
+use std::io::{BufRead, BufReader, Cursor, Read, Seek, Write};
 
 /// A gzip inside a zip is as deep as real exports go.
 const DEEPEST: usize = 3;
@@ -23,7 +23,7 @@ const UNREAD_FORMATS: [(&[u8], &str); 12] = [
     (b"\xff\x06\0\0sNaPpY", "Snappy"),
 ];
 
-pub fn read(input: &mut dyn Read, name: &str, body: &mut Body, depth: usize) -> Result<()> {
+pub fn read(input: &mut dyn BufRead, name: &str, body: &mut Body, depth: usize) -> Result<()> {
     if body.resumes_in_the_middle() {
         return csv::read(input, body, true);
     }
@@ -35,10 +35,15 @@ pub fn read(input: &mut dyn Read, name: &str, body: &mut Body, depth: usize) -> 
     let mut whole = Cursor::new(&start).chain(input);
     let unpacked_name = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
     match start[..] {
-        [0x1f, 0x8b, ..] => read(&mut flate2::read::MultiGzDecoder::new(whole), unpacked_name, body, depth + 1),
-        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-            read(&mut zstd::Decoder::new(whole).map_err(Error::from_reader)?, unpacked_name, body, depth + 1)
+        [0x1f, 0x8b, ..] => {
+            read(&mut buffered(flate2::bufread::MultiGzDecoder::new(whole)), unpacked_name, body, depth + 1)
         }
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => read(
+            &mut buffered(zstd::Decoder::with_buffer(whole).map_err(Error::from_reader)?),
+            unpacked_name,
+            body,
+            depth + 1,
+        ),
         [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => read_zip(to_disk(&mut whole)?, body, depth),
         [0xd0, 0xcf, 0x11, 0xe0, ..] => workbook::read_xls(to_disk(&mut whole)?, body),
         _ => match unread_format(&start, name) {
@@ -48,6 +53,10 @@ pub fn read(input: &mut dyn Read, name: &str, body: &mut Body, depth: usize) -> 
             None => csv::read(&mut whole, body, depth == 0),
         },
     }
+}
+
+fn buffered<R: Read>(reader: R) -> BufReader<R> {
+    BufReader::with_capacity(128 << 10, reader)
 }
 
 fn unread_format(start: &[u8], name: &str) -> Option<&'static str> {
@@ -71,15 +80,14 @@ fn unread_format(start: &[u8], name: &str) -> Option<&'static str> {
 }
 
 /// A zip is read from its end, so it has to be whole first.
-fn to_disk(input: &mut dyn Read) -> Result<File> {
+fn to_disk(input: &mut dyn BufRead) -> Result<File> {
     let mut file = tempfile::tempfile().map_err(Error::temporary_disk)?;
-    let mut buffer = vec![0; 256 << 10];
-    loop {
-        match input.read(&mut buffer).map_err(Error::from_reader)? {
-            0 => return file.rewind().map(|()| file).map_err(Error::temporary_disk),
-            length => io::Write::write_all(&mut file, &buffer[..length]).map_err(Error::temporary_disk)?,
-        }
+    while let bytes @ [_, ..] = input.fill_buf().map_err(Error::from_reader)? {
+        file.write_all(bytes).map_err(Error::temporary_disk)?;
+        let length = bytes.len();
+        input.consume(length);
     }
+    file.rewind().map(|()| file).map_err(Error::temporary_disk)
 }
 
 pub fn damaged_zip(error: zip::result::ZipError) -> Error {
@@ -87,7 +95,7 @@ pub fn damaged_zip(error: zip::result::ZipError) -> Error {
 }
 
 fn read_zip(file: File, body: &mut Body, depth: usize) -> Result<()> {
-    let mut archive = zip::ZipArchive::new(BufReader::with_capacity(64 << 10, file)).map_err(damaged_zip)?;
+    let mut archive = zip::ZipArchive::new(buffered(file)).map_err(damaged_zip)?;
     let mut names = Vec::new();
     for index in 0..archive.len() {
         let member = archive.by_index_raw(index).map_err(damaged_zip)?;
@@ -100,7 +108,7 @@ fn read_zip(file: File, body: &mut Body, depth: usize) -> Result<()> {
     names.sort();
     for (name, index) in &names {
         body.enter((names.len() > 1).then(|| name.clone()));
-        let mut member = archive.by_index(*index).map_err(damaged_zip)?;
+        let mut member = buffered(archive.by_index(*index).map_err(damaged_zip)?);
         read(&mut member, name, body, depth + 1)?;
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use super::{block::Row, number::narrowed};
 use crate::config::Format;
-use crate::model::{Column, PART_ID, stable_id};
+use crate::model::{Column, ColumnType, PART_ID, stable_id};
 use std::collections::{HashMap, HashSet};
 
 /// PostgreSQL's limit, which is the lowest.
@@ -71,6 +71,24 @@ pub fn find_column<'a>(columns: &'a [Column], name: &str) -> Option<&'a Column> 
     exact.or_else(|| only(&str::to_lowercase)).or_else(|| only(&loose))
 }
 
+/// A file's column: its place, and its header.
+type Origin<'a> = Option<(usize, &'a str)>;
+
+/// Whether a word of the job's `columns` means a column: by its name, its header, or its number if it has no header.
+fn means(word: &str, name: &str, origin: Origin) -> bool {
+    let is_origin = |(index, header): (usize, &str)| {
+        word.eq_ignore_ascii_case(header) || (header.is_empty() && word.parse() == Ok(index + 1))
+    };
+    word == name || (!loose(word).is_empty() && loose(word) == loose(name)) || origin.is_some_and(is_origin)
+}
+
+/// The type that the job's `columns` give a column.
+pub fn stated_kind<'a>(format: &'a Format, name: &str, origin: Origin) -> Option<&'a ColumnType> {
+    let mut rules =
+        format.columns.iter().filter(|rule| means(rule.name.as_ref().unwrap_or(&rule.header), name, origin));
+    rules.find_map(|rule| rule.kind.as_ref())
+}
+
 /// The table's column for each header, or the name that a new column would get.
 pub fn resolve(
     headers: &[String],
@@ -82,12 +100,7 @@ pub fn resolve(
     let mut taken = HashSet::new();
     let existing = |name: &str| find_column(columns, name).map(|column| column.name.clone());
     let renamed = |index: usize, name: &str| {
-        let is_meant = |header: &str| {
-            header.eq_ignore_ascii_case(&headers[index])
-                || loose(header) == loose(name)
-                || (headers[index].is_empty() && header.parse() == Ok(index + 1))
-        };
-        let rule = format.columns.iter().find(|rule| is_meant(&rule.header))?;
+        let rule = format.columns.iter().find(|rule| means(&rule.header, name, Some((index, &headers[index]))))?;
         rule.name.as_ref().map(|name| existing(name).unwrap_or_else(|| name.clone()))
     };
     let exact = |index: usize, _: &str| existing(&headers[index]).filter(|name| *name == headers[index]);

@@ -9,7 +9,7 @@ use crate::config::{Format, NewColumns};
 use crate::error::{Error, Kind, Result};
 use crate::model::text::{counted, listed};
 use crate::model::{Batch, Column, PART_ID, Reject, Value};
-use std::{io::Read, sync::Arc};
+use std::{io::BufRead, sync::Arc};
 
 /// What rows are cast for.
 #[derive(Debug, Clone)]
@@ -66,7 +66,7 @@ pub enum Decoded {
 
 /// `part_id` goes into the table's `_part_id` column. The input starts at the offset of `resume`.
 pub fn decode(
-    input: &mut dyn Read,
+    input: &mut dyn BufRead,
     name: &str,
     target: &Target,
     part_id: Option<i64>,
@@ -161,11 +161,8 @@ impl Rows<'_> {
         let unsurveyed =
             Habit { presumes_point: sources.layout.delimiter != Some(b';'), is_unsurveyed: true, ..Habit::default() };
         let habit = self.habits.and_then(|habits| habits.get(&column.name).copied()).unwrap_or(unsurveyed);
-        let is_stated = self.target.format.columns.iter().any(|rule| {
-            rule.kind.is_some()
-                && names::find_column(std::slice::from_ref(column), rule.name.as_ref().unwrap_or(&rule.header))
-                    .is_some()
-        });
+        let origin = source.map(|source| (source, sources.layout.headers[source].as_str()));
+        let is_stated = names::stated_kind(&self.target.format, &column.name, origin).is_some();
         let caster = Caster::new(column, &self.target.format, habit, self.target.growth != Growth::None && !is_stated);
         let caster = caster.for_key(self.target.key.contains(&column.name));
         let is_padded = source.is_some_and(|source| sources.layout.padded.contains(&source));

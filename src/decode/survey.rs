@@ -10,7 +10,7 @@ use crate::config::{DecimalMark, Format};
 use crate::error::{Kind, Result};
 use crate::model::{Column, ColumnType, text::listed};
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, io::Read};
+use std::{collections::BTreeMap, io::BufRead};
 
 /// How one column spells its numbers and dates.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -41,7 +41,7 @@ pub struct Survey {
 
 const FIRST_ROWS: usize = 5;
 
-pub fn survey(input: &mut dyn Read, name: &str, target: &Target) -> Result<Survey> {
+pub fn survey(input: &mut dyn BufRead, name: &str, target: &Target) -> Result<Survey> {
     let mut surveyor = Surveyor { target, survey: Survey::default(), table: None, scratch: Default::default() };
     let reading = body::read(input, name, &target.format, &target.columns, None, &mut surveyor)?;
     surveyor.end_table();
@@ -186,16 +186,8 @@ impl Survey {
 
     /// The type that the job's `columns` give a column.
     pub fn stated_kind(&self, name: &str, format: &Format) -> Option<ColumnType> {
-        let column = [Column::new(name, ColumnType::TEXT)];
-        let header = self.headers.iter().position(|(_, column)| column == name);
-        let is_meant = |word: &str| {
-            names::find_column(&column, word).is_some()
-                || header.is_some_and(|index| {
-                    self.headers[index].0.eq_ignore_ascii_case(word)
-                        || (self.headers[index].0.is_empty() && word.parse() == Ok(index + 1))
-                })
-        };
-        format.columns.iter().find(|rule| is_meant(rule.name.as_ref().unwrap_or(&rule.header)))?.kind.clone()
+        let origin = self.headers.iter().enumerate().find(|(_, (_, column))| column == name);
+        names::stated_kind(format, name, origin.map(|(index, (header, _))| (index, header.as_str()))).cloned()
     }
 
     /// The columns that `existing` lacks, typed to fit every row.

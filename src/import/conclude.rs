@@ -143,7 +143,7 @@ impl Run<'_> {
             && facts.drop.message == ending.stored_message(state)
             && !facts.is_renamed;
         match plan {
-            Plan::Absent => ending.message = self.importer.describe_absence(&self.request, &self.place).await,
+            Plan::Absent => ending.message = self.importer.describe_absence(&self.request, self.place()).await,
             Plan::Unchanged if !facts.is_recorded => {}
             _ if is_recorded => {}
             _ => return None,

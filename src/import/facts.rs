@@ -50,7 +50,7 @@ impl Run<'_> {
         let (table_id, date) = (drops::table_id(&name), self.date().unwrap_or_default());
         let scope = if job.mode == Mode::Replace { job.scope_on(self.request.date) } else { Vec::new() };
         let scope_id = stable_id(&[&serde_json::json!(scope).to_string().to_lowercase()]);
-        let place = self.place.replacen("oss://", "s3://", 1);
+        let place = self.place().replacen("oss://", "s3://", 1);
         let id = stable_id(&[&table_id.to_string(), place.trim_end_matches('/'), &date, &scope_id.to_string()]);
         let stored = drops::find(db, id).await?;
         let is_recorded = stored.is_some();
@@ -61,7 +61,7 @@ impl Run<'_> {
             table_id,
             job_id: jobs::id(&job.name),
             date,
-            source: self.place.clone(),
+            source: self.place().into(),
             scope_id,
             ..stored.unwrap_or_default()
         };

@@ -7,7 +7,7 @@ use crate::model::Batch;
 use crate::table::{Disk, Extent};
 use bytes::{Buf, Bytes};
 use std::collections::HashMap;
-use std::io::{self, Read};
+use std::io::{self, BufRead, Read};
 use std::sync::{Arc, Mutex, MutexGuard};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
@@ -134,14 +134,24 @@ impl Input {
     }
 }
 
-impl Read for Input {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+impl BufRead for Input {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.chunk.is_empty() {
             let chunk = self.next()?.unwrap_or_default();
             self.take_chunk(chunk);
         }
-        let length = buffer.len().min(self.chunk.len());
-        self.chunk.copy_to_slice(&mut buffer[..length]);
+        Ok(&self.chunk)
+    }
+
+    fn consume(&mut self, length: usize) {
+        self.chunk.advance(length);
+    }
+}
+
+impl Read for Input {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.fill_buf()?.read(buffer)?;
+        self.consume(length);
         Ok(length)
     }
 }

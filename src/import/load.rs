@@ -25,7 +25,7 @@ impl Run<'_> {
         let importer = self.importer;
         let (job, Work { mut tasks, retire, .. }) = (&importer.job, work);
         self.attempted.extend(tasks.iter().map(|task| task.part.id));
-        self.say_once(format!("loading {} from {}", counted(tasks.len(), "part"), self.place));
+        self.say_once(format!("loading {} from {}", counted(tasks.len(), "part"), self.place()));
         importer.progress.begin(tasks.len() as u64, tasks.iter().map(|task| task.object.size).sum());
 
         let mut loader = Loader {

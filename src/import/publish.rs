@@ -186,7 +186,7 @@ impl Run<'_> {
         };
         let log = job
             .changes
-            .then(|| ChangeLog { drop: self.date().unwrap_or_else(|| self.place.clone()), at: Timestamp::now() });
+            .then(|| ChangeLog { drop: self.date().unwrap_or_else(|| self.place().into()), at: Timestamp::now() });
         Publication::new(db.dialect(), job, table.clone(), columns, &scope, log)
     }
 

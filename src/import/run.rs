@@ -21,8 +21,6 @@ const MOST_NOTES: usize = 20;
 pub struct Run<'a> {
     pub importer: &'a Importer,
     pub request: Request,
-    /// The source, with its date filled in.
-    pub place: String,
     pub table_name: Option<TableName>,
     pub drop_id: Option<i64>,
     pub look: Look,
@@ -69,7 +67,7 @@ impl<'a> Run<'a> {
         let summary = Summary {
             job: job.name.clone(),
             date: request.date.map(|date| date.to_string()),
-            source: place.clone(),
+            source: place,
             table: job.table.clone(),
             outcome: Outcome::Failed,
             message: String::new(),
@@ -87,7 +85,6 @@ impl<'a> Run<'a> {
         Run {
             importer,
             request,
-            place,
             table_name: None,
             drop_id: None,
             look: Look { unchanged_for: Duration::ZERO, is_news: false },
@@ -101,6 +98,11 @@ impl<'a> Run<'a> {
             said: HashSet::new(),
             started: Instant::now(),
         }
+    }
+
+    /// The source, with its date filled in.
+    pub fn place(&self) -> &str {
+        &self.summary.source
     }
 
     pub fn date(&self) -> Option<String> {

@@ -72,3 +72,8 @@ impl Watcher {
         self.jobs.iter().filter(|watched| files.iter().filter(|file| watched.prompt(file)).count() > 0).count()
     }
 }
+
+/// For calls to other services. It follows no redirect, since only the first address has been checked.
+pub fn http_client() -> reqwest::Result<reqwest::Client> {
+    reqwest::Client::builder().timeout(Duration::from_secs(10)).redirect(reqwest::redirect::Policy::none()).build()
+}

@@ -88,11 +88,7 @@ fn body(url: &Url, job: &str, date: Option<&str>, state: &str, details: &str) ->
 /// The URL is a secret, so no error names it.
 async fn send(url: &Url, job: &Job, date: Option<&str>, state: &str, details: &str) -> Result<()> {
     let post = async {
-        let client = reqwest::Client::builder()
-            .timeout(Duration::from_secs(10))
-            .redirect(reqwest::redirect::Policy::none())
-            .build()?;
-        client
+        super::http_client()?
             .post(url.clone())
             .json(&body(url, &job.name, date, state, details))
             .send()

@@ -8,7 +8,7 @@ use crate::import::Request;
 use crate::ledger::jobs;
 use crate::model::{DropDate, Hold};
 use crate::report::{self, JobStatus, Selection};
-use crate::watch::{Watched, Watcher, events};
+use crate::watch::{Watched, Watcher, events, http_client};
 use axum::Json;
 use axum::extract::{FromRequestParts, Path, Query, State};
 use axum::http::{StatusCode, header, request::Parts};
@@ -84,11 +84,7 @@ pub async fn metrics(State(watcher): Shared) -> Result<Response> {
 
 pub async fn events(State(watcher): Shared, body: String) -> Result<Json<Value>> {
     if let Some(subscription) = events::subscription_in(&body) {
-        let client = reqwest::Client::builder()
-            .timeout(Duration::from_secs(10))
-            .redirect(reqwest::redirect::Policy::none())
-            .build();
-        let confirmed = async { client?.get(subscription).send().await?.error_for_status() };
+        let confirmed = async { http_client()?.get(subscription).send().await?.error_for_status() };
         confirmed.await.map_err(|error| {
             Kind::Unavailable.error(format!("cannot confirm the subscription: {}", error.without_url()))
         })?;

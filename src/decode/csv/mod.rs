@@ -13,7 +13,7 @@ use crate::model::Batch;
 use encoding_rs::{DecoderResult, UTF_8};
 use serde::{Deserialize, Serialize};
 use split::{Fault, Split, split};
-use std::io::Read;
+use std::io::BufRead;
 
 /// A place between two records of a plain UTF-8 file, from which reading can start.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -26,14 +26,15 @@ pub struct Position {
 }
 
 /// `is_file`: the input is the file itself and not something unpacked from it, so its offsets are the file's.
-pub fn read(input: &mut dyn Read, body: &mut Body, is_file: bool) -> Result<()> {
+pub fn read(input: &mut dyn BufRead, body: &mut Body, is_file: bool) -> Result<()> {
     let resumed = body.resumed_position();
     let format = body.format();
+    let has_mark = input.fill_buf().map_err(Error::from_reader)?.starts_with(b"\xef\xbb\xbf");
     let mut text = Text::new(input, if resumed.is_some() { UTF_8 } else { format.encoding });
     text.read_more(format.block_bytes.max(2 * dialect::SAMPLE_BYTES))?;
     let mut at = match resumed {
         Some(position) => position,
-        None => begin(&mut text, body)?,
+        None => begin(&mut text, has_mark, body)?,
     };
     body.describe(format!("CSV, {}, {}", text.decoder.encoding().name(), at.dialect), Some(at.dialect.delimiter));
 
@@ -76,7 +77,7 @@ pub fn read(input: &mut dyn Read, body: &mut Body, is_file: bool) -> Result<()> 
 }
 
 /// Takes Excel's `sep=;` line off the text, and finds the dialect.
-fn begin(text: &mut Text, body: &Body) -> Result<Position> {
+fn begin(text: &mut Text, has_mark: bool, body: &Body) -> Result<Position> {
     let first_line = text.pending.split(['\r', '\n']).next().unwrap_or_default();
     if first_line.contains('\0') {
         return Err(Kind::Data
@@ -91,7 +92,7 @@ fn begin(text: &mut Text, body: &Body) -> Result<Position> {
     let skipped = if stated.is_some() { first_line.len() } else { 0 };
     text.pending.drain(..skipped);
     let dialect = Dialect::detect(text.pending.as_bytes(), text.at_end, stated, body.format(), body.known());
-    let mark = if text.raw.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 };
+    let mark = if has_mark { 3 } else { 0 };
     Ok(Position { offset: mark + skipped as u64, next_row: 1, dialect, saw_double_backslash: false })
 }
 
@@ -112,9 +113,8 @@ fn explain(fault: Fault, at_end: bool) -> Error {
 
 /// The input, decoded.
 struct Text<'a> {
-    input: &'a mut dyn Read,
+    input: &'a mut dyn BufRead,
     decoder: encoding_rs::Decoder,
-    raw: Vec<u8>,
     /// Decoded and not yet parsed.
     pending: String,
     at_end: bool,
@@ -123,26 +123,23 @@ struct Text<'a> {
 }
 
 impl<'a> Text<'a> {
-    fn new(input: &'a mut dyn Read, encoding: &'static encoding_rs::Encoding) -> Self {
-        Text {
-            input,
-            decoder: encoding.new_decoder(),
-            raw: Vec::new(),
-            pending: String::new(),
-            at_end: false,
-            malformed: false,
-        }
+    fn new(input: &'a mut dyn BufRead, encoding: &'static encoding_rs::Encoding) -> Self {
+        Text { input, decoder: encoding.new_decoder(), pending: String::new(), at_end: false, malformed: false }
     }
 
     fn read_more(&mut self, bytes: usize) -> Result<()> {
-        self.raw.clear();
-        self.input.take(bytes as u64).read_to_end(&mut self.raw).map_err(Error::from_reader)?;
-        let last = self.raw.len() < bytes;
-        self.pending
-            .reserve(self.decoder.max_utf8_buffer_length_without_replacement(self.raw.len()).unwrap_or_default());
-        let (result, _) = self.decoder.decode_to_string_without_replacement(&self.raw, &mut self.pending, last);
-        self.malformed = result != DecoderResult::InputEmpty;
-        self.at_end = last && !self.malformed;
+        let mut left = bytes;
+        while left > 0 && !self.at_end && !self.malformed {
+            let raw = self.input.fill_buf().map_err(Error::from_reader)?;
+            let (raw, last) = (&raw[..raw.len().min(left)], raw.is_empty());
+            self.pending
+                .reserve(self.decoder.max_utf8_buffer_length_without_replacement(raw.len()).unwrap_or_default());
+            let (result, read) = self.decoder.decode_to_string_without_replacement(raw, &mut self.pending, last);
+            self.malformed = result != DecoderResult::InputEmpty;
+            self.at_end = last && !self.malformed;
+            self.input.consume(read);
+            left -= read;
+        }
         Ok(())
     }
 }
