@@ -8,7 +8,6 @@ use crate::model::DropState;
 use crate::report::{self, Selection};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
-use std::time::Duration;
 use url::Url;
 
 /// A job that is given a URL today is not told of last month.
