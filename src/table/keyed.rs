@@ -89,8 +89,9 @@ impl Publication {
 
     fn is_key_unique(&self) -> bool {
         let key = self.key_columns();
-        !self.table.primary_key.is_empty()
-            && self.table.primary_key.iter().all(|name| key.iter().any(|column| column.name == *name))
+        let locator: Vec<_> = self.table.locator.iter().map(|column| column.name.clone()).collect();
+        let is_in_key = |name: &String| key.iter().any(|column| column.name == *name);
+        [&self.table.primary_key, &locator].iter().any(|unique| !unique.is_empty() && unique.iter().all(is_in_key))
     }
 
     /// Takes off the list of rows to delete one for each new row's key, and all whose new version was rejected.
