@@ -10,7 +10,7 @@ from unittest import mock
 
 import chart
 import quick
-from rig import ENDPOINT, HERE, INDEXES, SCRATCH, Database, Timing, bucketload, relay, timed, upload
+from rig import ENDPOINT, HERE, INDEXES, SCRATCH, Database, Timing, bucketload, relay, timed, upload, warm
 from workloads import GROUPS, Workload
 
 # These take long enough for one run to tell.
@@ -60,6 +60,7 @@ def run(workload: Workload, side: str) -> tuple[Timing, Database]:
     if workload.indexed:
         database.sql(INDEXES)
     database.settle()
+    warm(workload.kind)
     with ExitStack() as relays:
         url, delay = database.url, workload.database_delay
         url = relays.enter_context(relay(url, delay)) if delay else url

@@ -12,7 +12,21 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from rig import BINARY, DATE, ENDPOINT, ORDERS, SCRATCH, Database, Timing, bucketload, busy_seconds, put, relay, timed, upload
+from rig import (
+    BINARY,
+    DATE,
+    ENDPOINT,
+    ORDERS,
+    SCRATCH,
+    Database,
+    Timing,
+    bucketload,
+    busy_seconds,
+    put,
+    relay,
+    timed,
+    upload,
+)
 from workloads import Workload
 
 IDLE_SECONDS = 120

@@ -61,12 +61,22 @@ def output(command: list[str]) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
 
 
-def put(path: str, *files: Path) -> None:
+def signed_curl() -> list[str]:
     keys = f"{os.environ['AWS_ACCESS_KEY_ID']}:{os.environ['AWS_SECRET_ACCESS_KEY']}"
-    curl = ["curl", "-sS", "--aws-sigv4", "aws:amz:us-east-1:s3", "--user", keys, "-X", "PUT"]
-    curl += ["-H", "x-amz-content-sha256:UNSIGNED-PAYLOAD"]
+    return [
+        "curl",
+        "-sS",
+        "--aws-sigv4",
+        "aws:amz:us-east-1:s3",
+        "--user",
+        keys,
+        "-Hx-amz-content-sha256:UNSIGNED-PAYLOAD",
+    ]
+
+
+def put(path: str, *files: Path) -> None:
     uploads = [word for file in files for word in ["-f", "-T", str(file), f"{ENDPOINT}/{path}/{file.name}"]]
-    output([*curl, *(uploads or [f"{ENDPOINT}/{path}"])])
+    output([*signed_curl(), "-XPUT", *(uploads or [f"{ENDPOINT}/{path}"])])
 
 
 def upload(kind: str) -> Path:
@@ -79,6 +89,12 @@ def upload(kind: str) -> Path:
         put(f"bench/{kind}/{DATE}", *sorted((root / kind).glob("part-*")), root / kind / "_SUCCESS")
         done.touch()
     return root / kind
+
+
+def warm(kind: str) -> None:
+    """Fetches a drop once, so that the side that runs first does not pay for the bucket's cold disk."""
+    urls = [f"{ENDPOINT}/bench/{kind}/{DATE}/{part.name}" for part in sorted(upload(kind).glob("part-*"))]
+    subprocess.run([*signed_curl(), "-f", *urls], check=True, stdout=subprocess.DEVNULL)
 
 
 def bucketload(kind: str, url: str, mode: str, *flags: str) -> list[str]:
