@@ -138,16 +138,18 @@ impl Block {
         }
     }
 
-    pub fn append(&mut self, other: &Block) {
-        let (text, cells) = (self.text.len() as u32, self.cells.len());
-        self.text.extend_from_slice(&other.text);
-        self.cells.extend(other.cells.iter().map(|span| Span {
-            start: span.start + text,
-            end: span.end + text,
-            ..*span
-        }));
-        self.rows.extend(other.rows.iter().map(|(number, end)| (*number, end + cells)));
-        self.formats = other.formats.clone();
+    /// Moves another block's rows to the end of this one. Both must have the same formats.
+    pub fn absorb(&mut self, other: &mut Block) {
+        if self.len() == 0 {
+            std::mem::swap(self, other);
+        }
+        for row in other.rows() {
+            row.cells()
+                .enumerate()
+                .for_each(|(column, cell)| self.put(column, cell.kind, |out| out.extend(cell.bytes)));
+            self.end_row(row.number);
+        }
+        other.clear();
     }
 
     #[inline]

@@ -57,6 +57,8 @@ pub struct Body<'a> {
     /// The latest rows, held back until it is clear that they are not the last.
     held: Block,
     held_until: Option<Position>,
+    /// Rows after those, too few as yet to make that clear.
+    latest: Block,
     repeated_headers: u64,
 }
 
@@ -82,6 +84,7 @@ pub fn read(
         layout: None,
         held: Block::default(),
         held_until: None,
+        latest: Block::default(),
         repeated_headers: 0,
     };
     container::read(input, name, &mut body, 0).map_err(|error| match &body.place {
@@ -123,29 +126,30 @@ impl<'a> Body<'a> {
         self.place = place.or(self.place.take());
     }
 
-    /// Takes a block's rows, and leaves the block to be cleared and filled again.
+    /// Takes a block's rows, and leaves it empty.
     pub fn push(&mut self, block: &mut Block, until: Option<Position>) -> Result<()> {
         let footer = self.format.footer.map_or(ROWS_SEARCHED_FOR_TOTAL, usize::from);
+        self.latest.absorb(block);
+        if self.latest.len() < footer.max(1) {
+            return Ok(());
+        }
         let has_head = match self.format.header {
             Some(HeaderRow::Rows(_, number)) => {
                 self.held.len() > 0 && self.held.row(self.held.len() - 1).number > number
             }
             _ => self.held.len() >= HEAD_ROWS || self.held.size() > 8 * Batch::FULL,
         };
-        if (self.layout.is_some() || has_head) && block.len() >= footer.max(1) {
+        if self.layout.is_some() || has_head {
             self.release(0..self.held.len(), true)?;
             self.held.clear();
         }
-        if self.held.len() == 0 {
-            std::mem::swap(&mut self.held, block);
-        } else {
-            self.held.append(block);
-        }
+        self.held.absorb(&mut self.latest);
         self.held_until = until;
         Ok(())
     }
 
     pub fn finish_table(&mut self) -> Result<()> {
+        self.held.absorb(&mut self.latest);
         if self.held.len() > 0 {
             let end = self.held.len().saturating_sub(self.format.footer.unwrap_or(0).into());
             self.release(0..end, false)?;
@@ -194,12 +198,14 @@ impl<'a> Body<'a> {
         let after = last_row.filter(|_| more_follow && self.delimiter.is_some() && self.place.is_none());
         let after =
             after.map(|last_row| Resume { last_row, layout: layout.clone(), position: self.held_until, habits: None });
-        // Files that were joined end to end repeat their header.
+        // Files that were joined end to end repeat their header, and its byte-order mark.
         let repeats_header = |row: &Row| {
             layout.headers.len() > 1
                 && layout.header_row > 0
                 && row.width() == layout.headers.len()
-                && row.cells().zip(&layout.headers).all(|(cell, header)| cell.bytes == header.as_bytes())
+                && row.cells().zip(&layout.headers).all(|(cell, header)| {
+                    cell.bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(cell.bytes) == header.as_bytes()
+                })
         };
         let repeats = &mut self.repeated_headers;
         let mut rows = rows.filter(|row| {

@@ -136,3 +136,11 @@ fn other_formats_are_refused_by_name() {
         refused(bytes, &[], &[format, "does not read"]);
     }
 }
+
+#[test]
+fn no_byte_order_mark_reaches_a_cell() {
+    let marked = encoding_rs::GB18030.encode("\u{feff}1001,a\n1002,b\n").0;
+    assert_eq!(read(marked, &["--encoding", "gb18030", "--header", "none"])[1..], ["1001|a", "1002|b"]);
+    let joined = "\u{feff}\u{feff}name,city\na,b\n\u{feff}name,city\nc,d\n";
+    assert_eq!(read(joined, &[]), ["name text, city text", "a|b", "c|d"]);
+}

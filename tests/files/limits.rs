@@ -2,6 +2,9 @@
 
 use super::workbooks::{by_hand, inline};
 use super::*;
+use bucketload::config::{Format, NewColumns, Settings};
+use bucketload::decode::{Growth, Piece, Target, decode};
+use bucketload::model::{Column, ColumnType};
 use std::io::Write;
 
 /// The cap is on the data segment, since the allocator reserves far more address space than it uses.
@@ -76,4 +79,26 @@ fn half_a_million_unique_strings_and_a_stray_cell_fit_in_memory() {
     let (w, ran) = import_capped("a.xlsx", by_hand("", &rows, strings.as_bytes()));
     ran.publishes(&[("added", 500_000)]);
     assert_eq!(w.rows("SELECT count(DISTINCT string_number_0), sum(column_16384) FROM t"), ["500000|7"]);
+}
+
+#[test]
+fn long_rows_and_blank_ones_are_not_piled_up() {
+    let (long, blank) = (format!("1,{}\n", "x".repeat(1 << 20)), format!("{},\n", " ".repeat(1 << 20)));
+    let text = format!("id,name\n{}{}2,last\n", long.repeat(16), blank.repeat(12));
+    let target = Target {
+        format: Format::new(&Settings::default()).into(),
+        columns: vec![Column::new("id", ColumnType::BIGINT), Column::new("name", ColumnType::TEXT)],
+        constants: vec![],
+        key: vec![],
+        new_columns: NewColumns::Fail,
+        growth: Growth::None,
+        habits: None,
+    };
+    let (mut rows, mut most_bytes) = (0, 0);
+    let mut take = |piece: Piece| {
+        (rows, most_bytes) = (rows + piece.rows.len(), most_bytes.max(piece.text_bytes));
+        Ok(())
+    };
+    decode(&mut text.as_bytes(), "a.csv", &target, None, None, &mut take).unwrap();
+    assert!(rows == 17 && most_bytes < 10 << 20, "{rows} rows, {most_bytes} bytes at once");
 }

@@ -33,11 +33,11 @@ pub fn by_hand(settings: &str, sheet: &str, shared_strings: &[u8]) -> Vec<u8> {
     };
     zip(&[
         ("_rels/.rels", relation("officeDocument", "xl/workbook.xml").as_bytes()),
-        ("xl/_rels/workbook.xml.rels", relation("worksheet", "worksheets/sheet1.xml").as_bytes()),
+        ("xl/_rels/workbook.xml.rels", relation("worksheet", "../xl/./worksheets/sheet1.xml").as_bytes()),
         ("xl/workbook.xml", format!(r#"<workbook xmlns:r="{TYPES}">{settings}<sheets><sheet name="s" sheetId="1" r:id="r1"/></sheets></workbook>"#).as_bytes()),
         ("xl/styles.xml", br#"<styleSheet><cellXfs><xf numFmtId="0"/><xf numFmtId="14"/></cellXfs></styleSheet>"#),
         ("xl/sharedStrings.xml", &[b"<sst>", shared_strings, b"</sst>"].concat()),
-        ("xl/worksheets/sheet1.xml", format!(r#"<worksheet><dimension ref="A1"/><sheetData>{sheet}</sheetData></worksheet>"#).as_bytes()),
+        ("xl/worksheets/sheet1.xml", format!(r#"<worksheet><dimension ref="A1"/><sheetData>{sheet}</sheetData><oddFooter>&P</oddFooter></worksheet>"#).as_bytes()),
     ])
 }
 
@@ -156,6 +156,7 @@ fn a_cell_reads_the_same_however_its_xml_is_spelled() {
         (r#"<c t="str"><f>A1&amp;"x"</f><v>worked_x0020_out</v></c>"#, "worked out"),
         (r#"<c><f>A1</f></c>"#, "NULL"),
         (r#"<c s="1"/>"#, "NULL"),
+        (r#"<c t=""/>"#, "NULL"),
         (r#"<c t="b"><v>1</v></c>"#, "TRUE"),
         (r#"<c t="e"><v>#N/A</v></c>"#, "NULL"),
         (r#"<c t="n"><v>7199.30</v></c>"#, "7199.3"),

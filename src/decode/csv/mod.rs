@@ -78,6 +78,9 @@ pub fn read(input: &mut dyn BufRead, body: &mut Body, is_file: bool) -> Result<(
 
 /// Takes Excel's `sep=;` line off the text, and finds the dialect.
 fn begin(text: &mut Text, has_mark: bool, body: &Body) -> Result<Position> {
+    // The decoder takes only one mark, and none in GB18030.
+    let marks = text.pending.len() - text.pending.trim_start_matches('\u{feff}').len();
+    text.pending.drain(..marks);
     let first_line = text.pending.split(['\r', '\n']).next().unwrap_or_default();
     if first_line.contains('\0') {
         return Err(Kind::Data
@@ -93,7 +96,7 @@ fn begin(text: &mut Text, has_mark: bool, body: &Body) -> Result<Position> {
     text.pending.drain(..skipped);
     let dialect = Dialect::detect(text.pending.as_bytes(), text.at_end, stated, body.format(), body.known());
     let mark = if has_mark { 3 } else { 0 };
-    Ok(Position { offset: mark + skipped as u64, next_row: 1, dialect, saw_double_backslash: false })
+    Ok(Position { offset: (mark + marks + skipped) as u64, next_row: 1, dialect, saw_double_backslash: false })
 }
 
 fn explain(fault: Fault, at_end: bool) -> Error {

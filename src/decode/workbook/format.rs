@@ -16,9 +16,8 @@ impl Meaning {
     /// Only a cell's format tells a date from a number.
     pub fn of(code: &str) -> Self {
         let code = code.to_ascii_lowercase().replace("general", "");
-        let mut characters = code.chars();
+        let (mut characters, mut bare) = (code.chars(), String::new());
         while let Some(character) = characters.next() {
-            let rest = characters.as_str();
             match character {
                 ';' => break,
                 '\\' | '_' | '*' => _ = characters.next(),
@@ -29,14 +28,16 @@ impl Meaning {
                         return Meaning::Duration;
                     }
                 }
-                // `b`, `e` and `g` are years and eras of other calendars, and `aaa` is a weekday.
-                'y' | 'm' | 'd' | 'h' | 's' | 'b' | 'g' => return Meaning::Moment,
-                'e' if !rest.starts_with(['+', '-']) => return Meaning::Moment,
-                'a' if rest.starts_with("aa") || rest.starts_with("/p") => return Meaning::Moment,
-                _ => {}
+                _ => bare.push(character),
             }
         }
-        Meaning::Number
+        // `b`, `e` and `g` are years and eras of other calendars, and `aaa` is a weekday.
+        let Some(first) = bare.find(['y', 'm', 'd', 'h', 's', 'b', 'e', 'g', 'a']) else { return Meaning::Number };
+        let (before, letters) = bare.split_at(first);
+        // Some programs leave a currency's or a unit's name out of quotes.
+        let is_word = letters.starts_with('a') && !["aaa", "am/pm", "a/p"].iter().any(|part| letters.starts_with(part));
+        let has_digits = before.contains('0') || bare.contains('#') || (bare.contains("0.0") && !bare.contains(':'));
+        if is_word || has_digits { Meaning::Number } else { Meaning::Moment }
     }
 }
 
@@ -167,6 +168,8 @@ mod tests {
         assert_eq!(meanings(&numbers), [Meaning::Number; 8]);
         let moments = ["YYYY\"年\"m\"月\"", "[$-409]h:mm AM/PM", "[$-411]ggge", "aaaa", "mm:ss.0"];
         assert_eq!(meanings(&moments), [Meaning::Moment; 5]);
+        assert_eq!(meanings(&["#,##0.00 CAD", "AED 0", "0 acres", "USD 0.00"]), [Meaning::Number; 4]);
+        assert_eq!(meanings(&["yyyy-mm-dd 00:00:00.000", "AM/PM h:mm"]), [Meaning::Moment; 2]);
         assert_eq!(meanings(&["[h]:mm", "[Red][mm]:ss"]), [Meaning::Duration; 2]);
     }
 

@@ -55,9 +55,12 @@ impl Xlsx {
             }
             Ok(())
         })?;
-        let usual = |kind| path_of(&related, kind).unwrap_or_else(|| resolve(&main, &format!("{kind}.xml")));
-        let strings = package.open(&usual("sharedStrings"))?.map(SharedStrings::read).transpose()?.unwrap_or_default();
-        let styles = package.open(&usual("styles"))?.map(Styles::read).transpose()?.unwrap_or_default();
+        let [strings, styles] = ["sharedStrings", "styles"].map(|kind| {
+            let stated = path_of(&related, kind).filter(|path| package.has(path));
+            stated.unwrap_or_else(|| resolve(&main, &format!("{kind}.xml")))
+        });
+        let strings = package.open(&strings)?.map(SharedStrings::read).transpose()?.unwrap_or_default();
+        let styles = package.open(&styles)?.map(Styles::read).transpose()?.unwrap_or_default();
         Ok(Xlsx { package, sheets, shared: Shared { strings, styles, from_1904 } })
     }
 }
@@ -95,6 +98,14 @@ fn path_of(related: &HashMap<String, Relationship>, kind: &str) -> Option<String
 
 /// The path that a document means by `target`.
 fn resolve(document: &str, target: &str) -> String {
-    let folder = document.rfind('/').map_or("", |slash| &document[..=slash]);
-    target.strip_prefix('/').map_or_else(|| format!("{folder}{target}"), String::from)
+    let mut path: Vec<_> = document.split('/').collect();
+    path.truncate(if target.starts_with('/') { 0 } else { path.len() - 1 });
+    for segment in target.split('/') {
+        match segment {
+            "" | "." => {}
+            ".." => _ = path.pop(),
+            _ => path.push(segment),
+        }
+    }
+    path.join("/")
 }

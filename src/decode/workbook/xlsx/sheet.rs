@@ -22,27 +22,28 @@ enum Type {
     Text,
     Truth,
     Error,
+    Unknown,
 }
 
 impl Type {
     #[inline(always)]
-    fn named(name: &[u8]) -> Option<Type> {
-        Some(match name {
+    fn named(name: &[u8]) -> Type {
+        match name {
             b"n" => Type::Number,
             b"s" => Type::Shared,
             b"inlineStr" | b"is" => Type::Inline,
             b"str" | b"d" => Type::Text,
             b"b" => Type::Truth,
             b"e" => Type::Error,
-            _ => return None,
-        })
+            _ => Type::Unknown,
+        }
     }
 }
 
 #[derive(Clone, Copy)]
 struct Cell {
     position: Position,
-    style: usize,
+    style: Option<usize>,
     kind: Type,
 }
 
@@ -74,7 +75,7 @@ pub fn read(mut xml: Xml, shared: &Shared, rows: Rows) -> Result<()> {
                 continue;
             }
             Event::End(end) if end.local_name().as_ref() == "sheetData" => {
-                xml.each_element(|_| Ok(()))?;
+                xml.finish()?;
                 break;
             }
             _ => continue,
@@ -115,18 +116,18 @@ fn read_value(xml: &mut Xml, cell: &mut Cell, value: &mut String) -> Result<()> 
 /// value, and what follows it.
 #[inline(always)]
 fn plain_cell(bytes: &[u8], position: Position) -> Option<(Cell, &[u8], &[u8])> {
-    let (mut cell, mut rest) = (Cell { position, style: 0, kind: Type::Unstated }, bytes.strip_prefix(b"<c")?);
+    let (mut cell, mut rest) = (Cell { position, style: None, kind: Type::Unstated }, bytes.strip_prefix(b"<c")?);
     if let Some(reference) = rest.strip_prefix(b" r=\"") {
         (cell.position, rest) = leading_position(reference)?;
         rest = rest.strip_prefix(b"\"")?;
     }
     if let Some(style) = rest.strip_prefix(b" s=\"") {
         let (style, after) = leading_number(style)?;
-        (cell.style, rest) = (style as usize, after.strip_prefix(b"\"")?);
+        (cell.style, rest) = (Some(style as usize), after.strip_prefix(b"\"")?);
     }
     if let Some(kind) = rest.strip_prefix(b" t=\"") {
         let (name, after) = kind.split_at(kind.iter().position(|byte| *byte == b'"')?);
-        (cell.kind, rest) = (Type::named(name)?, &after[1..]);
+        (cell.kind, rest) = (Type::named(name), &after[1..]);
     }
     if let Some(rest) = rest.strip_prefix(b"/>") {
         return Some((cell, b"", rest));
@@ -176,14 +177,14 @@ fn invalid((row, column): Position, what: &str, value: &[u8]) -> Error {
 
 impl Sheet<'_, '_> {
     fn cell(&self, start: &BytesStart) -> Result<Cell> {
-        let mut cell = Cell { position: self.next, style: 0, kind: Type::Unstated };
+        let mut cell = Cell { position: self.next, style: None, kind: Type::Unstated };
         for attribute in start.attributes().with_checks(false) {
             let attribute = attribute.map_err(unreadable)?;
             let (value, at) = (attribute.value.as_bytes(), cell.position);
             match attribute.key.as_ref() {
                 "r" => cell.position = whole(leading_position(value)).ok_or_else(|| invalid(at, "a place", value))?,
-                "s" => cell.style = attribute.value.parse().unwrap_or(0),
-                "t" => cell.kind = Type::named(value).ok_or_else(|| invalid(at, "a cell's type", value))?,
+                "s" => cell.style = attribute.value.parse().ok(),
+                "t" => cell.kind = Type::named(value),
                 _ => {}
             }
         }
@@ -203,6 +204,7 @@ impl Sheet<'_, '_> {
                 self.rows.put_text(at, CellKind::Text, text.ok_or_else(|| invalid(at, "a shared string", value))?)
             }
             Type::Inline | Type::Text => self.rows.put_text(at, CellKind::Text, value),
+            Type::Unknown => Err(invalid(at, "of a known type", value)),
             Type::Error => self.rows.put_text(at, CellKind::Error, value),
             Type::Truth => match value.trim_ascii() {
                 b"" => Ok(()),

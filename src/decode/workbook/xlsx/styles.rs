@@ -52,9 +52,11 @@ impl Styles {
         Ok(Styles { formats: formats.into(), styles })
     }
 
+    /// A cell that names no style looks like the first, but is never taken for a date.
     #[inline]
-    pub fn get(&self, style: usize) -> (u16, Meaning) {
-        self.styles.get(style).copied().unwrap_or((GENERAL, Meaning::Number))
+    pub fn get(&self, style: Option<usize>) -> (u16, Meaning) {
+        let (format, meaning) = self.styles.get(style.unwrap_or(0)).copied().unwrap_or((GENERAL, Meaning::Number));
+        (format, if style.is_some() { meaning } else { Meaning::Number })
     }
 }
 

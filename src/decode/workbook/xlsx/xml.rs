@@ -27,6 +27,10 @@ impl Package {
         Package { archive, indexes }
     }
 
+    pub fn has(&self, path: &str) -> bool {
+        self.indexes.contains_key(&folded(path))
+    }
+
     /// A document whose contents are to be held in memory, if it is there.
     pub fn open(&mut self, path: &str) -> Result<Option<Xml<'_>>> {
         self.open_within(path, MOST_HELD_BYTES)
@@ -82,7 +86,11 @@ impl Xml<'_> {
         }
     }
 
-    /// Reads to the end, which is where a wrong checksum shows.
+    /// Passes over the rest. Only at its end does a wrong checksum show.
+    pub fn finish(self) -> Result<()> {
+        std::io::copy(&mut self.reader.into_inner().into_inner(), &mut std::io::sink()).map(drop).map_err(unreadable)
+    }
+
     pub fn each_element(mut self, mut take: impl FnMut(&BytesStart) -> Result<()>) -> Result<()> {
         loop {
             match self.next()? {
