@@ -229,6 +229,11 @@ pub trait Dialect: Send + Sync {
     /// A hidden column that orders a temporary table as it was filled, and its definition if it needs one.
     fn filling_order(&self) -> (&'static str, Option<&'static str>);
 
+    /// Empties a table at once and in the transaction, unless a query gives a row or someone else is using the table.
+    fn truncate_unless(&self, _table: &str, _query: &str) -> Option<String> {
+        None
+    }
+
     /// How to rewrite a table from nothing, where the database can do that in a transaction.
     fn rebuild(&self, _table: &str) -> Option<Rebuild> {
         None

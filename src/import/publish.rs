@@ -58,7 +58,8 @@ impl Run<'_> {
         }
 
         jobs::obey_pause(db, &job.name).await?;
-        staging::clear(db, staged.parts.iter().map(|part| part.id).collect::<Vec<_>>()).await?;
+        let (ids, chunks) = (staged.parts.iter().map(|part| part.id), staged.parts.iter().map(|part| part.chunks));
+        staging::clear_at_last(db, ids.collect(), chunks.sum()).await?;
         let published = |part: Part| Part {
             state: PartState::Published,
             live_version: Some(part.version.clone()),

@@ -9,6 +9,9 @@ use std::sync::LazyLock;
 
 const TABLE: &str = "bucketload_staging";
 
+/// Fewer are deleted sooner than a table is truncated.
+const MANY_CHUNKS: u64 = 32;
+
 static COLUMNS: LazyLock<[Column; 4]> = LazyLock::new(|| {
     let number = |name| Column::new(name, ColumnType::BIGINT);
     [number("owner_id"), number("number"), number("kind"), Column::new("data", ColumnType::Bytes)]
@@ -82,4 +85,13 @@ pub async fn clear(db: &mut Connection, owners: impl IntoIterator<Item = i64>) -
         db.execute(&format!("DELETE FROM {TABLE} WHERE owner_id IN {owners}")).await?;
     }
     Ok(())
+}
+
+/// As `clear`, for a transaction that is about to commit, since it may keep others out of staging until then.
+pub async fn clear_at_last(db: &mut Connection, owners: Vec<i64>, chunks: u64) -> Result<()> {
+    if let ([owners], MANY_CHUNKS..) = (&id_lists(owners.clone())[..], chunks) {
+        let others = format!("SELECT 1 FROM {TABLE} WHERE owner_id NOT IN {owners}");
+        db.execute_any(db.dialect().truncate_unless(TABLE, &others)).await?;
+    }
+    clear(db, owners).await
 }

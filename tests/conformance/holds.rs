@@ -8,6 +8,7 @@ on_every_database!(local:
     files_that_expire_never_delete_rows,
     an_older_drop_is_superseded_until_it_is_allowed,
     staging_and_history_are_cleaned_up_in_time,
+    a_large_drop_clears_its_own_staging_and_no_other,
 );
 
 /// Runs the printed command as a shell would.
@@ -103,4 +104,25 @@ fn staging_and_history_are_cleaned_up_in_time(w: &World) {
     w.import("replace", "2027-02-01", &[]).is("incomplete");
     w.load("replace", "2027-02-02", &[&numbered(0..3, "a")], &["--allow", "columns"]).is("published");
     assert_eq!((w.count("bucketload_staging"), w.status()["drops"][1]["state"].as_str()), (0, Some("superseded")));
+}
+
+/// PostgreSQL truncates staging where it can.
+fn a_large_drop_clears_its_own_staging_and_no_other(w: &World) {
+    let parts = vec!["id,name\n1,a\n"; 40];
+    w.put(&format!("{DAY_3}/part-0.csv"), "id,name\n3,c\n");
+    w.import("replace", DAY_3, &["--ready", "parts:2"]).is("incomplete");
+    w.load("replace", DAY_1, &parts, &[]).publishes(&[("added", 40)]);
+    assert_eq!(w.count("bucketload_staging"), 1);
+    w.import("replace", DAY_3, &["--ready", "parts:1", "--allow", "shrink,parts"]).is("published");
+    assert_eq!(w.table(), ["3|c"]);
+
+    // Nor does it wait for someone who is reading staging, such as a backup.
+    let mut reader = w.connect();
+    block_on(async { reader.begin_reading().await.and(reader.query("SELECT 1 FROM bucketload_staging").await) })
+        .unwrap();
+    w.load("replace", "2027-01-04", &parts, &[]).is("published");
+    block_on(reader.rollback());
+    assert_eq!(w.count("bucketload_staging"), 0);
+    w.load("replace", "2027-01-05", &parts, &[]).publishes(&[("unchanged", 40)]);
+    assert_eq!(w.count("bucketload_staging"), 0);
 }

@@ -107,6 +107,18 @@ impl Dialect for Postgres {
         ("ctid", None)
     }
 
+    /// A DELETE would visit and log every page, and leave them all for vacuum. The query runs again under the lock.
+    fn truncate_unless(&self, table: &str, query: &str) -> Option<String> {
+        Some(format!(
+            "DO $$ DECLARE patience text := current_setting('lock_timeout'); BEGIN
+                 IF EXISTS ({query}) THEN RETURN; END IF;
+                 SET LOCAL lock_timeout = '10ms'; LOCK TABLE {table};
+                 IF NOT EXISTS ({query}) THEN TRUNCATE {table}; END IF;
+                 PERFORM set_config('lock_timeout', patience, true);
+             EXCEPTION WHEN lock_not_available OR insufficient_privilege THEN NULL; END $$"
+        ))
+    }
+
     fn rebuild(&self, table: &str) -> Option<Rebuild> {
         let empty = format!(
             "SET LOCAL lock_timeout = '1s'; TRUNCATE {table};

@@ -15,7 +15,8 @@ pub async fn divide(session: &mut dyn Session, table: &TableName, most: usize) -
     let table = (&Postgres as &dyn Dialect).table(table);
     let size = format!(
         "SELECT pg_relation_size({}), current_setting('block_size')
-         WHERE current_setting('server_version_num')::int >= {LEAST_VERSION}",
+         WHERE current_setting('server_version_num')::int >= {LEAST_VERSION}
+         AND has_function_privilege('pg_export_snapshot()', 'EXECUTE')",
         Postgres.text(&table)
     );
     let size = session.records(&size).await?.pop().unwrap_or_default();
