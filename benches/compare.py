@@ -91,7 +91,7 @@ def check(workload: Workload, side: str, database: Database, digests: dict[str, 
 def measure(workload: Workload, runs: int) -> dict[str, Timing]:
     timings: dict[str, list[Timing]] = {side: [] for side in ("bucketload", *workload.peers)}
     digests: dict[str, str] = {}
-    for number in range(1 if workload.engine == "mysql" else runs):
+    for number in range(runs):
         for side, all_runs in timings.items():
             if number == 0 or side not in SLOW_PEERS:
                 timing, database = run(workload, side)
@@ -112,7 +112,7 @@ def measure(workload: Workload, runs: int) -> dict[str, Timing]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="benches/run", description=__doc__)
     parser.add_argument("names", nargs="*", default=["peers"], help="groups (peers, wide, scale, quick) or workloads")
-    parser.add_argument("--runs", type=int, default=3, help="runs of each side; MySQL and the slow peers get one")
+    parser.add_argument("--runs", type=int, default=3, help="runs of each side; the slow peers get one")
     parser.add_argument("--seed", default="1")
     parser.add_argument("--chart", type=Path, help="an SVG file to draw the ratios in")
     arguments = parser.parse_args()

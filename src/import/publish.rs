@@ -135,9 +135,10 @@ impl Run<'_> {
     ) -> Result<Option<Ending>> {
         table::hold_shape(db, table).await?;
         let select = self.prepare_select(db, facts, staged).await?;
-        let publication = self.publication(db, table, staged, select.as_ref())?;
+        let mut publication = self.publication(db, table, staged, select.as_ref())?;
         staged.key_mark = self.keeps_keys().then(|| publication.key_mark());
         publication.check_referrers(db).await?;
+        publication.starts_empty = !publication.has_more_than(db, 0).await?;
 
         let reading = match select {
             Some(_) => staged.read(self, &staged.columns, Incoming::unhashed()),
@@ -201,9 +202,10 @@ impl Run<'_> {
         if publication.rebuilds {
             return Ok(Some(Present::Count(publication.count_rows(db).await?)));
         }
-        if publication.mode == Mode::Upsert
-            && table::has_more_than(db, &publication.table.name, &Default::default(), drop_rows * SCAN_RATIO).await?
-        {
+        if publication.starts_empty {
+            return Ok(Some(Present::Rows(Box::default())));
+        }
+        if publication.mode == Mode::Upsert && publication.has_more_than(db, drop_rows * SCAN_RATIO).await? {
             return Ok(None);
         }
         Ok(Some(Present::Rows(Live::read(db, publication, self.importer.job.parallel).await?.into())))
@@ -280,6 +282,8 @@ impl Run<'_> {
             };
             staging::write(db, &mut next).await?;
         }
+        // Closing large temporary files takes a while, which the commit need not wait for.
+        tokio::task::spawn_blocking(move || drop((incoming, live)));
         Ok(counts)
     }
 }

@@ -43,7 +43,7 @@ impl Incoming {
 
     pub fn new(publication: &Publication) -> Self {
         let key = publication.key.iter().map(|place| (*place, publication.columns[*place].equality)).collect();
-        Incoming { key, is_compared: !publication.rebuilds, ..Incoming::default() }
+        Incoming { key, is_compared: !publication.rebuilds && !publication.starts_empty, ..Incoming::default() }
     }
 
     /// Keeps its rows on a disk that already holds some of them.
@@ -54,6 +54,15 @@ impl Incoming {
     /// How many rows are to be published.
     pub fn count(&self) -> u64 {
         self.rows.rows() - self.duplicates.count()
+    }
+
+    /// The rows that are to be published.
+    pub(super) fn kept(&self) -> Marks {
+        let mut kept = Marks::default();
+        (0..self.rows.rows())
+            .filter(|ordinal| !self.duplicates.contains(*ordinal))
+            .for_each(|ordinal| kept.insert(ordinal));
+        kept
     }
 
     pub fn duplicate_count(&self) -> u64 {

@@ -97,12 +97,11 @@ impl Scope {
 
 /// Whether more than `count` rows are in scope. It reads no further than that.
 pub async fn has_more_than(db: &mut Connection, table: &TableName, scope: &Scope, count: u64) -> Result<bool> {
-    let dialect = db.dialect();
-    let probe = format!(
-        "SELECT 1 FROM {} AS t WHERE {} LIMIT 1 OFFSET {count}",
-        dialect.table(table),
-        scope.condition(dialect)
-    );
+    has_more_where(db, table, &scope.condition(db.dialect()), count).await
+}
+
+async fn has_more_where(db: &mut Connection, table: &TableName, condition: &str, count: u64) -> Result<bool> {
+    let probe = format!("SELECT 1 FROM {} AS t WHERE {condition} LIMIT 1 OFFSET {count}", db.dialect().table(table));
     Ok(db.number(&probe).await? == 1)
 }
 

@@ -16,6 +16,8 @@ pub struct Publication {
     pub mode: Mode,
     /// The table is rewritten, and nothing is compared.
     pub rebuilds: bool,
+    /// No row was in scope, as on a first load or where each date has its own, so nothing is compared either.
+    pub starts_empty: bool,
     /// Places in `columns`.
     pub key: Vec<usize>,
     pub(super) latest_by: Option<usize>,
@@ -42,6 +44,9 @@ pub struct Difference {
 
 impl Difference {
     pub fn between(incoming: &mut Incoming, live: &mut Live) -> Result<Self> {
+        if live.count() == 0 {
+            return Ok(Difference { new: incoming.kept(), old: Marks::default() });
+        }
         let (new, old) = incoming.hashes.unpaired(&incoming.duplicates, &mut live.hashes)?;
         Ok(Difference { new, old })
     }
@@ -91,12 +96,18 @@ impl Publication {
             },
             mode: job.mode,
             rebuilds: job.publish == Publish::Rebuild,
+            starts_empty: false,
             table,
             columns,
             key,
             dialect,
             log,
         })
+    }
+
+    /// Whether more than `count` rows are in scope. It reads no further than that.
+    pub async fn has_more_than(&self, db: &mut Connection, count: u64) -> Result<bool> {
+        super::has_more_where(db, &self.table.name, &self.in_scope, count).await
     }
 
     /// Stands for the key's columns and their types.

@@ -1,6 +1,6 @@
 //! Rewrites the table from nothing. Building an index once is far cheaper than keeping it up row by row.
 
-use super::{Incoming, Publication, hashes::Marks, scratch};
+use super::{Incoming, Publication, scratch};
 use crate::db::Connection;
 use crate::error::{Kind, Result, failpoint};
 use crate::model::Counts;
@@ -24,10 +24,7 @@ impl Publication {
             db.execute_any(index[0].as_ref()).await?;
         }
         failpoint("mid-publish")?;
-        let mut kept = Marks::default();
-        (0..incoming.rows.rows())
-            .filter(|ordinal| !incoming.duplicates.contains(*ordinal))
-            .for_each(|ordinal| kept.insert(ordinal));
+        let kept = incoming.kept();
         let added =
             scratch::copy(db, &self.name, &self.columns, &mut incoming.rows, Some(&kept), &scratch::as_it_is).await?;
         for index in &indexes {
