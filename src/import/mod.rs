@@ -2,6 +2,7 @@
 //!
 //! The steps meet only in the ledger, so one run, a watcher and a fleet are all this code.
 
+mod apply;
 mod conclude;
 mod facts;
 mod feed;

@@ -2,6 +2,7 @@
 
 use super::hashes::{self, Hashes, Marks};
 use super::scratch::{self, SEQUENCE};
+use super::transfer::{Place, as_it_is};
 use super::{Disk, Extent, Publication, Spool};
 use crate::config::Format;
 use crate::db::Connection;
@@ -122,7 +123,7 @@ impl Incoming {
         if !columns.iter().any(|column| column.kind.is_respelled()) {
             return Ok(self);
         }
-        scratch::fill(db, "bucketload_spelled", (columns, &[]), &mut self.rows, None, &scratch::as_it_is).await?;
+        scratch::fill(db, "bucketload_spelled", (columns, &[]), &mut self.rows, None, &as_it_is).await?;
         let mut respelled = Incoming { rejected: self.rejected, ..Incoming::new(publication) };
         let query = format!("SELECT {} FROM bucketload_spelled AS t ORDER BY {SEQUENCE}", publication.read(columns));
         let kinds: Vec<_> = columns.iter().map(|column| column.kind.clone()).collect();
@@ -141,7 +142,7 @@ impl Incoming {
         let ranked =
             places.iter().zip(0..).map(|(place, index)| publication.columns[*place].renamed(format!("c{index}")));
         let columns: Vec<_> = [Column::new("ordinal", ColumnType::BIGINT)].into_iter().chain(ranked).collect();
-        let shape = |place: scratch::Place, row: &[u8], out: &mut Vec<u8>| {
+        let shape = |place: Place, row: &[u8], out: &mut Vec<u8>| {
             Value::Int(place.ordinal as i64).encode(out);
             project(row, places.iter().copied(), out);
         };

@@ -3,6 +3,7 @@
 use super::incoming::project;
 use super::remove::OLD;
 use super::scratch::{self, SEQUENCE, discard};
+use super::transfer::as_it_is;
 use super::{Difference, Incoming, Live, Publication, Spool};
 use crate::db::Connection;
 use crate::error::{Error, Kind, Result, failpoint};
@@ -50,15 +51,8 @@ impl Publication {
             return Ok(counts);
         }
         let key = self.key_columns();
-        let mut changed = scratch::fill(
-            db,
-            NEW,
-            (&self.columns, &key),
-            &mut incoming.rows,
-            Some(&difference.new),
-            &scratch::as_it_is,
-        )
-        .await?;
+        let mut changed =
+            scratch::fill(db, NEW, (&self.columns, &key), &mut incoming.rows, Some(&difference.new), &as_it_is).await?;
         if removes {
             self.gather_old(db, live, &difference.old).await?;
             counts.removed = difference.old.count() - self.spare_old(db, incoming).await?;
@@ -129,7 +123,7 @@ impl Publication {
             Newer::Unknown => String::new(),
             Newer::Keys(mut keys) => {
                 let key = self.key_columns();
-                scratch::fill(db, "bucketload_newer", (&key, &key), &mut keys, None, &scratch::as_it_is).await?;
+                scratch::fill(db, "bucketload_newer", (&key, &key), &mut keys, None, &as_it_is).await?;
                 format!("JOIN bucketload_newer AS k ON {}", self.same_key("n", "k"))
             }
         };

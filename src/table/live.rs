@@ -1,6 +1,7 @@
 //! One read of the table's rows, which keeps only their hashes and where they are.
 
 use super::hashes::{self, Hashes};
+use super::transfer::as_it_is;
 use super::{Incoming, Publication, Spool, scratch};
 use crate::db::{Connection, Database, Share};
 use crate::error::{Result, failpoint};
@@ -49,7 +50,7 @@ impl Live {
         incoming: &mut Incoming,
     ) -> Result<Live> {
         let key = publication.key_columns();
-        scratch::fill(db, "bucketload_wanted", (&key, &key), &mut incoming.keys, None, &scratch::as_it_is).await?;
+        scratch::fill(db, "bucketload_wanted", (&key, &key), &mut incoming.keys, None, &as_it_is).await?;
         let names = db.dialect().list("", &key);
         let scan =
             Scan::prepare(db, publication, &format!("({names}) IN (SELECT {names} FROM bucketload_wanted)")).await?;

@@ -15,6 +15,7 @@ mod remove;
 mod scratch;
 pub mod select;
 mod spool;
+mod transfer;
 
 pub use drift::drifting_columns;
 pub use incoming::{Conformer, Incoming};

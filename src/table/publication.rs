@@ -1,7 +1,8 @@
 //! What one publish is to do, and the order in which it is done.
 
 use super::hashes::Marks;
-use super::{Incoming, Live, Newer, Scope, ddl, named, scratch};
+use super::transfer::{Transfer, as_it_is};
+use super::{Incoming, Live, Newer, Scope, ddl, named};
 use crate::config::{Job, Publish};
 use crate::db::{Connection, Dialect, Table};
 use crate::error::{Kind, Result, failpoint};
@@ -167,16 +168,16 @@ impl Publication {
         if !self.key.is_empty() && live.count() > 0 {
             return Ok(Counts { unchanged, ..self.apply_by_key(db, incoming, live, difference, newer).await? });
         }
-        let removed = difference.old.count();
+        let (removed, new) = (difference.old.count(), Some(&difference.new));
+        let mut additions = Transfer::new(db, &self.columns, &mut incoming.rows, new, &as_it_is)?;
         if removed == live.count() && removed > 0 {
             self.remove_all(db).await?;
         } else if removed > 0 {
             self.gather_old(db, live, &difference.old).await?;
-            self.remove_old(db, removed).await?;
+            tokio::try_join!(biased; self.remove_old(db, removed), async { additions.read_ahead() })?;
         }
         failpoint("mid-publish")?;
-        let new = Some(&difference.new);
-        let added = scratch::copy(db, &self.name, &self.columns, &mut incoming.rows, new, &scratch::as_it_is).await?;
+        let added = additions.write(db, &self.name).await?;
         if let Some(log) = &self.log {
             let stamped = |_, row: &[u8], out: &mut Vec<u8>| {
                 [Value::text(&log.drop), Value::text("added"), Value::Timestamp(log.at.as_microsecond())]
@@ -185,7 +186,7 @@ impl Publication {
                 out.extend_from_slice(row);
             };
             let (changes, columns) = self.changes_table();
-            scratch::copy(db, &changes, &columns, &mut incoming.rows, new, &stamped).await?;
+            Transfer::new(db, &columns, &mut incoming.rows, new, &stamped)?.write(db, &changes).await?;
         }
         Ok(Counts { added, removed, unchanged, ..Counts::default() })
     }

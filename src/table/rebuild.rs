@@ -1,6 +1,7 @@
 //! Rewrites the table from nothing. Building an index once is far cheaper than keeping it up row by row.
 
-use super::{Incoming, Publication, scratch};
+use super::transfer::{Transfer, as_it_is};
+use super::{Incoming, Publication};
 use crate::db::Connection;
 use crate::error::{Kind, Result, failpoint};
 use crate::model::Counts;
@@ -25,8 +26,8 @@ impl Publication {
         }
         failpoint("mid-publish")?;
         let kept = incoming.kept();
-        let added =
-            scratch::copy(db, &self.name, &self.columns, &mut incoming.rows, Some(&kept), &scratch::as_it_is).await?;
+        let additions = Transfer::new(db, &self.columns, &mut incoming.rows, Some(&kept), &as_it_is)?;
+        let added = additions.write(db, &self.name).await?;
         for index in &indexes {
             db.execute_any(index[1].as_ref()).await?;
         }

@@ -1,7 +1,8 @@
 //! Runs a job's `select` over a drop's rows. Its result comes back as text and is cast as a file's cells are,
 //! because the database would round it into the table's columns without a word.
 
-use super::{Incoming, Publication, Scope, Spool, scratch};
+use super::transfer::{Transfer, as_it_is};
+use super::{Incoming, Publication, Scope, Spool};
 use crate::config::{Format, NewColumns};
 use crate::db::{Connection, Table};
 use crate::decode::{Caster, Cell, CellKind, MOST_KEPT_REJECTS, Profile, find_column};
@@ -80,7 +81,7 @@ impl Select {
     /// Puts `rows` in `{rows}`, and hands over each row of the result, as text.
     async fn run(&self, db: &mut Connection, rows: &mut Spool, each: crate::db::RowSink<'_>) -> Result<()> {
         db.execute(&format!("DELETE FROM {ROWS}")).await?;
-        scratch::copy(db, ROWS, &self.sources, rows, None, &scratch::as_it_is).await?;
+        Transfer::new(db, &self.sources, rows, None, &as_it_is)?.write(db, ROWS).await?;
         db.execute_any(db.dialect().analyze_temporary(ROWS)).await?;
         let mut own_error = None;
         let mut take = |row: &[u8]| each(row).inspect_err(|error| own_error = Some(error.clone()));

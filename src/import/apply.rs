@@ -1,0 +1,199 @@
+//! The part of a publish that reads both sides and changes the table.
+
+use super::facts::Facts;
+use super::run::{Ending, Run};
+use super::staged::{Staged, read_newer_keys};
+use crate::bucket::Listing;
+use crate::db::{Connection, Table};
+use crate::error::Result;
+use crate::ledger::parts;
+use crate::ledger::staging::{self, Chunk, Content};
+use crate::model::text::listed;
+use crate::model::{Column, Counts, Mode};
+use crate::table::select::Select;
+use crate::table::{self, ChangeLog, Difference, Incoming, Live, Newer, Publication};
+use jiff::Timestamp;
+
+/// An upsert reads the whole table unless that has more than this many rows for each of the drop's.
+const SCAN_RATIO: u64 = 8;
+
+/// What a publish knows of the table's rows.
+enum Present {
+    Rows(Box<Live>),
+    /// A rebuild compares nothing.
+    Count(u64),
+}
+
+impl Present {
+    fn count(&self) -> u64 {
+        match self {
+            Present::Rows(live) => live.count(),
+            Present::Count(rows) => *rows,
+        }
+    }
+}
+
+impl Run<'_> {
+    /// Writes the drop into the table and completes its counts, unless it is held.
+    pub(super) async fn write_table(
+        &mut self,
+        db: &mut Connection,
+        listing: &Listing,
+        facts: &Facts,
+        table: &Table,
+        staged: &mut Staged,
+    ) -> Result<Option<Ending>> {
+        table::hold_shape(db, table).await?;
+        let select = self.prepare_select(db, facts, staged).await?;
+        let mut publication = self.publication(db, table, staged, select.as_ref())?;
+        staged.key_mark = self.keeps_keys().then(|| publication.key_mark());
+        publication.check_referrers(db).await?;
+        publication.starts_empty = !publication.has_more_than(db, 0).await?;
+
+        let reading = match select {
+            Some(_) => staged.read(self, &staged.columns, Incoming::unhashed()),
+            None => staged.read(self, &publication.columns, Incoming::new(&publication)),
+        };
+        let present = self.read_table(db, &publication, staged.counts.loaded).await?;
+        let mut incoming = db.while_alive(reading).await??;
+        if let Some(select) = select {
+            incoming = self.run_select(db, facts, &publication, staged, select, incoming).await?;
+        }
+        let mut incoming = incoming.respelled(db, &publication).await?;
+        incoming.remove_duplicates(db, &publication).await?;
+        let present = match present {
+            Some(present) => present,
+            None => Present::Rows(Live::read_matching(db, &publication, &mut incoming).await?.into()),
+        };
+        if let Some(held) = self.held(listing, facts, staged, incoming.count(), present.count()) {
+            return Ok(Some(held));
+        }
+
+        let duplicates = incoming.duplicate_count();
+        let written = match present {
+            Present::Rows(live) => self.write_difference(db, facts, &publication, incoming, *live).await?,
+            Present::Count(rows) => publication.rebuild(db, &mut incoming, rows).await?,
+        };
+        let Counts { read, loaded, rejected, filtered, .. } = staged.counts;
+        staged.counts =
+            Counts { read, loaded, rejected, filtered, duplicate: duplicates + written.duplicate, ..written };
+        Ok(None)
+    }
+
+    fn publication(
+        &self,
+        db: &Connection,
+        table: &Table,
+        staged: &Staged,
+        select: Option<&Select>,
+    ) -> Result<Publication> {
+        let (job, scope) = (&self.importer.job, self.scope(table)?);
+        let is_supplied = |column: &&Column| {
+            !column.generated
+                && (staged.columns.is_empty() || staged.columns.iter().any(|staged| staged.name == column.name))
+        };
+        let columns = match select {
+            Some(select) => select.supplied(table, &scope, job.new_columns)?,
+            None => table.columns.iter().filter(is_supplied).cloned().collect(),
+        };
+        let log = job
+            .changes
+            .then(|| ChangeLog { drop: self.date().unwrap_or_else(|| self.place().into()), at: Timestamp::now() });
+        Publication::new(db.dialect(), job, table.clone(), columns, &scope, log)
+    }
+
+    /// None where only the rows with the drop's keys are worth reading.
+    async fn read_table(
+        &self,
+        db: &mut Connection,
+        publication: &Publication,
+        drop_rows: u64,
+    ) -> Result<Option<Present>> {
+        if publication.rebuilds {
+            return Ok(Some(Present::Count(publication.count_rows(db).await?)));
+        }
+        if publication.starts_empty {
+            return Ok(Some(Present::Rows(Box::default())));
+        }
+        if publication.mode == Mode::Upsert && publication.has_more_than(db, drop_rows * SCAN_RATIO).await? {
+            return Ok(None);
+        }
+        Ok(Some(Present::Rows(Live::read(db, publication, self.importer.job.parallel).await?.into())))
+    }
+
+    /// Returns the query's result, and counts what it filtered and rejected.
+    async fn run_select(
+        &self,
+        db: &mut Connection,
+        facts: &Facts,
+        publication: &Publication,
+        staged: &mut Staged,
+        select: Select,
+        rows: Incoming,
+    ) -> Result<Incoming> {
+        let (job, scope) = (&self.importer.job, self.scope(&publication.table)?);
+        let selected = select.publishable(db, rows, publication, &scope, &job.format).await?;
+        let counts = &mut staged.counts;
+        (counts.rejected, counts.loaded) =
+            (counts.rejected + selected.rejected, counts.loaded.saturating_sub(selected.rejected));
+        counts.filtered = counts.loaded.saturating_sub(selected.incoming.count());
+        if let Some(first) = selected.rejects.first() {
+            staged.check_rejects(job.max_rejects, &format!("the result of select: {first}"))?;
+        }
+        parts::save_rejects(db, facts.drop.id, 0, &selected.rejects).await?;
+        Ok(selected.incoming)
+    }
+
+    async fn write_difference(
+        &mut self,
+        db: &mut Connection,
+        facts: &Facts,
+        publication: &Publication,
+        mut incoming: Incoming,
+        mut live: Live,
+    ) -> Result<Counts> {
+        let (columns, replaces) = (publication.columns.clone(), publication.mode == Mode::Replace);
+        let compare = tokio::task::spawn_blocking(move || {
+            let difference = Difference::between(&mut incoming, &mut live)?;
+            let drifting = (replaces && difference.is_most_of(&incoming, &live))
+                .then(|| table::drifting_columns(&columns, &mut incoming, &live))
+                .transpose()?;
+            Ok::<_, crate::error::Error>((incoming, live, difference, drifting))
+        });
+        let (mut incoming, mut live, difference, drifting) = db.while_alive(compare).await???;
+        match drifting.as_deref() {
+            None => {}
+            Some([]) => self.note(
+                "most rows changed: on PostgreSQL, --publish rebuild is faster for such drops, but readers wait".into(),
+            ),
+            Some(columns) => self.note(format!(
+                "most rows changed, nearly all of them in {}: leave that out with select, if it is not needed",
+                listed(columns)
+            )),
+        }
+
+        let newer =
+            if self.keeps_keys() { read_newer_keys(db, &facts.drop, publication).await? } else { Newer::Nothing };
+        let counts = publication.apply(db, &mut incoming, &mut live, &difference, newer).await?;
+        if self.keeps_keys() {
+            staging::clear(db, [facts.drop.id]).await?;
+            let (dialect, mut entries) = (db.dialect(), incoming.keys.entries()?.into_iter().zip(0..));
+            let mut next = || {
+                let Some((entry, number)) = entries.next() else { return Ok(None) };
+                Ok(Some(
+                    Chunk {
+                        owner: facts.drop.id,
+                        number,
+                        content: Content::Keys,
+                        data: &incoming.keys.read(entry.extent)?.pack(true),
+                    }
+                    .encode(dialect),
+                ))
+            };
+            staging::write(db, &mut next).await?;
+        }
+        // Closing large temporary files takes a while, which the commit need not wait for.
+        tokio::task::spawn_blocking(move || drop((incoming, live)));
+        Ok(counts)
+    }
+}

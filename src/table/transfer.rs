@@ -1,0 +1,88 @@
+//! Bulk writes from a spool.
+
+use super::hashes::Marks;
+use super::spool::{Entry, Spool};
+use crate::db::{Connection, Dialect, Encoded};
+use crate::error::Result;
+use crate::model::{Batch, Column};
+
+/// Where a spooled row stands: in the order of arrival, and in the order of parts and rows.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub ordinal: u64,
+    pub sequence: u64,
+}
+
+pub type Shape<'a> = dyn Fn(Place, &[u8], &mut Vec<u8>) + Sync + 'a;
+
+/// About 4 MiB.
+const MOST_READ_AHEAD: usize = 16;
+
+/// A spool's rows in `only`, or all, each as `shape` encodes it, on their way to a table.
+pub struct Transfer<'a> {
+    dialect: &'static dyn Dialect,
+    columns: &'a [Column],
+    spool: &'a mut Spool,
+    only: Option<&'a Marks>,
+    shape: &'a Shape<'a>,
+    entries: std::vec::IntoIter<Entry>,
+    ready: Vec<Encoded>,
+    sequence: u64,
+    rows: u64,
+}
+
+impl<'a> Transfer<'a> {
+    pub fn new(
+        db: &Connection,
+        columns: &'a [Column],
+        spool: &'a mut Spool,
+        only: Option<&'a Marks>,
+        shape: &'a Shape<'a>,
+    ) -> Result<Self> {
+        let (dialect, entries) = (db.dialect(), spool.entries()?.into_iter());
+        Ok(Transfer { dialect, columns, spool, only, shape, entries, ready: Vec::new(), sequence: 0, rows: 0 })
+    }
+
+    /// To pick a few rows out of many takes longer than to write them, so it is best done while the database is busy.
+    pub fn read_ahead(&mut self) -> Result<()> {
+        while self.ready.len() < MOST_READ_AHEAD
+            && let Some(encoded) = self.next()?
+        {
+            self.ready.push(encoded);
+        }
+        Ok(())
+    }
+
+    /// Returns how many rows there were.
+    pub async fn write(mut self, db: &mut Connection, table: &str) -> Result<u64> {
+        let mut ready = std::mem::take(&mut self.ready).into_iter();
+        db.write(table, self.columns, &mut || ready.next().map_or_else(|| self.next(), |ready| Ok(Some(ready))))
+            .await?;
+        Ok(self.rows)
+    }
+
+    fn next(&mut self) -> Result<Option<Encoded>> {
+        let mut out = Batch::default();
+        while out.bytes.len() < Batch::FULL / 2
+            && let Some(entry) = self.entries.next()
+        {
+            let is_wanted = |index: &u64| self.only.is_none_or(|only| only.contains(entry.first_ordinal + index));
+            let mut wanted = (0..entry.rows).filter(is_wanted).peekable();
+            if wanted.peek().is_some() {
+                let batch = self.spool.read(entry.extent)?;
+                for index in wanted {
+                    let place = Place { ordinal: entry.first_ordinal + index, sequence: self.sequence + index };
+                    (self.shape)(place, batch.row(index as usize), &mut out.bytes);
+                    out.end_row();
+                }
+            }
+            self.sequence += entry.rows;
+        }
+        self.rows += out.len() as u64;
+        Ok((!out.is_empty()).then(|| self.dialect.encode(self.columns, &out)))
+    }
+}
+
+pub fn as_it_is(_: Place, row: &[u8], out: &mut Vec<u8>) {
+    out.extend_from_slice(row);
+}
