@@ -98,7 +98,7 @@ pub struct Settings {
     #[arg(long, value_name = "ZONE", value_parser = TimeZone::get, help_heading = "Files")]
     pub timezone: Option<TimeZone>,
 
-    /// The most parts loading, and connections writing, at once [default: from the cores]
+    /// The most parts loading, and connections writing or reading the table, at once [default: from the cores]
     #[arg(long, value_name = "N", help_heading = "Loading")]
     pub parallel: Option<NonZero<u16>>,
     /// Rows a second, to spare a busy database

@@ -192,7 +192,12 @@ impl Publication {
     }
 
     fn changes_table(&self) -> (String, Vec<Column>) {
-        (self.dialect.table(&ddl::changes_name(&self.table.name)), [&ddl::change_columns()[..], &self.columns].concat())
+        // A user's own table of changes may declare them otherwise.
+        let columns = self.columns.iter().map(|column| Column::new(&column.name, column.kind.clone()));
+        (
+            self.dialect.table(&ddl::changes_name(&self.table.name)),
+            ddl::change_columns().into_iter().chain(columns).collect(),
+        )
     }
 
     /// Copies rows to `<table>_changes`, if the job keeps that. `rows` is a select list and all that follows it.

@@ -41,8 +41,8 @@ impl Dialect for MySql {
         }
     }
 
-    fn encode(&self, _columns: &[Column], rows: &Batch) -> Encoded {
-        Encoded { bytes: write::encode(rows), rows: rows.len() }
+    fn encode(&self, columns: &[Column], rows: &Batch) -> Encoded {
+        Encoded { bytes: write::encode(columns, rows), rows: rows.len() }
     }
 
     fn read(&self, column: &Column) -> String {

@@ -1,20 +1,40 @@
 //! Rows for a multi-row INSERT, which needs no `local_infile` and, unlike LOAD DATA LOCAL, refuses a bad value.
 
-use crate::model::{Batch, Value, Values};
+use crate::model::{Batch, Column, Value, Values};
 
 /// Each row in brackets, with a comma after it.
-pub fn encode(rows: &Batch) -> Vec<u8> {
+pub fn encode(columns: &[Column], rows: &Batch) -> Vec<u8> {
     let mut out = Vec::with_capacity(rows.bytes.len() * 2 + 16);
     for row in rows.rows() {
         out.push(b'(');
-        for value in Values(row) {
+        for (value, column) in Values(row).zip(columns) {
+            let start = out.len();
             literal(value, &mut out);
+            // Only a column that is known to be of its type would turn the number back into a date.
+            if matches!(value, Value::Date(_) | Value::Timestamp(_)) && !column.declared.is_empty() {
+                respell_as_number(&mut out, start);
+            }
             out.push(b',');
         }
         out.pop();
         out.extend_from_slice(b"),");
     }
     out
+}
+
+/// The server reads 20270105 sooner than '2027-01-05'. It would misread a year before 1000, so that stays text.
+#[inline]
+fn respell_as_number(out: &mut Vec<u8>, start: usize) {
+    let (digits, length) = match out[start + 1..] {
+        [b'0', ..] => return,
+        [a, b, c, d, _, e, f, _, g, h, b'\''] => ([a, b, c, d, e, f, g, h, 0, 0, 0, 0, 0, 0], 8),
+        [a, b, c, d, _, e, f, _, g, h, _, i, j, _, k, l, _, m, n, b'\''] => {
+            ([a, b, c, d, e, f, g, h, i, j, k, l, m, n], 14)
+        }
+        _ => return,
+    };
+    out.truncate(start);
+    out.extend_from_slice(&digits[..length]);
 }
 
 #[inline]
