@@ -235,7 +235,8 @@ impl Fence {
             Store::Bucket { name, .. } => Some((name, location.path)),
             Store::Local => None,
         });
-        let endpoint = super::s3::stated_endpoint(job).and_then(|endpoint| Url::parse(&endpoint).ok());
+        let variable = || ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"].iter().find_map(|name| std::env::var(name).ok());
+        let endpoint = job.endpoint.clone().or_else(variable).and_then(|endpoint| Url::parse(&endpoint).ok());
         Fence { hosts: job.link_hosts.iter().map(|host| host.to_lowercase()).collect(), source, endpoint }
     }
 

@@ -36,16 +36,11 @@ pub async fn aws_settings(profile: Option<&str>, region: Option<&str>) -> SdkCon
     loaded.entry(choice).or_insert(loader.load().await).clone()
 }
 
-/// The endpoint that the job or the environment gives. A profile may give one too.
-pub fn stated_endpoint(job: &Job) -> Option<String> {
-    let variable = |name| std::env::var(name).ok();
-    job.endpoint.clone().or_else(|| variable("AWS_ENDPOINT_URL_S3")).or_else(|| variable("AWS_ENDPOINT_URL"))
-}
-
 impl S3 {
     pub async fn connect(job: &Job, oss: bool) -> Result<Self> {
         let settings = aws_settings(job.profile.as_deref(), job.region.as_deref()).await;
-        let endpoint = stated_endpoint(job);
+        // AWS_ENDPOINT_URL is left to the SDK, which knows when it has been told to ignore it.
+        let endpoint = job.endpoint.clone().or_else(|| std::env::var("AWS_ENDPOINT_URL_S3").ok());
         let endpoint = endpoint.as_deref().or(settings.endpoint_url());
         let route = Route::choose(oss, endpoint, settings.region().map(Region::as_ref))?;
         let mut config = aws_sdk_s3::config::Builder::from(&settings)
