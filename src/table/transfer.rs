@@ -15,8 +15,7 @@ pub struct Place {
 
 pub type Shape<'a> = dyn Fn(Place, &[u8], &mut Vec<u8>) + Sync + 'a;
 
-/// About 4 MiB.
-const MOST_READ_AHEAD: usize = 16;
+const READ_AHEAD_BYTES: usize = 4 << 20;
 
 /// A spool's rows in `only`, or all, each as `shape` encodes it, on their way to a table.
 pub struct Transfer<'a> {
@@ -45,7 +44,7 @@ impl<'a> Transfer<'a> {
 
     /// To pick a few rows out of many takes longer than to write them, so it is best done while the database is busy.
     pub fn read_ahead(&mut self) -> Result<()> {
-        while self.ready.len() < MOST_READ_AHEAD
+        while self.ready.iter().map(Encoded::size).sum::<usize>() < READ_AHEAD_BYTES
             && let Some(encoded) = self.next()?
         {
             self.ready.push(encoded);

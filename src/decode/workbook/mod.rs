@@ -46,13 +46,18 @@ const MOST_INFLATION: u64 = 1032;
 
 impl Flavor {
     pub fn of_zip<'a>(mut names: impl Iterator<Item = &'a str>) -> Option<Self> {
-        names.find_map(|name| match name.to_lowercase().replace('\\', "/").as_str() {
+        names.find_map(|name| match folded(name).as_str() {
             "xl/workbook.bin" => Some(Flavor::Xlsb),
             "meta-inf/manifest.xml" => Some(Flavor::Ods),
             name if name.ends_with(".xml") && name.contains("xl/workbook") => Some(Flavor::Xlsx),
             _ => None,
         })
     }
+}
+
+/// Programs differ in letter case and in their slashes.
+fn folded(path: &str) -> String {
+    path.to_ascii_lowercase().replace('\\', "/")
 }
 
 fn too_large(what: &str, most: u64) -> Error {

@@ -32,7 +32,10 @@ impl Workbook for Sheets<BufReader<File>> {
             let from_1904 = matches!(self, Sheets::Xls(book) if book.has_1904_epoch());
             let range = self.worksheet_range(name).map_err(unreadable)?;
             let (top, left) = range.start().unwrap_or_default();
-            for (row, column, value) in range.used_cells() {
+            let mut cells = range.used_cells();
+            while !rows.is_done
+                && let Some((row, column, value)) = cells.next()
+            {
                 put(&mut rows, (top + row as u32, left + column as u32), value, from_1904)?;
             }
         }

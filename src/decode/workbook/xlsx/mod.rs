@@ -1,4 +1,4 @@
-//! XLSX: a zip of XML documents. calamine reads it too, but takes three times as long and rounds long numbers.
+//! XLSX: a zip of XML documents. calamine reads it too, but is far slower, and rounds long numbers.
 
 mod sheet;
 mod strings;

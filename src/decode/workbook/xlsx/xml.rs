@@ -1,6 +1,8 @@
 //! A workbook's XML documents, read within limits that the zip's own word on their sizes cannot lift.
 
-use crate::decode::workbook::{Archive, MOST_HELD_BYTES, MOST_SHEET_BYTES, cell_too_large, too_large, unreadable};
+use crate::decode::workbook::{
+    Archive, MOST_HELD_BYTES, MOST_SHEET_BYTES, cell_too_large, folded, too_large, unreadable,
+};
 use crate::decode::{MOST_ROW_BYTES, container::damaged_zip};
 use crate::error::Result;
 use quick_xml::escape::{resolve_xml_entity, unescape};
@@ -14,11 +16,6 @@ const BUFFER_BYTES: usize = 256 << 10;
 pub struct Package {
     archive: Archive,
     indexes: HashMap<String, usize>,
-}
-
-/// Programs differ in letter case and in their slashes.
-fn folded(path: &str) -> String {
-    path.to_ascii_lowercase().replace('\\', "/")
 }
 
 impl Package {
