@@ -2,12 +2,13 @@
 
 mod catalog;
 mod dialect;
+mod publishing;
 mod read;
 mod write;
 
 pub use dialect::MySql;
 
-use super::{Dialect, Fault, Record, RowSink, RowSource, Session, Table, TableName, field, text};
+use super::{Dialect, Fault, Publishing, Record, RowSink, RowSource, Session, Table, TableName, field, text};
 use crate::error::{Error, Kind, Result};
 use crate::model::{Column, ColumnType};
 use sqlx::mysql::{MySqlConnectOptions, MySqlConnection, MySqlDatabaseError};

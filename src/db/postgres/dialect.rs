@@ -1,6 +1,6 @@
 //! PostgreSQL's SQL.
 
-use crate::db::{Dialect, Encoded, MADE_BY_US, Rebuild, TableName};
+use crate::db::{Dialect, Encoded, MADE_BY_US, TableName};
 use crate::model::{Batch, Column, ColumnType};
 use std::time::Duration;
 
@@ -27,10 +27,6 @@ impl Dialect for Postgres {
 
     fn create_table(&self, table: &str, definitions: &str) -> String {
         format!("CREATE TABLE {table} ({definitions}); COMMENT ON TABLE {table} IS '{MADE_BY_US}'")
-    }
-
-    fn create_temporary(&self, name: &str, definitions: &str, _indexed: &[Column]) -> String {
-        format!("CREATE TEMPORARY TABLE {name} ({definitions}) ON COMMIT DROP")
     }
 
     fn retype(&self, table: &TableName, _old: &Column, new: &Column) -> String {
@@ -69,74 +65,11 @@ impl Dialect for Postgres {
         ))
     }
 
-    /// An open cursor holds a snapshot, which keeps vacuum from giving a deleted row's ctid to another row.
-    fn pin_locators(&self) -> Option<&'static str> {
-        Some("DECLARE bucketload_pin CURSOR FOR SELECT 1")
-    }
-
     fn check_at_once(&self) -> Option<&'static str> {
         Some("SET CONSTRAINTS ALL IMMEDIATE")
     }
 
-    fn analyze_temporary(&self, name: &str) -> Option<String> {
-        Some(format!("SET LOCAL default_statistics_target = 5; ANALYZE {name}"))
-    }
-
-    fn referrers(&self, table: &TableName) -> String {
-        let table = self.text(&(self as &dyn Dialect).table(table));
-        format!(
-            "SELECT DISTINCT conrelid::regclass::text FROM pg_constraint WHERE contype = 'f'
-             AND (confrelid = to_regclass({table}) OR confrelid IN (SELECT relid FROM pg_partition_tree(to_regclass({table}))))"
-        )
-    }
-
-    fn located(&self, table: &str, locator: &[Column], _by_value: bool, located: &str) -> String {
-        // The array makes it fetch by ctid, where a join might read the whole table.
-        let mut rows = format!("FROM {table} AS t WHERE t.ctid = ANY (ARRAY(SELECT l0 FROM {located}))");
-        if locator.len() > 1 {
-            rows += &format!(" AND (t.ctid, t.tableoid) IN (SELECT l0, l1 FROM {located})");
-        }
-        rows
-    }
-
-    fn insert_into(&self, table: &str, columns: &str) -> String {
-        format!("INSERT INTO {table} ({columns}) OVERRIDING SYSTEM VALUE")
-    }
-
     fn filling_order(&self) -> (&'static str, Option<&'static str>) {
         ("ctid", None)
-    }
-
-    /// A DELETE would visit and log every page, and leave them all for vacuum. The query runs again under the lock.
-    fn truncate_unless(&self, table: &str, query: &str) -> Option<String> {
-        Some(format!(
-            "DO $$ DECLARE patience text := current_setting('lock_timeout'); BEGIN
-                 IF EXISTS ({query}) THEN RETURN; END IF;
-                 SET LOCAL lock_timeout = '10ms'; LOCK TABLE {table};
-                 IF NOT EXISTS ({query}) THEN TRUNCATE {table}; END IF;
-                 PERFORM set_config('lock_timeout', patience, true);
-             EXCEPTION WHEN lock_not_available OR insufficient_privilege THEN NULL; END $$"
-        ))
-    }
-
-    fn rebuild(&self, table: &str) -> Option<Rebuild> {
-        let empty = format!(
-            "SET LOCAL lock_timeout = '1s'; TRUNCATE {table};
-             SELECT set_config('maintenance_work_mem', greatest(setting::bigint, 262144)::text, true) FROM pg_settings WHERE name = 'maintenance_work_mem'"
-        );
-        let name = self.text(table);
-        let indexes = format!(
-            "SELECT CASE WHEN k.oid IS NULL THEN format('DROP INDEX %s', indexrelid::regclass)
-                         ELSE format('ALTER TABLE %s DROP CONSTRAINT %I', indrelid::regclass, conname) END,
-                    CASE WHEN k.oid IS NULL THEN pg_get_indexdef(indexrelid)
-                         ELSE format('ALTER TABLE %s ADD CONSTRAINT %I %s', indrelid::regclass, conname, pg_get_constraintdef(k.oid)) END
-             FROM pg_index JOIN pg_class i ON i.oid = indexrelid LEFT JOIN pg_constraint k ON conindid = indexrelid AND conrelid = indrelid
-             WHERE indrelid = to_regclass({name}) AND i.relkind = 'i' AND NOT i.relispartition AND i.reltablespace = 0
-             AND pg_has_role(i.relowner, 'USAGE') AND has_schema_privilege(i.relnamespace, 'CREATE')
-             AND indisvalid AND NOT indisreplident AND NOT indisclustered AND indexprs IS NULL AND (k.oid IS NULL OR i.reloptions IS NULL)
-             AND NOT EXISTS (SELECT FROM pg_description WHERE objoid IN (indexrelid, k.oid))
-             AND NOT EXISTS (SELECT FROM pg_depend WHERE refobjid IN (indexrelid, k.oid) AND deptype = 'n')"
-        );
-        Some(Rebuild { empty, indexes })
     }
 }

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod dialect;
+mod publishing;
 mod read;
 mod shares;
 mod write;

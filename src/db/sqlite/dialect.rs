@@ -30,10 +30,6 @@ impl Dialect for Sqlite {
         format!("CREATE TABLE {table} (/* {MADE_BY_US} */ {definitions})")
     }
 
-    fn create_temporary(&self, name: &str, definitions: &str, _indexed: &[Column]) -> String {
-        format!("CREATE TEMPORARY TABLE {name} ({definitions})")
-    }
-
     /// SQLite has no ALTER COLUMN. Its manual's way is to edit the schema's text, which keeps views, indexes and triggers.
     fn retype(&self, table: &TableName, old: &Column, new: &Column) -> String {
         let name = self.quote(&new.name);
@@ -77,25 +73,8 @@ impl Dialect for Sqlite {
         "SELECT 1".into()
     }
 
-    fn referrers(&self, table: &TableName) -> String {
-        format!(
-            "SELECT DISTINCT s.name FROM sqlite_schema AS s, pragma_foreign_key_list(s.name) AS f WHERE s.type = 'table' AND f.\"table\" = {} COLLATE NOCASE",
-            self.text(&table.name)
-        )
-    }
-
-    fn located(&self, table: &str, locator: &[Column], _by_value: bool, located: &str) -> String {
-        let names: Vec<_> = (0..locator.len()).map(|index| format!("l{index}")).collect();
-        let locator = (self as &dyn Dialect).list("t.", locator);
-        format!("FROM {table} AS t WHERE ({locator}) IN (SELECT {} FROM {located})", names.join(", "))
-    }
-
     fn stored_kind(&self, kind: &ColumnType) -> ColumnType {
         super::catalog::kind(&self.type_name(kind, false))
-    }
-
-    fn or_abort(&self) -> &'static str {
-        "OR ABORT "
     }
 
     fn filling_order(&self) -> (&'static str, Option<&'static str>) {

@@ -1,7 +1,7 @@
 //! Rows for prepared multi-row INSERTs.
 
 use super::{Sqlite, explain};
-use crate::db::{Dialect, RowSource};
+use crate::db::{Dialect, Publishing, RowSource};
 use crate::error::Result;
 use crate::model::{Batch, Column, ColumnType, Value, Values};
 use rusqlite::{Connection, ffi};

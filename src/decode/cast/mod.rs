@@ -5,7 +5,7 @@ mod numbers;
 
 use super::block::{Cell, CellKind};
 use super::moment::Order;
-use super::number::{self, split_plain};
+use super::number::split_plain;
 use super::survey::Habit;
 use crate::config::{DecimalMark, Format};
 use crate::model::calendar::{self};
@@ -162,18 +162,6 @@ impl Caster {
             }
             _ => None,
         }
-    }
-
-    /// The digits of a plain number whose point, if it has one, is surely a decimal point.
-    #[inline(always)]
-    fn surely_plain<'a>(&self, cell: Cell<'a>) -> Option<(&'a [u8], &'a [u8])> {
-        let (whole, decimals) = split_plain(cell.bytes)?;
-        let is_sure = match self.habit.mark {
-            _ if decimals.is_empty() || cell.kind != CellKind::Text => true,
-            Some(mark) => mark == DecimalMark::Point,
-            None => self.habit.presumes_point || !number::could_be_grouped(whole, decimals),
-        };
-        is_sure.then_some((whole, decimals))
     }
 
     fn cast_with_care(&mut self, cell: Cell, out: &mut Vec<u8>) -> Cast {

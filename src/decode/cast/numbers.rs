@@ -9,6 +9,18 @@ use crate::model::{ColumnType, Value};
 const WHICH_MARK: &str = "its mark may be a decimal mark or a thousands mark. Say which is the decimal mark, with --decimal . or --decimal ,";
 
 impl Caster {
+    /// The digits of a plain number whose point, if it has one, is surely a decimal point.
+    #[inline(always)]
+    pub(super) fn surely_plain<'a>(&self, cell: Cell<'a>) -> Option<(&'a [u8], &'a [u8])> {
+        let (whole, decimals) = split_plain(cell.bytes)?;
+        let is_sure = match self.habit.mark {
+            _ if decimals.is_empty() || cell.kind != CellKind::Text => true,
+            Some(mark) => mark == DecimalMark::Point,
+            None => self.habit.presumes_point || !number::could_be_grouped(whole, decimals),
+        };
+        is_sure.then_some((whole, decimals))
+    }
+
     /// Leaves the number's plain digits in `self.digits`.
     fn read_digits(&mut self, cell: Cell, text: &str) -> Cast {
         self.digits.clear();

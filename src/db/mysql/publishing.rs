@@ -1,0 +1,68 @@
+//! The statements of a publish, for MySQL and MariaDB.
+
+use super::{MySql, catalog};
+use crate::db::{Dialect, Publishing, TableName};
+use crate::model::{Column, ColumnType};
+
+/// An index has at most 16 columns and 3,072 bytes.
+const MOST_INDEXED_COLUMNS: usize = 16;
+const MOST_INDEXED_CHARACTERS: usize = 700;
+
+impl Publishing for MySql {
+    /// The index is part of the statement, because CREATE INDEX would commit.
+    fn create_temporary(&self, name: &str, definitions: &str, indexed: &[Column]) -> String {
+        let indexed: Vec<_> =
+            indexed.iter().filter(|column| !column.kind.is_respelled()).take(MOST_INDEXED_COLUMNS).collect();
+        let prefix = MOST_INDEXED_CHARACTERS / indexed.len().max(4);
+        let part = |column: &&Column| match &column.kind {
+            ColumnType::Text(limits) if limits.characters.is_some_and(|most| most as usize <= prefix) => {
+                self.quote(&column.name)
+            }
+            ColumnType::Bytes if !column.declared.contains("blob") => self.quote(&column.name),
+            ColumnType::Text(_) | ColumnType::Bytes | ColumnType::Json { .. } => {
+                format!("{}({})", self.quote(&column.name), prefix.min(60))
+            }
+            _ => self.quote(&column.name),
+        };
+        let parts = indexed.iter().map(part).collect::<Vec<_>>().join(", ");
+        let index = if parts.is_empty() { String::new() } else { format!(", KEY ({parts})") };
+        // Text takes the database's collation, so that it can be compared with the user's tables, unless that would lose characters.
+        let create = self.text(&format!("CREATE TEMPORARY TABLE {name} ({definitions}{index}) ENGINE = InnoDB"));
+        format!(
+            "SET @bucketload = CONCAT({create}, IF(@@character_set_database = 'utf8mb4', '', ' CHARACTER SET utf8mb4'));
+             PREPARE bucketload FROM @bucketload; EXECUTE bucketload"
+        )
+    }
+
+    fn referrers(&self, table: &TableName) -> String {
+        format!(
+            "SELECT DISTINCT table_name FROM information_schema.key_column_usage WHERE referenced_table_schema = {} AND referenced_table_name = {}",
+            catalog::schema_of(table),
+            self.text(&table.name)
+        )
+    }
+
+    fn located(&self, table: &str, locator: &[Column], by_value: bool, located: &str) -> String {
+        let same = |(index, column): (usize, &Column)| match (self.quote(&column.name), &column.kind) {
+            // The first comparison can use an index, and the second tells `smith` from `Smith `.
+            (name, ColumnType::Text(_) | ColumnType::Json { binary: false }) if by_value => {
+                format!("t.{name} <=> g.l{index} AND CAST(t.{name} AS BINARY) <=> CAST(g.l{index} AS BINARY)")
+            }
+            (name, _) => format!("t.{name} <=> g.l{index}"),
+        };
+        let condition = locator.iter().enumerate().map(same).collect::<Vec<_>>().join(" AND ");
+        match by_value {
+            true => format!("FROM {table} AS t STRAIGHT_JOIN {located} AS g ON {condition} WHERE TRUE"),
+            false => format!("FROM {located} AS g STRAIGHT_JOIN {table} AS t ON {condition} WHERE TRUE"),
+        }
+    }
+
+    fn delete(&self, rows: &str) -> String {
+        format!("DELETE t {rows}")
+    }
+
+    fn update_from(&self, table: &str, source: &str, columns: &[String], condition: &str) -> String {
+        let assignments: Vec<_> = columns.iter().map(|column| format!("t.{column} = n.{column}")).collect();
+        format!("UPDATE {table} AS t JOIN {source} AS n ON {condition} SET {}", assignments.join(", "))
+    }
+}

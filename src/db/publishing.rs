@@ -1,0 +1,67 @@
+//! The statements that a publish needs and that each database spells in its own way.
+
+use super::TableName;
+use crate::model::Column;
+
+pub trait Publishing {
+    /// Creates a table for the length of this transaction, to be joined by `indexed`.
+    fn create_temporary(&self, name: &str, definitions: &str, indexed: &[Column]) -> String;
+
+    /// Tells the planner of a temporary table's size.
+    fn analyze_temporary(&self, _name: &str) -> Option<String> {
+        None
+    }
+
+    /// Keeps the locators that a scan returns valid until the transaction ends.
+    fn pin_locators(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Lists the tables whose foreign keys point at this one.
+    fn referrers(&self, table: &TableName) -> String;
+
+    /// The FROM and WHERE that pair the table's rows, as `t`, with those of `located`, whose locators are l0, l1...
+    fn located(&self, table: &str, locator: &[Column], by_value: bool, located: &str) -> String;
+
+    /// Deletes the rows of `t` that a FROM and WHERE give.
+    fn delete(&self, rows: &str) -> String {
+        format!("DELETE {rows}")
+    }
+
+    /// Updates the table, as `t`, from `source`, as `n`.
+    fn update_from(&self, table: &str, source: &str, columns: &[String], condition: &str) -> String {
+        let assignments: Vec<_> = columns.iter().map(|column| format!("{column} = n.{column}")).collect();
+        format!(
+            "UPDATE {}{table} AS t SET {} FROM {source} AS n WHERE {condition}",
+            self.or_abort(),
+            assignments.join(", ")
+        )
+    }
+
+    /// An INSERT up to its rows.
+    fn insert_into(&self, table: &str, columns: &str) -> String {
+        format!("INSERT {}INTO {table} ({columns})", self.or_abort())
+    }
+
+    /// Overrules a table's own wish to skip or replace a conflicting row silently.
+    fn or_abort(&self) -> &'static str {
+        ""
+    }
+
+    /// Empties a table at once and in the transaction, unless a query gives a row or someone else is using the table.
+    fn truncate_unless(&self, _table: &str, _query: &str) -> Option<String> {
+        None
+    }
+
+    /// How to rewrite a table from nothing, where the database can do that in a transaction.
+    fn rebuild(&self, _table: &str) -> Option<Rebuild> {
+        None
+    }
+}
+
+pub struct Rebuild {
+    /// Locks and empties the table.
+    pub empty: String,
+    /// Gives a statement that drops and one that recreates each index that can come back just as it was.
+    pub indexes: String,
+}
