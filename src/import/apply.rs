@@ -1,12 +1,12 @@
 //! The part of a publish that reads both sides and changes the table.
 
 use super::facts::Facts;
+use super::newer::read_newer_keys;
 use super::run::{Ending, Run};
-use super::staged::{Staged, read_newer_keys};
+use super::staged::Staged;
 use crate::bucket::Listing;
 use crate::db::{Connection, Table};
 use crate::error::Result;
-use crate::ledger::parts;
 use crate::ledger::staging::{self, Chunk, Content};
 use crate::model::text::listed;
 use crate::model::{Column, Counts, Mode};
@@ -119,29 +119,6 @@ impl Run<'_> {
             return Ok(None);
         }
         Ok(Some(Present::Rows(Live::read(db, publication, self.importer.job.parallel).await?.into())))
-    }
-
-    /// Returns the query's result, and counts what it filtered and rejected.
-    async fn run_select(
-        &self,
-        db: &mut Connection,
-        facts: &Facts,
-        publication: &Publication,
-        staged: &mut Staged,
-        select: Select,
-        rows: Incoming,
-    ) -> Result<Incoming> {
-        let (job, scope) = (&self.importer.job, self.scope(&publication.table)?);
-        let selected = select.publishable(db, rows, publication, &scope, &job.format).await?;
-        let counts = &mut staged.counts;
-        (counts.rejected, counts.loaded) =
-            (counts.rejected + selected.rejected, counts.loaded.saturating_sub(selected.rejected));
-        counts.filtered = counts.loaded.saturating_sub(selected.incoming.count());
-        if let Some(first) = selected.rejects.first() {
-            staged.check_rejects(job.max_rejects, &format!("the result of select: {first}"))?;
-        }
-        parts::save_rejects(db, facts.drop.id, 0, &selected.rejects).await?;
-        Ok(selected.incoming)
     }
 
     async fn write_difference(

@@ -6,11 +6,10 @@ use super::run::{Ending, Run};
 use super::staged::Staged;
 use crate::bucket::Listing;
 use crate::db::Connection;
-use crate::error::{Kind, Result};
+use crate::error::Result;
 use crate::ledger::{Drop, Json, Part, drops, jobs, parts, staging};
 use crate::model::text::counted;
 use crate::model::{Hold, Mode, Outcome, PartState};
-use crate::table::{Incoming, select::Select};
 
 impl Run<'_> {
     /// Returns None if the pass has to start over.
@@ -85,32 +84,5 @@ impl Run<'_> {
         let (holds, reasons): (Vec<Hold>, Vec<_>) =
             found.into_iter().filter(|(hold, _)| !situation.allows(*hold)).unzip();
         (!holds.is_empty()).then(|| Ending { holds, ..Ending::new(Outcome::Held, reasons.join("; ")) })
-    }
-
-    pub(super) async fn prepare_select(
-        &self,
-        db: &mut Connection,
-        facts: &Facts,
-        staged: &Staged,
-    ) -> Result<Option<Select>> {
-        let Some(query) = self.importer.job.select.as_ref().filter(|_| staged.counts.read > 0) else { return Ok(None) };
-        let may_have_key = !self.importer.job.key.is_empty()
-            || facts.table.as_ref().is_some_and(|table| !table.primary_key.is_empty());
-        Select::prepare(db, query, &self.date().unwrap_or_default(), &staged.columns, may_have_key).await.map(Some)
-    }
-
-    /// Only the query's result shows what columns its table needs.
-    async fn create_for_select(&mut self, db: &mut Connection, facts: &Facts, staged: &Staged) -> Result<()> {
-        let select = self.prepare_select(db, facts, staged).await?;
-        let select = select.ok_or_else(|| Kind::Changed.error(format!("{} was dropped", facts.name)))?;
-        let mut rows = db.while_alive(staged.read(self, &staged.columns, Incoming::unhashed())).await??;
-        let columns = select.infer_columns(db, &mut rows.rows, &self.importer.job.format).await?;
-        db.rollback().await;
-        let mut db = self.importer.connect().await?;
-        db.begin_ddl().await?;
-        if db.describe(&facts.name).await?.is_none() {
-            self.create_table(&mut db, &facts.name, columns).await?;
-        }
-        db.commit().await
     }
 }

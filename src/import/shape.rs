@@ -39,8 +39,8 @@ pub async fn survey(
 ) -> (Survey, Vec<(Object, Error)>) {
     let (target, abandoned) = (Arc::new(target), CancellationToken::new());
     let _abandon_on_return = abandoned.clone().drop_guard();
-    let at_once = if objects.iter().all(|object| object.size <= super::load::SMALL_PART) {
-        super::load::SMALL_AT_ONCE
+    let at_once = if objects.iter().all(|object| object.size <= super::schedule::SMALL_PART) {
+        super::schedule::SMALL_AT_ONCE
     } else {
         job.parallel
     };

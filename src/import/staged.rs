@@ -9,11 +9,11 @@ use crate::config::Limit;
 use crate::db::{Connection, Database};
 use crate::error::{Kind, Result};
 use crate::ledger::staging::{self, Chunk, Content};
-use crate::ledger::{Drop, Part, drops, parts};
+use crate::ledger::{Part, parts};
 use crate::model::text::counted;
 use crate::model::{Batch, Column, Counts};
 use crate::table::select::common_kind;
-use crate::table::{Conformer, Incoming, Newer, Publication, Spool};
+use crate::table::{Conformer, Incoming};
 use std::collections::HashMap;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -147,19 +147,4 @@ async fn read_rows(
             .remedy("Load the drop again with --reload."));
     }
     Ok(incoming)
-}
-
-pub(super) async fn read_newer_keys(db: &mut Connection, drop: &Drop, publication: &Publication) -> Result<Newer> {
-    let newer = drops::newer(db, drop).await?;
-    if newer.is_empty() {
-        return Ok(Newer::Nothing);
-    }
-    // Keys are kept as encoded values, which fit only the key columns that they were made for.
-    if newer.iter().any(|newer| newer.key_mark != Some(publication.key_mark())) {
-        return Ok(Newer::Unknown);
-    }
-    let mut keys = Spool::default();
-    let mut take = |chunk: Chunk| keys.push_packed((0, 0), chunk.data, Batch::unpack(chunk.data)?.len());
-    staging::read(db, newer.iter().map(|newer| newer.id).collect(), &mut take).await?;
-    Ok(Newer::Keys(Box::new(keys)))
 }

@@ -5,10 +5,10 @@
 
 use super::feed::{Feed, Start};
 use super::input::Copies;
-use super::load::SMALL_AT_ONCE;
 use super::loading::Loading;
 use super::plan::Task;
 use super::progress::Pace;
+use super::schedule::SMALL_AT_ONCE;
 use super::staging_copy::StagingCopy;
 use super::writer::Writer;
 use super::{Progress, WORKER};

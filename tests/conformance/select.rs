@@ -9,7 +9,7 @@ on_every_database!(local:
 );
 
 fn the_guides_hourly_job_runs_over_a_range(w: &World) {
-    let guide = include_str!("../../docs/modes.md")
+    let guide = include_str!("../../docs/select.md")
         .split("```toml")
         .find(|block| block.contains("select ="))
         .unwrap()
