@@ -106,6 +106,7 @@ impl Links {
             size,
             modified,
             promised_rows: None,
+            declared_columns: None,
             address: Location { store: Store::Local, path: url.to_string() },
             etag,
         })
@@ -310,6 +311,7 @@ mod tests {
             size: 1,
             modified: Timestamp::UNIX_EPOCH,
             promised_rows: None,
+            declared_columns: None,
             address: Location { store: Store::Local, path: link.into() },
             etag: None,
         };

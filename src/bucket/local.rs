@@ -54,6 +54,7 @@ fn walk(folder: &str, name_start: &str, shallow: bool, page: &mut Page) -> io::R
                 size: metadata.len(),
                 modified: metadata.modified()?.try_into().unwrap_or_default(),
                 promised_rows: None,
+                declared_columns: None,
                 address: Location { store: Store::Local, path },
                 etag: None,
             }),

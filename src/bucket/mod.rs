@@ -33,6 +33,8 @@ pub struct Object {
     pub modified: Timestamp,
     /// How many rows a manifest says it has.
     pub promised_rows: Option<Promise>,
+    /// The names of its columns, in order, where a manifest gives them.
+    pub declared_columns: Option<Arc<[String]>>,
     /// The key, path or signed link to fetch.
     address: Location,
     /// The ETag exactly as the server spelled it.

@@ -121,6 +121,7 @@ impl Lister for S3 {
                 size,
                 modified,
                 promised_rows: None,
+                declared_columns: None,
                 address: Location { store: prefix.store.clone(), path: key },
                 etag: entry.e_tag,
             }

@@ -47,6 +47,7 @@ impl Run<'_> {
         let select = self.prepare_select(db, facts, staged).await?;
         let mut publication = self.publication(db, table, staged, select.as_ref())?;
         staged.key_mark = self.keeps_keys().then(|| publication.key_mark());
+        staged.written_columns = publication.columns.iter().map(|column| column.name.clone()).collect();
         publication.check_referrers(db).await?;
         publication.starts_empty = !publication.has_more_than(db, 0).await?;
 

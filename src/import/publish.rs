@@ -53,7 +53,9 @@ impl Run<'_> {
             Json(staged.columns)
         };
         let (is_live, key_mark) = (job.mode == Mode::Replace, staged.key_mark);
-        let drop = Drop { published_columns, is_live, key_mark, ..self.as_published(listing, facts, staged.counts) };
+        let mut drop =
+            Drop { published_columns, is_live, key_mark, ..self.as_published(listing, facts, staged.counts) };
+        drop.details.written_columns = staged.written_columns;
         if is_live {
             drops::displace_others(db, &drop).await?;
         }

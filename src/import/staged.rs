@@ -24,6 +24,8 @@ pub struct Staged {
     pub columns: Vec<Column>,
     pub counts: Counts,
     pub key_mark: Option<i64>,
+    /// The table's columns that the publish supplies.
+    pub written_columns: Vec<String>,
 }
 
 impl Staged {
@@ -46,7 +48,7 @@ impl Staged {
         }
         counts.loaded = counts.read - counts.rejected;
         columns.iter_mut().for_each(|column| column.kind = db.dialect().stored_kind(&column.kind));
-        let staged = Staged { parts, columns, counts, key_mark: None };
+        let staged = Staged { parts, columns, counts, key_mark: None, written_columns: Vec::new() };
         if let Some(part) = staged.parts.iter().find(|part| part.rows_rejected > 0) {
             let first = parts::rejects(db, part.id).await?.first().map(ToString::to_string).unwrap_or_default();
             staged.check_rejects(max_rejects, &format!("{}: {first}", part.name))?;

@@ -51,7 +51,14 @@ stored!(Drop in "bucketload_drops" {
     key_mark: Option<i64>,
     /// Its attempts, rejects and keys have been deleted.
     is_pruned: bool,
-});
+} with details: DropDetails);
+
+#[derive(Debug, Clone, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(default)]
+pub struct DropDetails {
+    /// The table's columns that its publish supplied. Empty for a drop that format 1 recorded.
+    pub written_columns: Vec<String>,
+}
 
 stored!(TableRecord in "bucketload_tables" {
     id: i64,

@@ -11,7 +11,11 @@ enum Step {
     Table(&'static str, &'static str),
 }
 
-const MIGRATIONS: &[&[Step]] = &[&[
+/// Steps add tables and alter none. Only a table's owner may alter it in PostgreSQL, and a ledger that was restored from
+/// a dump often belongs to another role.
+const MIGRATIONS: &[&[Step]] = &[FORMAT_1, FORMAT_2];
+
+const FORMAT_1: &[Step] = &[
     Step::Table("bucketload_tables", "id BIGINT PRIMARY KEY, name TEXT NOT NULL"),
     Step::Table(
         "bucketload_jobs",
@@ -49,7 +53,9 @@ const MIGRATIONS: &[&[Step]] = &[&[
     ),
     Step::Table("bucketload_staging", "owner_id BIGINT NOT NULL, number BIGINT NOT NULL, kind BIGINT NOT NULL, data BYTES NOT NULL, PRIMARY KEY (owner_id, number)"),
     Step::Table("bucketload_notices", "id BIGINT PRIMARY KEY, state TEXT NOT NULL"),
-]];
+];
+
+const FORMAT_2: &[Step] = &[Step::Table("bucketload_details", "id BIGINT PRIMARY KEY, details TEXT NOT NULL")];
 
 async fn version(db: &mut Connection) -> Result<usize> {
     let name = db.resolve(&TableName { schema: None, name: "bucketload_version".into() }).await?;

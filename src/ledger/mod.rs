@@ -4,6 +4,7 @@
 //! holds its rows. A table's row is locked to change its drops, to add or reset its parts, and to publish.
 //! Nobody waits for a lock while holding one, so they cannot deadlock.
 
+pub mod details;
 pub mod drops;
 pub mod jobs;
 mod migrate;

@@ -131,11 +131,12 @@ pub async fn mark_loading(db: &mut Connection, ids: Vec<i64>, worker: &str) -> R
     Ok(())
 }
 
-/// Deletes the staging and rejects of these locked parts.
+/// Deletes the staging, details and rejects of these locked parts.
 pub async fn clear(db: &mut Connection, ids: Vec<i64>) -> Result<()> {
     for ids in id_lists(ids.clone()) {
         db.execute(&format!("DELETE FROM bucketload_rejects WHERE part_id IN {ids}")).await?;
     }
+    super::details::clear(db, ids.clone()).await?;
     super::staging::clear(db, ids).await
 }
 
