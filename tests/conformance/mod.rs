@@ -1,12 +1,16 @@
 //! Each case is written once, and runs on PostgreSQL, MySQL, MariaDB and SQLite.
 
 mod append;
+mod connections;
 mod downloads;
 mod fleet;
 mod gate;
 mod holds;
+mod identity;
+mod manifests;
 mod model;
 mod once;
+mod publishing;
 mod rejects;
 mod replace;
 mod round_trip;
@@ -15,3 +19,4 @@ mod shares;
 mod tables;
 mod types;
 mod upsert;
+mod whole_drop;

@@ -1,0 +1,1 @@
+//! Servers, their settings and their URLs never change a result.

@@ -1,0 +1,1 @@
+//! Renames, moves, second jobs and emptied tables give the right rows or a hold.

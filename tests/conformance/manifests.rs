@@ -1,0 +1,1 @@
+//! Which files a drop has, and which manifest speaks for them.

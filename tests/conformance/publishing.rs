@@ -1,0 +1,1 @@
+//! A publish finds its rows again, and changes no others.

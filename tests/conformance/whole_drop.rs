@@ -1,0 +1,1 @@
+//! What belongs to a whole drop is decided once for it.
