@@ -231,7 +231,9 @@ impl Bucket {
                 (Some(object), Some(size)) if object.size != size => {
                     lacking.push(format!("{} has {} bytes, not {size}", object.name, object.size));
                 }
-                (Some(object), _) => parts.push(Object { promised_rows: entry.rows, ..object }),
+                (Some(object), _) => {
+                    parts.push(Object { promised_rows: entry.rows, declared_columns: entry.columns, ..object })
+                }
                 (None, _) if entry.mandatory => lacking.push(format!("{} is missing", entry.path)),
                 (None, _) => {}
             }

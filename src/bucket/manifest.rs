@@ -3,6 +3,7 @@
 use super::Promise;
 use crate::error::{Kind, Result};
 use serde_json::Value;
+use std::sync::Arc;
 
 pub const MOST_BYTES: u64 = 64 << 20;
 
@@ -12,6 +13,8 @@ pub struct Entry {
     pub path: String,
     pub size: Option<u64>,
     pub rows: Option<Promise>,
+    /// The names of the file's columns, in order.
+    pub columns: Option<Arc<[String]>>,
     pub mandatory: bool,
 }
 
@@ -32,7 +35,9 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Entry>> {
     }
     if !text.trim_start().starts_with(['{', '[']) {
         let lines = text.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
-        return Ok(lines.map(|line| Entry { path: line.into(), size: None, rows: None, mandatory: true }).collect());
+        return Ok(lines
+            .map(|line| Entry { path: line.into(), size: None, rows: None, columns: None, mandatory: true })
+            .collect());
     }
     let document: Value =
         serde_json::from_str(&text).map_err(|error| wrong(&format!("the manifest is not JSON: {error}")))?;
@@ -41,12 +46,16 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Entry>> {
         .or(document.as_array())
         .ok_or_else(|| wrong(&"the manifest has no entries, dataFiles, reportKeys or files"))?;
     let may_count_header = document["author"]["name"] == "Amazon Redshift";
+    let columns: Option<Arc<[String]>> = document["schema"]["elements"]
+        .as_array()
+        .and_then(|elements| elements.iter().map(|element| element["name"].as_str().map(String::from)).collect());
     let entry = |item: &Value| {
         let path = [item, &item["url"], &item["key"]].into_iter().find_map(Value::as_str);
         Ok(Entry {
             path: path.ok_or_else(|| wrong(&"an entry of the manifest has no url or key"))?.into(),
             size: item["meta"]["content_length"].as_u64().or(item["size"].as_u64()),
             rows: item["meta"]["record_count"].as_u64().map(|rows| Promise { rows, may_count_header }),
+            columns: columns.clone(),
             mandatory: item["mandatory"] != false,
         })
     };
