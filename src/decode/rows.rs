@@ -26,6 +26,21 @@ pub struct Target {
     pub habits: Option<Habits>,
 }
 
+impl Target {
+    /// A target for files that no table's types bind: those for a new table, and those for `select`.
+    pub fn unbound(format: Arc<Format>) -> Self {
+        Target {
+            format,
+            columns: Vec::new(),
+            constants: Vec::new(),
+            key: Vec::new(),
+            new_columns: NewColumns::Add,
+            growth: Growth::None,
+            habits: None,
+        }
+    }
+}
+
 /// How far the table's types may change to fit the files.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Growth {

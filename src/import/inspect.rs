@@ -76,7 +76,7 @@ impl Importer {
         let names = table_columns
             .iter()
             .map(|column| crate::model::Column { kind: crate::model::ColumnType::Other, ..column.clone() });
-        let target = Target { columns: names.collect(), ..shape::unbound_target(job) };
+        let target = Target { columns: names.collect(), ..Target::unbound(job.format.clone()) };
         let (survey, failed) = shape::survey(job, &listing.fetcher, &Default::default(), target, objects.clone()).await;
         let habits = survey.habits(table_columns, &job.format, &Default::default());
         let column = |column: crate::model::Column| InspectedColumn {

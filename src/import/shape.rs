@@ -16,19 +16,6 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-/// A target for files that no table's types bind: those for a new table, and those for `select`.
-pub fn unbound_target(job: &Job) -> Target {
-    Target {
-        format: job.format.clone(),
-        columns: Vec::new(),
-        constants: Vec::new(),
-        key: Vec::new(),
-        new_columns: NewColumns::Add,
-        growth: Growth::None,
-        habits: None,
-    }
-}
-
 /// Surveys the objects in parallel. Returns what those that can be read have in them, and the others' errors.
 pub async fn survey(
     job: &Job,
@@ -69,7 +56,7 @@ impl Run<'_> {
     pub async fn target(&self, db: &mut Connection, table: Option<&Table>, habits: Option<Habits>) -> Result<Target> {
         let job = &self.importer.job;
         let Some(table) = table.filter(|_| job.select.is_none()) else {
-            return Ok(Target { habits, ..unbound_target(job) });
+            return Ok(Target { habits, ..Target::unbound(job.format.clone()) });
         };
         let growth = match table.is_ours {
             false => Growth::None,
@@ -107,7 +94,7 @@ impl Run<'_> {
         if job.select.is_some() {
             let habits = self.keep_habits(&mut db, facts, survey, &[]).await?;
             let columns = self.columns_for_select(&db, facts, survey, &habits);
-            return Ok((None, Target { columns, habits: Some(habits), ..unbound_target(&job) }));
+            return Ok((None, Target { columns, habits: Some(habits), ..Target::unbound(job.format.clone()) }));
         }
         let columns = facts.table.as_ref().map_or(&[][..], |table| &table.columns);
         let habits = self.keep_habits(&mut db, facts, survey, columns).await?;
