@@ -97,6 +97,10 @@ pub async fn find(db: &mut Connection, id: i64) -> Result<Option<Drop>> {
     Ok(record::select(db, &format!("id = {id}")).await?.pop())
 }
 
+pub async fn of_table(db: &mut Connection, table_id: i64) -> Result<Vec<Drop>> {
+    record::select(db, &format!("table_id = {table_id}")).await
+}
+
 /// Of a table's drops, the one that is live in the scope, and the one that the job published last.
 pub async fn live_and_last(db: &mut Connection, like: &Drop) -> Result<(Option<Drop>, Option<Drop>)> {
     let Drop { table_id, job_id, scope_id, .. } = like;
