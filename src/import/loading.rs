@@ -43,9 +43,8 @@ impl Loading {
         let tag = match part.tag {
             _ if loader.job.mode.is_staged() || !loader.table.as_deref().is_some_and(table::has_part_id) => None,
             Some(tag) if task.replaces => Some(tag),
-            // Rows that are added to an earlier version's get an id of their own, so that a reload spares those.
-            Some(tag) => Some(stable_id(&[&tag.to_string()])),
-            None => Some(part.id),
+            // Rows that are added to an earlier version's get a tag of their own, so that a reload spares those.
+            _ => Some(stable_id(&[&uuid::Uuid::new_v4().to_string()])),
         };
         Loading {
             task: task.clone(),
