@@ -6,15 +6,18 @@ mod guard;
 use crate::config::WatchSettings;
 use crate::error::{Error, Kind, Result};
 use crate::watch::Watcher;
+use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Json, Router, extract::DefaultBodyLimit};
+use axum::{Json, Router, middleware::Next};
 use std::sync::Arc;
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, sync::Semaphore};
 
 /// Room for some ten thousand signed links.
 const MOST_BODY_BYTES: usize = 16 << 20;
+/// How many requests read the ledger at once. Imports have a limit of their own.
+const MOST_CONNECTIONS: usize = 2;
 
 pub async fn bind(settings: &WatchSettings) -> Result<TcpListener> {
     let cannot = |error| Kind::Usage.error(format!("cannot listen on {}: {error}", settings.listen));
@@ -30,17 +33,20 @@ pub async fn serve(listener: TcpListener, watcher: Arc<Watcher>, token: Option<S
     let guard = Arc::new(guard::Guard::new(token));
     let asset =
         |kind: &'static str, text: &'static str| get(move || async move { ([(header::CONTENT_TYPE, kind)], text) });
-    let routes = Router::new()
-        .route("/", get(|| async { Html(include_str!("page/index.html")) }))
-        .route("/page.js", asset("text/javascript; charset=utf-8", include_str!("page/page.js")))
-        .route("/page.css", asset("text/css; charset=utf-8", include_str!("page/page.css")))
+    let ledger_routes = Router::new()
         .route("/metrics", get(api::metrics))
-        .route("/events", post(api::events).get(|| async { "POST bucket events here\n" }))
         .route("/api/status", get(api::status))
         .route("/api/jobs/{name}", get(api::job))
         .route("/api/jobs/{name}/pause", post(api::pause))
         .route("/api/jobs/{name}/resume", post(api::resume))
-        .route("/api/jobs/{name}/drops/{date}", get(api::drop).post(api::import))
+        .route("/api/jobs/{name}/drops/{date}", get(api::drop))
+        .route_layer(axum::middleware::from_fn_with_state(Arc::new(Semaphore::new(MOST_CONNECTIONS)), in_turn));
+    let routes = ledger_routes
+        .route("/", get(|| async { Html(include_str!("page/index.html")) }))
+        .route("/page.js", asset("text/javascript; charset=utf-8", include_str!("page/page.js")))
+        .route("/page.css", asset("text/css; charset=utf-8", include_str!("page/page.css")))
+        .route("/events", post(api::events).get(|| async { "POST bucket events here\n" }))
+        .route("/api/jobs/{name}/drops/{date}", post(api::import))
         .with_state(watcher.clone())
         .route("/healthz", get(|| async { "ok\n" }))
         .route("/sign-in", post(guard::sign_in).layer(DefaultBodyLimit::max(4096)).with_state(guard.clone()))
@@ -48,6 +54,11 @@ pub async fn serve(listener: TcpListener, watcher: Arc<Watcher>, token: Option<S
         .layer(axum::middleware::from_fn_with_state(guard, guard::check));
     let served = watcher.stop.run_until_cancelled(axum::serve(listener, routes).into_future()).await;
     served.transpose().map(drop).map_err(|error| Kind::Unavailable.error(error))
+}
+
+async fn in_turn(State(turns): State<Arc<Semaphore>>, request: Request, next: Next) -> Response {
+    let _turn = turns.acquire().await;
+    next.run(request).await
 }
 
 fn refusal(status: StatusCode, reason: impl ToString) -> Response {
