@@ -120,11 +120,13 @@ impl Loader {
         unit.is_careful |= self.job.max_rejects != Limit::Rows(0) && !unit.is_group;
         let mut loadings: Vec<_> = unit.tasks.iter().map(|task| Loading::new(task, &self)).collect();
         let mut current = 0;
-        let halt = match self.write(&mut db, &unit, &mut loadings, &mut current, &mut fates).await {
-            Ok(()) => return Ok(fates),
+        let written = self.write(&mut db, &unit, &mut loadings, &mut current, &mut fates).await;
+        db.rollback().await;
+        drop(db);
+        let halt = match written {
+            Ok(failed) => return self.settle(unit, &loadings, failed, fates).await,
             Err(halt) => halt,
         };
-        db.rollback().await;
         match halt {
             Halt::NeedsSurvey => fates.extend(unit.tasks.into_iter().map(Fate::NeedsSurvey)),
             Halt::Overtaken => fates.extend(unit.tasks.into_iter().map(Fate::Busy)),
@@ -137,17 +139,36 @@ impl Loader {
             }
             Halt::Database(error) if !error.kind.is_refusal() => fates.push(Fate::Interrupted(error)),
             Halt::Part(error) | Halt::Database(error) => {
-                let mut db = self.database.connect().await?;
-                let loading = &loadings[current.min(loadings.len() - 1)];
-                self.record_failure(&mut db, loading, error, &mut fates).await?;
-                // The rest of an all-or-nothing unit waits for that part.
-                fates.extend(
-                    unit.tasks
-                        .into_iter()
-                        .skip_while(|_| unit.retire.is_empty())
-                        .map(|task| Fate::Failed(task.part.into())),
-                );
+                let failed = vec![(current.min(loadings.len() - 1), error)];
+                return self.settle(unit, &loadings, failed, fates).await;
             }
+        }
+        Ok(fates)
+    }
+
+    /// Records the parts, by their places in the unit, whose failure rolled it back. The others are tried again without
+    /// them, unless old parts were to give way to all of them together.
+    async fn settle(
+        &self,
+        unit: Unit,
+        loadings: &[Loading],
+        failed: Vec<(usize, Error)>,
+        mut fates: Vec<Fate>,
+    ) -> Result<Vec<Fate>> {
+        if failed.is_empty() {
+            return Ok(fates);
+        }
+        let mut db = self.database.connect().await?;
+        let mut rest: Vec<_> = unit.tasks.into_iter().map(Some).collect();
+        for (index, error) in failed {
+            self.record_failure(&mut db, &loadings[index], error, &mut fates).await?;
+            rest[index].take_if(|_| unit.retire.is_empty());
+        }
+        let rest: Vec<_> = rest.into_iter().flatten().collect();
+        if unit.retire.is_empty() {
+            fates.extend((!rest.is_empty()).then(|| Fate::Again(Unit::of(rest))));
+        } else {
+            fates.extend(rest.into_iter().map(|task| Fate::Failed(task.part.into())));
         }
         Ok(fates)
     }
@@ -212,6 +233,7 @@ impl Loader {
     }
 
     /// Writes the unit's rows and commits. `current` is left at the part that was being written.
+    /// If parts that are not a group fail, it commits nothing, and returns their places and errors.
     async fn write(
         &self,
         db: &mut Connection,
@@ -219,8 +241,8 @@ impl Loader {
         loadings: &mut [Loading],
         current: &mut usize,
         fates: &mut Vec<Fate>,
-    ) -> Result<(), Halt> {
-        let mut removed = 0;
+    ) -> Result<Vec<(usize, Error)>, Halt> {
+        let (mut removed, mut failed) = (0, Vec::new());
         if let (Mode::Append, Some(table)) = (self.job.mode, &self.table) {
             table::hold_shape(db, table).await?;
             let replaced = unit.tasks.iter().filter(|task| task.replaces).map(|task| &task.part).chain(&unit.retire);
@@ -269,11 +291,16 @@ impl Loader {
                     );
                     ended.push(*current);
                 }
+                // The rest are still read, so that one pass finds all that fail.
+                Err(Halt::Part(error)) => failed.push((*current, error)),
                 Err(Halt::NeedsSurvey) if is_group => set_aside.push(Fate::NeedsSurvey(task.clone())),
                 Err(Halt::Overtaken) if is_group => set_aside.push(Fate::Again(Unit::of(vec![task.clone()]))),
                 Err(halt) => return Err(halt),
             }
             *current += 1;
+        }
+        if !failed.is_empty() {
+            return Ok(failed);
         }
         writer.flush().await?;
         for index in &ended {
@@ -298,7 +325,7 @@ impl Loader {
         }
         fates.push(Fate::Loaded { notes, removed });
         fates.append(&mut set_aside);
-        Ok(())
+        Ok(Vec::new())
     }
 
     fn report(&self, ended: &[Part]) {
