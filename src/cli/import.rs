@@ -17,6 +17,12 @@ pub struct Arguments {
     /// Load finished parts afresh, never doubling rows
     #[arg(long)]
     reload: bool,
+    /// Apply --allow only if the drop's files are still at this version, as a hold prints it
+    #[arg(long, value_name = "VERSION")]
+    if_version: Option<String>,
+    /// The table's old name. The record of what it was given then counts for the new one
+    #[arg(long, value_name = "TABLE")]
+    renamed_from: Option<String>,
     /// Wait this long for the drop to be published, by this process or another
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     wait: Option<Duration>,
@@ -31,7 +37,9 @@ pub struct Arguments {
 }
 
 pub async fn run(context: &Context, arguments: Arguments, flags: &ArgMatches) -> Result<u8> {
-    let job = arguments.job.job(context, flags, |_| {})?;
+    let mut job = arguments.job.job(context, flags, |_| {})?;
+    // What --allow lifts goes into the request, where --if-version can confine it.
+    job.allow.retain(|_| job.is_named);
     let read_links = |path: &PathBuf| {
         let text = std::fs::read_to_string(path).map_err(|error| Kind::Usage.error(error));
         text.and_then(|text| Links::trusted(&text)).map_err(|error| error.at(path.display()))
@@ -42,18 +50,31 @@ pub async fn run(context: &Context, arguments: Arguments, flags: &ArgMatches) ->
         return Err(Kind::Usage.error("--links is one drop, so --date must be one date"));
     }
     let database = context.database()?;
-    let command = format!("bucketload import{}", job::own_flags("import", &["--date", "--allow", "--wait", "--shard"]));
+    let command = format!(
+        "bucketload import{}",
+        job::own_flags("import", &["--date", "--allow", "--wait", "--shard", "--if-version", "--renamed-from"])
+    );
     let importer = Importer::new(job, &database, command, context.stop.clone());
     super::stop_on_signal(&context.stop);
     tracing::info!("importing into {} in {}", importer.job.table, database.url());
 
     let started = std::time::Instant::now();
-    let (allow, Arguments { reload, shard, wait, .. }) = (arguments.job.settings.allow.clone(), arguments);
+    let (allow, Arguments { reload, shard, wait, if_version, renamed_from, .. }) =
+        (arguments.job.settings.allow.clone(), arguments);
     let mut summaries = Vec::new();
     for date in dates {
         let wait = wait.map(|wait| wait.saturating_sub(started.elapsed()));
-        let request =
-            Request { date, allow: allow.clone(), reload, shard, wait, links: links.clone(), unattended: false };
+        let request = Request {
+            date,
+            allow: allow.clone(),
+            if_version: if_version.clone(),
+            renamed_from: renamed_from.clone(),
+            reload,
+            shard,
+            wait,
+            links: links.clone(),
+            unattended: false,
+        };
         let summary = tokio::select! {
             summary = importer.import(request) => summary,
             never = output::show_progress(&importer.progress), if !context.common.quiet => never,
@@ -104,7 +125,7 @@ fn report(context: &Context, summary: &Summary) {
             .map(|failure| format!("  {}: {}", failure.part, failure.error)),
     );
     let parts = summary.parts;
-    if parts.failed + parts.waiting > 0 && summary.outcome != Outcome::Superseded {
+    if parts.failed + parts.waiting > 0 && !matches!(summary.outcome, Outcome::Superseded | Outcome::Withdrawn) {
         lines.push(format!(
             "  parts: {} loaded, {} loaded before, {} failed, {} waiting",
             parts.loaded, parts.skipped, parts.failed, parts.waiting

@@ -2,13 +2,15 @@
 
 use super::{Settings, Source, options::*};
 use crate::error::{Kind, Result};
-use crate::model::{Batch, DropDate, Grain, Hold, Mode, stable_id};
+use crate::model::{Batch, DropDate, Extract, Grain, Hold, Mode, stable_id};
 use jiff::tz::TimeZone;
 use std::{path::Path, sync::Arc, time::Duration};
 
 #[derive(Debug, Clone)]
 pub struct Job {
     pub name: String,
+    /// The config file names it. Jobs that are given by flags share their table's name, whatever their sources.
+    pub is_named: bool,
     /// None for a job that is only ever given links.
     pub source: Option<Source>,
     pub table: String,
@@ -111,6 +113,7 @@ impl Job {
         let cores = std::thread::available_parallelism().map_or(2, usize::from);
         let job = Job {
             name: name.unwrap_or(&table).to_string(),
+            is_named: name.is_some(),
             source,
             table,
             mode,
@@ -218,6 +221,15 @@ impl Job {
         let mut scope: Vec<_> = self.scope.iter().map(|rule| (rule.column.clone(), rule.value.fill(date))).collect();
         scope.sort();
         scope
+    }
+
+    pub fn extract(&self) -> Extract {
+        let undated = self.scope.iter().filter(|rule| rule.value.grain().is_none());
+        Extract {
+            sheet: self.format.sheet.as_deref().map(str::to_lowercase),
+            scope: undated.map(|rule| (rule.column.to_lowercase(), rule.value.to_string())).collect(),
+            files: self.files.clone(),
+        }
     }
 
     /// Stands for the settings that shape a drop's rows. Unset ones are left out, so a new setting changes no mark.

@@ -31,6 +31,8 @@ fn until(time: Option<Timestamp>) -> Option<Duration> {
 impl Ending {
     fn state(&self, drop: &Drop) -> DropState {
         match self.outcome {
+            Outcome::Withdrawn => DropState::Withdrawn,
+            Outcome::Unchanged | Outcome::Superseded if drop.state == DropState::Withdrawn => DropState::Withdrawn,
             Outcome::Published | Outcome::Unchanged => DropState::Published,
             Outcome::Superseded if drop.published_fingerprint.is_some() => DropState::Published,
             Outcome::Superseded => DropState::Superseded,
@@ -78,6 +80,7 @@ impl Run<'_> {
                 holds: vec![Hold::Older],
                 ..Ending::new(Outcome::Superseded, format!("the table holds the drop of {live}"))
             },
+            Plan::Withdrawn(live) => Ending::withdrawn(live),
             Plan::Held(holds, reason) => Ending { holds: holds.clone(), ..Ending::new(Outcome::Held, reason) },
             Plan::AsBefore => {
                 let outcome = if drop.state == DropState::Held { Outcome::Held } else { Outcome::Failed };
@@ -122,13 +125,12 @@ impl Run<'_> {
     }
 
     /// A person waits out a short quiet time.
-    fn next(&mut self, ending: Ending) -> Next {
+    fn next(&self, ending: Ending) -> Next {
         match ending.look_again_in {
             Some(left)
                 if ending.outcome == Outcome::Incomplete && !self.request.unattended && left <= QUIET_FOR_A_PERSON =>
             {
-                self.say_once(format!("waiting: {}", ending.message));
-                Next::Again(left.min(Duration::from_secs(5)))
+                Next::AwaitQuiet(left.min(Duration::from_secs(5)), ending)
             }
             _ => Next::End(ending),
         }
@@ -137,18 +139,55 @@ impl Run<'_> {
     /// How the pass ends, if the ledger already says so and nothing need be locked or written.
     pub async fn foregone(&mut self, listing: &Listing, facts: &Facts, plan: &Plan) -> Option<Next> {
         let mut ending = self.ending(listing, facts, plan)?;
-        let state = ending.state(&facts.drop);
-        let is_recorded = facts.is_recorded
-            && facts.drop.state == state
-            && facts.drop.message == ending.stored_message(state)
-            && !facts.is_renamed;
         match plan {
             Plan::Absent => ending.message = self.importer.describe_absence(&self.request, self.place()).await,
             Plan::Unchanged if !facts.is_recorded => {}
-            _ if is_recorded => {}
+            _ if self.is_recorded(facts, &ending) => {}
             _ => return None,
         }
         Some(self.next(ending))
+    }
+
+    fn is_recorded(&self, facts: &Facts, ending: &Ending) -> bool {
+        let (drop, state) = (&facts.drop, ending.state(&facts.drop));
+        let is_same_version = state.is_finished() || drop.details.held_version == self.held_version(ending);
+        facts.is_recorded
+            && !facts.is_outdated
+            && drop.state == state
+            && drop.message == ending.stored_message(state)
+            && is_same_version
+    }
+
+    fn held_version(&self, ending: &Ending) -> Option<String> {
+        (!ending.holds.is_empty()).then(|| self.look.version())
+    }
+
+    /// Ends the pass before its plan is carried out.
+    pub async fn stop_at(
+        &mut self,
+        db: &mut Connection,
+        listing: &Listing,
+        facts: &Facts,
+        ending: Ending,
+    ) -> Result<Next> {
+        if !self.is_recorded(facts, &ending) {
+            drops::lock_table(db, &facts.name).await?;
+            let facts = self.read_facts(db, listing).await?;
+            self.save_ending(db, &facts, facts.drop.clone(), &ending).await?;
+            db.commit().await?;
+        }
+        Ok(Next::End(ending))
+    }
+
+    /// A hold that the job's earlier settings met would otherwise stay an alarm for ever.
+    pub async fn clear_obsolete_holds(&self, db: &mut Connection, facts: &Facts) -> Result<()> {
+        let obsolete = drops::obsolete_holds(db, &facts.drop).await?;
+        if obsolete.is_empty() {
+            return Ok(());
+        }
+        drops::lock_table(db, &facts.name).await?;
+        drops::forget_if_empty(db, obsolete.iter().map(|drop| drop.id).collect()).await?;
+        db.commit().await
     }
 
     pub async fn conclude(&mut self, db: &mut Connection, listing: &Listing, name: &TableName) -> Result<Next> {
@@ -161,13 +200,13 @@ impl Run<'_> {
             matches!(&plan, Plan::Work(work) if !work.tasks.is_empty() || self.needs_recording(&facts, work));
         let ending = match self.ending(listing, &facts, &plan) {
             _ if is_stale => None,
-            Some(ending) => self.save_ending(db, facts.drop.clone(), &ending).await.map(|()| Some(ending))?,
+            Some(ending) => self.save_ending(db, &facts, facts.drop.clone(), &ending).await.map(|()| Some(ending))?,
             None if self.importer.job.mode.is_staged() => self.publish(db, listing, &facts).await?,
             None => Some(self.complete_append(db, listing, &facts).await?),
         };
         let Some(ending) = ending else {
             db.rollback().await;
-            return Ok(Next::Again(Duration::from_millis(10)));
+            return Ok(Next::Again(Duration::from_millis(10), "the drop's files or parts keep changing".into()));
         };
         self.keep_house(db, &facts.drop).await?;
         failpoint("before-publish-commit")?;
@@ -190,7 +229,14 @@ impl Run<'_> {
             if self.found_work || !facts.drop.state.is_finished() { Outcome::Published } else { Outcome::Unchanged },
             "",
         );
-        self.save_ending(db, self.as_published(listing, facts, counts), &ending).await?;
+        let mut drop = self.as_published(listing, facts, counts);
+        let columns = facts.table.iter().flat_map(|table| &table.columns);
+        drop.details.written_columns = columns.map(|column| column.name.clone()).collect();
+        self.save_ending(db, facts, drop, &ending).await?;
+        // Its parts may have taken the place of all that another sheet or scope had appended.
+        let mut replaced = drops::overlapping(db, &facts.drop).await?;
+        replaced.retain(|other| other.source == facts.drop.source && other.date == facts.drop.date);
+        drops::forget_if_empty(db, replaced.iter().map(|other| other.id).collect()).await?;
         Ok(ending)
     }
 
@@ -207,27 +253,23 @@ impl Run<'_> {
         }
     }
 
-    pub async fn save_ending(&self, db: &mut Connection, drop: Drop, ending: &Ending) -> Result<()> {
-        let drop = with_totals(db, drop).await?;
+    pub async fn save_ending(&self, db: &mut Connection, facts: &Facts, drop: Drop, ending: &Ending) -> Result<()> {
+        let drop = self.ended(with_totals(db, drop).await?, ending);
+        self.enter_drop(db, facts, drop).await
+    }
+
+    fn ended(&self, mut drop: Drop, ending: &Ending) -> Drop {
         let state = ending.state(&drop);
-        let (holds, command) = if state.is_finished() {
-            Default::default()
-        } else {
-            (ending.holds.clone(), self.command(ending).unwrap_or_default())
-        };
-        let retry_at = drop.retry_at.filter(|_| state == DropState::Failed);
-        drops::save(
-            db,
-            &Drop {
-                state,
-                message: ending.stored_message(state).into(),
-                holds: Json(holds),
-                command,
-                retry_at,
-                ..drop
-            },
-        )
-        .await
+        let open = Some(ending).filter(|_| !state.is_finished());
+        drop.details.held_version = open.and_then(|ending| self.held_version(ending));
+        Drop {
+            state,
+            message: ending.stored_message(state).into(),
+            holds: Json(open.map(|ending| ending.holds.clone()).unwrap_or_default()),
+            command: open.and_then(|ending| self.command(ending)).unwrap_or_default(),
+            retry_at: drop.retry_at.filter(|_| state == DropState::Failed),
+            ..drop
+        }
     }
 
     /// Staging never outlives its drop, and what only explains the past is pruned in time.
@@ -268,6 +310,7 @@ impl Run<'_> {
     /// Leaves word in the ledger of why the run ended, if the ledger can be reached.
     pub async fn end_in_error(&mut self, error: Error) -> Ending {
         self.summary.is_usage_error = error.kind == Kind::Usage;
+        self.summary.is_data_error = error.kind == Kind::Data;
         let mut ending = match error.kind {
             Kind::Paused => Ending::new(
                 Outcome::Paused,
@@ -301,12 +344,9 @@ impl Run<'_> {
                 .filter(|drop| !drop.state.is_finished() && (drop.state != DropState::Held || self.found_work))
             {
                 retry = (ending.outcome == Outcome::Failed).then(|| retry_at(drop.failures));
-                self.save_ending(
-                    &mut db,
-                    Drop { failures: drop.failures + u64::from(retry.is_some()), retry_at: retry, ..drop },
-                    &ending,
-                )
-                .await?;
+                let drop = Drop { failures: drop.failures + u64::from(retry.is_some()), retry_at: retry, ..drop };
+                let drop = self.ended(with_totals(&mut db, drop).await?, &ending);
+                drops::save(&mut db, &drop).await?;
             }
             db.commit().await.map(|()| retry)
         };

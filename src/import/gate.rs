@@ -94,6 +94,14 @@ pub(super) struct Look {
     pub unchanged_for: Duration,
     /// This process has not seen these files before.
     pub is_news: bool,
+    pub fingerprint: i64,
+}
+
+impl Look {
+    /// Stands for the drop's files as they are, in commands and in the API.
+    pub fn version(self) -> String {
+        format!("{:016x}", self.fingerprint)
+    }
 }
 
 impl Sightings {
@@ -111,6 +119,6 @@ impl Sightings {
         self.0.insert(drop_id, Sighting { fingerprint, evidence: listing.evidence.clone(), since, saw_change });
         let by_files = if listing.last_change > now { since } else { listing.last_change };
         let changed_at = if saw_change { by_files.max(since) } else { by_files };
-        Look { unchanged_for: now.duration_since(changed_at).try_into().unwrap_or_default(), is_news }
+        Look { unchanged_for: now.duration_since(changed_at).try_into().unwrap_or_default(), is_news, fingerprint }
     }
 }

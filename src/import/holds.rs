@@ -3,7 +3,7 @@
 use super::facts::Facts;
 use crate::bucket::{Evidence, Listing};
 use crate::config::Job;
-use crate::ledger::Part;
+use crate::ledger::{Drop, Part};
 use crate::model::text::{counted, grouped, listed};
 use crate::model::{Column, Hold};
 use std::collections::BTreeSet;
@@ -54,23 +54,38 @@ pub fn find(
     };
     holds.extend(parts.iter().filter(|part| part.rows_read > 0).find_map(lacks).map(|reason| (Hold::Columns, reason)));
 
-    if listing.evidence == Evidence::None {
-        let read: u64 = parts.iter().map(|part| part.rows_read).sum();
-        let smaller = last.filter(|last| (parts.len() as u64) < last.published_parts && read < last.counts.0.read);
-        let reason = match (skipped_number(&parts.iter().map(|part| part.name.as_str()).collect::<Vec<_>>()), smaller) {
-            (Some(number), _) => Some(format!("it has no marker, and its parts' numbers skip {number}")),
-            (None, last) => last.map(|last| {
-                let (now, then) = (counted(parts.len(), "part"), counted(last.published_parts, "part"));
-                format!(
-                    "it has no marker, and only {now} with {} rows, after {then} with {}",
-                    grouped(read),
-                    grouped(last.counts.0.read)
-                )
-            }),
-        };
-        holds.extend(reason.map(|reason| (Hold::Parts, reason)));
+    holds.extend(missing_part(listing, parts, last).map(|reason| (Hold::Parts, reason)));
+
+    if let Some(other) = facts.other_job.as_ref().filter(|_| live_rows > 0) {
+        let reason = format!(
+            "it would replace rows that another job loaded from {}. To share the table, give each job its own scope",
+            other.source
+        );
+        holds.push((Hold::Job, reason));
     }
     holds
+}
+
+/// A manifest says which parts there are. A marker says only that the writer has finished, and not that all arrived.
+fn missing_part(listing: &Listing, parts: &[Part], last: Option<&Drop>) -> Option<String> {
+    let is_vouched_for = match listing.evidence {
+        Evidence::Manifest { .. } => return None,
+        Evidence::None => false,
+        _ => true,
+    };
+    // Spark skips the numbers of its empty parts.
+    let names: Vec<_> = parts.iter().map(|part| part.name.as_str()).collect();
+    if let Some(number) = skipped_number(&names).filter(|_| !is_vouched_for) {
+        return Some(format!("it has no marker, and its parts' numbers skip {number}"));
+    }
+    // A drop with no part at all is held as empty.
+    let last = last.filter(|last| (1..last.published_parts).contains(&(parts.len() as u64)))?;
+    let (read, before) = (parts.iter().map(|part| part.rows_read).sum::<u64>(), last.counts.0.read);
+    let half_a_part = before / last.published_parts / 2;
+    (before.saturating_sub(read) > if is_vouched_for { half_a_part } else { 0 }).then(|| {
+        let (now, then) = (counted(parts.len(), "part"), counted(last.published_parts, "part"));
+        format!("it has only {now} with {} rows, after {then} with {}", grouped(read), grouped(before))
+    })
 }
 
 /// The first number that is missing, if the names are numbered where they first differ.

@@ -8,6 +8,7 @@ mod facts;
 mod feed;
 mod gate;
 mod holds;
+mod identity;
 mod input;
 pub mod inspect;
 mod load;
@@ -35,7 +36,7 @@ use crate::config::{Job, Shard};
 use crate::db::Database;
 use crate::error::{Kind, Result};
 use crate::model::{DropDate, Hold, Outcome};
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant};
 use tokio::sync::OnceCell;
@@ -62,8 +63,7 @@ pub struct Importer {
 #[derive(Default)]
 struct Memory {
     sightings: gate::Sightings,
-    /// Versions of parts that were read and found to differ from the one that was loaded.
-    rewrites: HashMap<i64, String>,
+    digests: identity::Digests,
 }
 
 #[derive(Clone, Default)]
@@ -71,6 +71,10 @@ pub struct Request {
     pub date: Option<DropDate>,
     /// Holds to lift, besides the job's own.
     pub allow: Vec<Hold>,
+    /// The version of the drop's files that `allow` is meant for, if it is not meant for any.
+    pub if_version: Option<String>,
+    /// The name that the ledger knows the table by.
+    pub renamed_from: Option<String>,
     pub reload: bool,
     pub shard: Option<Shard>,
     pub links: Option<Links>,
@@ -78,6 +82,16 @@ pub struct Request {
     pub unattended: bool,
     /// How long to keep trying for a drop that is not there yet.
     pub wait: Option<Duration>,
+}
+
+impl Request {
+    fn is_for_other_files(&self, look: gate::Look) -> bool {
+        self.if_version.as_ref().is_some_and(|version| *version != look.version())
+    }
+
+    fn allows(&self, job: &Job, look: gate::Look, hold: Hold) -> bool {
+        job.allow.contains(&hold) || (self.allow.contains(&hold) && !self.is_for_other_files(look))
+    }
 }
 
 impl Importer {

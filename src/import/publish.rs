@@ -30,7 +30,7 @@ impl Run<'_> {
             None => self.held(listing, facts, &staged, 0, 0),
         };
         if let Some(ending) = held {
-            self.save_ending(db, facts.drop.clone(), &ending).await?;
+            self.save_ending(db, facts, facts.drop.clone(), &ending).await?;
             return Ok(Some(ending));
         }
 
@@ -60,7 +60,7 @@ impl Run<'_> {
             drops::displace_others(db, &drop).await?;
         }
         let ending = Ending::new(Outcome::Published, "");
-        self.save_ending(db, drop, &ending).await?;
+        self.save_ending(db, facts, drop, &ending).await?;
         self.summary.rows = staged.counts;
         Ok(Some(ending))
     }
@@ -77,14 +77,13 @@ impl Run<'_> {
         rows: u64,
         live_rows: u64,
     ) -> Option<Ending> {
-        let (job, situation) = (&self.importer.job, self.situation(listing, facts));
+        let job = &self.importer.job;
         let found = if job.mode == Mode::Replace {
             holds::find(job, listing, facts, &staged.parts, rows, live_rows)
         } else {
             Vec::new()
         };
-        let (holds, reasons): (Vec<Hold>, Vec<_>) =
-            found.into_iter().filter(|(hold, _)| !situation.allows(*hold)).unzip();
+        let (holds, reasons): (Vec<Hold>, Vec<_>) = found.into_iter().filter(|(hold, _)| !self.allows(*hold)).unzip();
         (!holds.is_empty()).then(|| Ending { holds, ..Ending::new(Outcome::Held, reasons.join("; ")) })
     }
 }

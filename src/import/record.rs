@@ -7,7 +7,7 @@ use super::run::Run;
 use crate::bucket::Listing;
 use crate::db::Connection;
 use crate::error::Result;
-use crate::ledger::{Drop, Json, drops, parts};
+use crate::ledger::{Drop, Json, drops, parts, tables};
 use crate::model::DropState;
 
 impl Run<'_> {
@@ -17,6 +17,14 @@ impl Run<'_> {
             || !work.enter.is_empty()
             || !work.forget.is_empty()
             || (shards > 0 && shards != facts.drop.shards)
+    }
+
+    /// Saves the drop, which may be new, under the table's lock.
+    pub async fn enter_drop(&self, db: &mut Connection, facts: &Facts, drop: Drop) -> Result<()> {
+        if !facts.table_record.namespaces().contains(&facts.namespace) {
+            tables::add_namespace(db, &facts.name, facts.namespace).await?;
+        }
+        drops::save(db, &drop).await
     }
 
     /// Plans again under the table's lock, since another process may have got there first, and records that plan.
@@ -29,19 +37,25 @@ impl Run<'_> {
                 .enter
                 .iter()
                 .chain(&work.forget)
-                .filter_map(|part| facts.parts.get(&part.id))
+                .filter_map(|part| facts.part_at(&part.url))
                 .cloned()
                 .collect::<Vec<_>>();
             lock_all(db, &touched).await?;
             let restarted =
-                work.enter.iter().filter(|part| !part.state.is_finished() && facts.parts.contains_key(&part.id));
+                work.enter.iter().filter(|part| !part.state.is_finished() && facts.part_at(&part.url).is_some());
             parts::clear(db, restarted.map(|part| part.id).collect()).await?;
             parts::forget(db, work.forget.iter().map(|part| part.id).collect()).await?;
             parts::save(db, &work.enter).await?;
             let habits = if self.request.reload { Json::default() } else { facts.drop.habits.clone() };
             let shards = self.request.shard.map_or(facts.drop.shards, |shard| shard.count);
-            let drop =
-                Drop { habits, shards, published_fingerprint: None, failures: 0, is_pruned: false, ..facts.drop };
+            let drop = Drop {
+                habits,
+                shards,
+                published_fingerprint: None,
+                failures: 0,
+                is_pruned: false,
+                ..facts.drop.clone()
+            };
             let drop = Drop {
                 state: DropState::Loading,
                 message: String::new(),
@@ -52,7 +66,7 @@ impl Run<'_> {
             };
             facts.drop = with_totals(db, drop).await?;
             facts.is_recorded = true;
-            drops::save(db, &facts.drop).await?;
+            self.enter_drop(db, &facts, facts.drop.clone()).await?;
         }
         db.commit().await?;
         Ok((facts, plan))

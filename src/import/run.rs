@@ -2,21 +2,24 @@
 
 use super::facts::Facts;
 use super::gate::Look;
+use super::identity::Finding;
 use super::plan::{Plan, Situation};
 use super::staging_copy::StagingCopy;
 use super::{Failure, Importer, PartCounts, Request, Summary, WORKER};
 use crate::bucket::{Listing, Patience};
 use crate::db::TableName;
 use crate::error::{Error, Kind, Result, Retry};
-use crate::ledger::jobs;
+use crate::ledger::{Wait, jobs};
 use crate::model::{Counts, Hold, Outcome, PartState};
 use backon::BackoffBuilder;
 use jiff::Timestamp;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 const MOST_NOTES: usize = 20;
+/// How long a person waits for files that never stop changing.
+const MOST_QUIET_WAIT: Duration = Duration::from_secs(600);
 
 pub struct Run<'a> {
     pub importer: &'a Importer,
@@ -41,8 +44,10 @@ pub struct Run<'a> {
 /// How a pass ends.
 pub enum Next {
     End(Ending),
-    /// Another pass, after this long.
-    Again(Duration),
+    /// Another pass, after this long and for this reason.
+    Again(Duration, String),
+    /// Another pass, once the drop may have been quiet for long enough. Otherwise it ends so.
+    AwaitQuiet(Duration, Ending),
 }
 
 #[derive(Clone)]
@@ -56,6 +61,16 @@ pub struct Ending {
 impl Ending {
     pub fn new(outcome: Outcome, message: impl Into<String>) -> Self {
         Ending { outcome, message: message.into(), holds: Vec::new(), look_again_in: None }
+    }
+
+    pub fn held(hold: Hold, message: String) -> Self {
+        Ending { holds: vec![hold], ..Ending::new(Outcome::Held, message) }
+    }
+
+    pub fn withdrawn(live_date: &str) -> Self {
+        let message =
+            format!("a person went back from it to the drop of {live_date}, and its files have not changed since");
+        Ending { holds: vec![Hold::Withdrawn], ..Ending::new(Outcome::Withdrawn, message) }
     }
 }
 
@@ -79,6 +94,7 @@ impl<'a> Run<'a> {
             failures: Vec::new(),
             notes: Vec::new(),
             is_usage_error: false,
+            is_data_error: false,
             is_unrecorded: true,
             look_again_in: None,
         };
@@ -87,7 +103,7 @@ impl<'a> Run<'a> {
             request,
             table_name: None,
             drop_id: None,
-            look: Look { unchanged_for: Duration::ZERO, is_news: false },
+            look: Look { unchanged_for: Duration::ZERO, is_news: false, fingerprint: 0 },
             given_up: HashMap::new(),
             attempted: HashSet::new(),
             found_work: false,
@@ -119,6 +135,10 @@ impl<'a> Run<'a> {
         if self.said.insert(line.clone()) {
             tracing::info!(job = self.summary.job, date = self.summary.date, "{line}");
         }
+    }
+
+    pub fn allows(&self, hold: Hold) -> bool {
+        self.request.allows(&self.importer.job, self.look, hold)
     }
 
     pub fn situation<'s>(&'s self, listing: &'s Listing, facts: &'s Facts) -> Situation<'s> {
@@ -158,26 +178,44 @@ impl<'a> Run<'a> {
 
     /// The command that gets a held or incomplete drop published.
     pub fn command(&self, ending: &Ending) -> Option<String> {
-        let allowed: Vec<_> = self.request.allow.iter().chain(&ending.holds).map(Hold::to_string).collect();
+        let allowed: BTreeSet<_> = self.request.allow.iter().chain(&ending.holds).collect();
+        let allowed = allowed.iter().map(ToString::to_string).collect::<Vec<_>>().join(",");
         let date = self.date().map(|date| format!(" --date {date}")).unwrap_or_default();
-        (!ending.holds.is_empty()).then(|| format!("{}{date} --allow {}", self.importer.command, allowed.join(",")))
+        (!ending.holds.is_empty())
+            .then(|| format!("{}{date} --allow {allowed} --if-version {}", self.importer.command, self.look.version()))
     }
 
     async fn passes(&mut self) -> Result<Ending> {
         let importer = self.importer;
         let backoff = Patience::of(&importer.job).backoff();
-        let mut waits = backoff.build();
+        let (mut waits, mut wait) = (backoff.build(), Wait::new(importer.job.timeout));
+        let (started, mut most_finished) = (Instant::now(), 0);
         loop {
             let rows_before = importer.progress.all_rows.get();
-            let wait = match self.pass().await {
+            let next = self.pass().await;
+            // A file that is rewritten and loaded over and over is no progress.
+            let finished = self.summary.parts.loaded + self.summary.parts.skipped;
+            if finished > most_finished {
+                most_finished = finished;
+                wait.reset();
+            }
+            match next {
                 Ok(Next::End(ending)) => return Ok(ending),
-                Ok(Next::Again(wait)) => wait,
-                Err(error) if error.kind == Kind::Busy => Duration::from_millis(100),
+                Ok(Next::AwaitQuiet(_, ending)) if started.elapsed() > MOST_QUIET_WAIT => return Ok(ending),
+                Ok(Next::AwaitQuiet(pause, ending)) => {
+                    self.say_once(format!("waiting: {}", ending.message));
+                    tokio::time::sleep(pause).await;
+                    wait.reset();
+                }
+                Ok(Next::Again(pause, reason)) => wait.sleep(pause, &reason).await?,
+                Err(error) if error.kind == Kind::Busy => {
+                    wait.sleep(Duration::from_millis(100), &error.message).await?
+                }
                 Err(error) if error.kind.retry() == Retry::Now => {
                     if importer.progress.all_rows.get() > rows_before {
                         waits = backoff.build();
                     }
-                    let wait = waits.next().ok_or_else(|| error.clone())?;
+                    let pause = waits.next().ok_or_else(|| error.clone())?;
                     importer.progress.all_retries.add(1);
                     tracing::warn!(
                         job = self.summary.job,
@@ -185,11 +223,10 @@ impl<'a> Run<'a> {
                         "trying again after: {}",
                         error.message
                     );
-                    wait
+                    tokio::time::sleep(pause).await;
                 }
                 Err(error) => return Err(error),
-            };
-            tokio::time::sleep(wait).await;
+            }
         }
     }
 
@@ -204,12 +241,13 @@ impl<'a> Run<'a> {
         self.count_parts(&listing, &facts);
 
         let mut plan = self.situation(&listing, &facts).plan();
-        let is_left_alone = listing.is_absent() || (self.request.unattended && facts.newer_live().is_some());
-        if !is_left_alone
-            && (self.forget_lost_rows(&mut db, &facts).await?
-                || (!matches!(plan, Plan::Superseded(_)) && self.adopt_same_bytes(&mut db, &listing, &facts).await?))
-        {
-            return Ok(Next::Again(Duration::ZERO));
+        if self.request.is_for_other_files(self.look) {
+            self.note("its files have changed since the version that was allowed, so the holds apply again".into());
+        }
+        match self.reconcile(&mut db, &listing, &facts, &plan).await? {
+            Finding::Agrees => self.clear_obsolete_holds(&mut db, &facts).await?,
+            Finding::Corrected => return Ok(Next::Again(Duration::ZERO, "the ledger keeps changing".into())),
+            Finding::Stop(ending) => return self.stop_at(&mut db, &listing, &facts, ending).await,
         }
         if matches!(&plan, Plan::Work(work) if self.needs_recording(&facts, work)) {
             (facts, plan) = self.record(&mut db, &listing, &facts).await?;

@@ -4,7 +4,7 @@ use super::plan::Task;
 use super::run::Run;
 use super::transaction::{Fate, Loader, Unit};
 use crate::error::{Error, Result};
-use crate::ledger::{Json, Part};
+use crate::ledger::{Json, Part, Wait};
 use std::{collections::VecDeque, time::Duration};
 use tokio::task::JoinSet;
 
@@ -20,6 +20,8 @@ impl Run<'_> {
         let mut queue = units(tasks, retire, loader.job.parallel);
         let (mut running, mut busy, mut deferred) = (JoinSet::new(), Vec::new(), Vec::new());
         let (mut first_error, mut pause) = (None::<Error>, Duration::from_millis(20));
+        let mut wait = Wait::new(loader.job.timeout);
+        let mut fewest_busy = usize::MAX;
         loop {
             while running.len() < loader.job.parallel
                 && first_error.is_none()
@@ -39,7 +41,11 @@ impl Run<'_> {
                 }
                 // Another process has these. If it dies or freezes, its locks go and they become ours.
                 self.importer.connect().await?.evict_frozen().await;
-                tokio::time::sleep(pause).await;
+                if busy.len() < fewest_busy {
+                    fewest_busy = busy.len();
+                    wait.reset();
+                }
+                wait.sleep(pause, "another process is loading the parts that are left").await?;
                 pause = (pause * 5 / 4).min(Duration::from_millis(500));
                 queue = units(std::mem::take(&mut busy), retire, 1);
                 continue;
@@ -65,12 +71,15 @@ fn units(tasks: Vec<Task>, retire: &[Part], parallel: usize) -> VecDeque<Unit> {
     if !retire.is_empty() {
         return [Unit { retire: retire.to_vec(), ..Unit::of(tasks) }].into();
     }
-    let is_small = |task: &Task| task.object.size <= SMALL_PART && !task.replaces && task.part.resume == Json(None);
+    // To find the rows that corrected parts replace may take a scan of the table, so they share one.
+    let (corrected, tasks): (Vec<_>, Vec<_>) = tasks.into_iter().partition(|task| task.replaces);
+    let is_small = |task: &Task| task.object.size <= SMALL_PART && task.part.resume == Json(None);
     let (small, large): (Vec<_>, Vec<_>) = tasks.into_iter().partition(is_small);
     // Few parts go one to a transaction, so that a slow one holds up no other.
     let size = (small.len() / (parallel * 4)).clamp(1, MOST_IN_A_GROUP);
     let groups = small.chunks(size).map(|group| Unit { is_group: group.len() > 1, ..Unit::of(group.to_vec()) });
     let mut units: Vec<_> = large.into_iter().map(|task| Unit::of(vec![task])).chain(groups).collect();
+    units.extend((!corrected.is_empty()).then(|| Unit::of(corrected)));
     units.sort_by(|one, other| one.tasks[0].part.name.cmp(&other.tasks[0].part.name));
     units.into()
 }

@@ -24,6 +24,9 @@ pub struct Summary {
     /// The settings are at fault, so no other date will fare better.
     #[serde(skip)]
     pub is_usage_error: bool,
+    /// The drop's own files are at fault, so other dates may fare better.
+    #[serde(skip)]
+    pub is_data_error: bool,
     /// It failed before the drop was even in the ledger.
     #[serde(skip)]
     pub is_unrecorded: bool,

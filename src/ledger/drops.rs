@@ -1,12 +1,12 @@
-//! Drops, and the lock on their table.
+//! Drops.
 
-use super::record::{self, Json, stored};
-use crate::db::{Connection, TableName};
+use super::record::{self, Json, id_lists, stored};
+pub use super::tables::{id as table_id, lock as lock_table};
+use crate::db::Connection;
 use crate::decode::Habits;
 use crate::error::Result;
-use crate::model::{Column, Counts, DropState, Hold, stable_id};
+use crate::model::{Column, Counts, DropState, Extract, Hold};
 use jiff::Timestamp;
-use std::time::Duration;
 
 stored!(Drop in "bucketload_drops" {
     id: i64,
@@ -58,36 +58,18 @@ stored!(Drop in "bucketload_drops" {
 pub struct DropDetails {
     /// The table's columns that its publish supplied. Empty for a drop that format 1 recorded.
     pub written_columns: Vec<String>,
+    /// None for a drop that format 1 recorded.
+    pub extract: Option<Extract>,
+    /// The version of its files that its holds were found in.
+    pub held_version: Option<String>,
 }
 
-stored!(TableRecord in "bucketload_tables" {
-    id: i64,
-    name: String,
-});
+const FINISHED: &str = "('published', 'superseded', 'withdrawn')";
 
-pub fn table_id(table: &TableName) -> i64 {
-    stable_id(&[&table.to_string()])
-}
-
-/// Begins a transaction that holds the table's lock, however long another process has it first.
-pub async fn lock_table(db: &mut Connection, table: &TableName) -> Result<()> {
-    let this = format!("FROM bucketload_tables WHERE id = {}", table_id(table));
-    for waits in 1u32.. {
-        db.begin().await?;
-        if db.number(&format!("SELECT 1 {this} {}", db.dialect().skip_locked())).await? == 1 {
-            break;
-        }
-        if db.number(&format!("SELECT 1 {this}")).await? == 0 {
-            record::save(db, &[TableRecord { id: table_id(table), name: table.to_string() }]).await?;
-            db.commit().await?;
-            continue;
-        }
-        db.rollback().await;
-        db.evict_frozen().await;
-        tokio::time::sleep(Duration::from_millis(5) * waits.min(50)).await;
-    }
-    Ok(())
-}
+/// Holds for a drop that should have rows in its table. While it is published its own count says so, and before that
+/// its appended parts do.
+const HAS_ROWS: &str = "(rows_live > 0 OR (published_fingerprint IS NULL
+    AND EXISTS (SELECT 1 FROM bucketload_parts AS p WHERE p.drop_id = bucketload_drops.id AND p.rows_live > 0)))";
 
 pub async fn save(db: &mut Connection, drop: &Drop) -> Result<()> {
     record::save(db, std::slice::from_ref(drop)).await
@@ -99,6 +81,64 @@ pub async fn find(db: &mut Connection, id: i64) -> Result<Option<Drop>> {
 
 pub async fn of_table(db: &mut Connection, table_id: i64) -> Result<Vec<Drop>> {
     record::select(db, &format!("table_id = {table_id}")).await
+}
+
+pub async fn find_each(db: &mut Connection, ids: impl IntoIterator<Item = i64>) -> Result<Vec<Drop>> {
+    let mut drops = Vec::new();
+    for ids in id_lists(ids) {
+        drops.extend(record::select(db, &format!("id IN {ids}")).await?);
+    }
+    Ok(drops)
+}
+
+/// The table's other drops that have parts, and whose time overlaps this one's. A drop with no date overlaps all.
+pub async fn overlapping(db: &mut Connection, drop: &Drop) -> Result<Vec<Drop>> {
+    let Drop { id, table_id, date, .. } = drop;
+    let dialect = db.dialect();
+    let text = |date: &str| dialect.text(date);
+    // A date's text starts with that of its month and its year, and Z sorts after its hours.
+    let wider = [0, 4, 7, 10].iter().filter_map(|length| date.get(..*length)).map(text).collect::<Vec<_>>().join(", ");
+    let dates = format!("date IN ({wider}) OR (date >= {} AND date < {})", text(date), text(&format!("{date}Z")));
+    record::select(db, &format!("table_id = {table_id} AND id <> {id} AND parts > 0 AND ({dates})")).await
+}
+
+/// The drops that other tables have of the same source and date.
+pub async fn in_other_tables(db: &mut Connection, drop: &Drop) -> Result<Vec<Drop>> {
+    let (date, source) = (db.dialect().text(&drop.date), db.dialect().text(&drop.source));
+    let tables = format!("SELECT id FROM bucketload_tables WHERE id <> {}", drop.table_id);
+    record::select(db, &format!("table_id IN ({tables}) AND date = {date} AND source = {source} AND {HAS_ROWS}")).await
+}
+
+/// For each job that has rows in the table, the drop that it worked on last.
+pub async fn latest_of_each_job(db: &mut Connection, table_id: i64) -> Result<Vec<Drop>> {
+    let with_rows = format!("table_id = {table_id} AND {HAS_ROWS}");
+    let mut latest = Vec::new();
+    for job in db.query(&format!("SELECT DISTINCT job_id FROM bucketload_drops WHERE {with_rows}")).await? {
+        let job = job[0].as_deref().unwrap_or_default();
+        latest.extend(
+            record::select(db, &format!("{with_rows} AND job_id = {job} ORDER BY updated_at DESC LIMIT 1")).await?,
+        );
+    }
+    Ok(latest)
+}
+
+/// The job's other drops of this date that were held before any part was entered. Its settings have changed since.
+pub async fn obsolete_holds(db: &mut Connection, drop: &Drop) -> Result<Vec<Drop>> {
+    let (Drop { id, job_id, .. }, date) = (drop, db.dialect().text(&drop.date));
+    record::select(db, &format!("job_id = {job_id} AND date = {date} AND id <> {id} AND state = 'held' AND parts = 0"))
+        .await
+}
+
+/// Deletes those of the drops that have no part left.
+pub async fn forget_if_empty(db: &mut Connection, ids: Vec<i64>) -> Result<()> {
+    let has_parts = "EXISTS (SELECT 1 FROM bucketload_parts AS p WHERE p.drop_id = bucketload_drops.id)";
+    for ids in id_lists(ids) {
+        for Drop { id, .. } in record::select(db, &format!("id IN {ids} AND is_live = 0 AND NOT {has_parts}")).await? {
+            db.execute(&format!("DELETE FROM bucketload_drops WHERE id = {id}")).await?;
+            super::parts::clear(db, vec![id]).await?;
+        }
+    }
+    Ok(())
 }
 
 /// Of a table's drops, the one that is live in the scope, and the one that the job published last.
@@ -165,14 +205,24 @@ pub async fn dates_since(db: &mut Connection, job_id: i64, first: &str) -> Resul
     Ok(db.query(&query).await?.into_iter().filter_map(read).collect())
 }
 
-/// Makes a drop the only live one in its scope, and ends the older ones that never were.
+/// Makes a drop the only live one in its scope. It ends the older ones that never were, and withdraws the later ones.
 pub async fn displace_others(db: &mut Connection, drop: &Drop) -> Result<()> {
     let others = format!("table_id = {} AND scope_id = {} AND id <> {}", drop.table_id, drop.scope_id, drop.id);
     let date = db.dialect().text(&drop.date);
     let update = format!(
         "UPDATE bucketload_drops SET is_live = 0, rows_live = 0 WHERE {others} AND is_live = 1;
          UPDATE bucketload_drops SET state = 'superseded', message = '', holds = '[]', command = '', retry_at = NULL
-         WHERE {others} AND date <> '' AND date <= {date} AND state NOT IN ('published', 'superseded')"
+         WHERE {others} AND date <> '' AND date <= {date} AND state NOT IN {FINISHED};
+         UPDATE bucketload_drops SET state = 'withdrawn'
+         WHERE {others} AND {date} <> '' AND date > {date} AND state = 'published'"
+    );
+    db.execute(&update).await.map(|_| ())
+}
+
+/// Makes the drops whose rows the table should have due to be published again.
+pub async fn doubt_live(db: &mut Connection, table_id: i64) -> Result<()> {
+    let update = format!(
+        "UPDATE bucketload_drops SET published_fingerprint = NULL WHERE table_id = {table_id} AND rows_live > 0"
     );
     db.execute(&update).await.map(|_| ())
 }
@@ -180,14 +230,20 @@ pub async fn displace_others(db: &mut Connection, drop: &Drop) -> Result<()> {
 /// The table's drops that should have rows in it: all, or those of one scope.
 pub async fn with_rows(db: &mut Connection, table_id: i64, scope_id: Option<i64>) -> Result<Vec<Drop>> {
     let scope = scope_id.map(|id| format!("AND scope_id = {id}")).unwrap_or_default();
-    let appended =
-        "EXISTS (SELECT 1 FROM bucketload_parts AS p WHERE p.drop_id = bucketload_drops.id AND p.rows_live > 0)";
-    // While a drop is published its own count speaks for it. Before that, appended parts do.
-    record::select(
-        db,
-        &format!("table_id = {table_id} {scope} AND (rows_live > 0 OR (published_fingerprint IS NULL AND {appended}))"),
+    record::select(db, &format!("table_id = {table_id} {scope} AND {HAS_ROWS}")).await
+}
+
+/// Whether the ledger has ever put rows into the table.
+pub async fn has_written(db: &mut Connection, table_id: i64) -> Result<bool> {
+    Ok(db.number(&has_written_query("", table_id)).await? == 1)
+}
+
+/// `schema` is a schema's quoted name and a dot, or nothing for this connection's ledger.
+pub(super) fn has_written_query(schema: &str, table_id: i64) -> String {
+    format!(
+        "SELECT 1 FROM {schema}bucketload_drops AS d WHERE table_id = {table_id} AND (published_at IS NOT NULL
+         OR EXISTS (SELECT 1 FROM {schema}bucketload_parts AS p WHERE p.drop_id = d.id AND p.rows_live > 0)) LIMIT 1"
     )
-    .await
 }
 
 /// How many rows the ledger knows the table to have, or more where drops overlap.
@@ -214,7 +270,7 @@ pub async fn abandoned(db: &mut Connection, table_id: i64, before: Timestamp) ->
 /// Forgets what only explains the past, for drops not touched since `before`. What prevents a double import stays.
 pub async fn prune(db: &mut Connection, table_id: i64, before: Timestamp) -> Result<()> {
     let old = format!("table_id = {table_id} AND updated_at < {} AND is_pruned = 0", before.as_millisecond());
-    for drop in record::select::<Drop>(db, &format!("{old} AND state IN ('published', 'superseded') LIMIT 50")).await? {
+    for drop in record::select::<Drop>(db, &format!("{old} AND state IN {FINISHED} LIMIT 50")).await? {
         let owners =
             super::parts::of_drop(db, drop.id).await?.iter().map(|part| part.id).chain([drop.id]).collect::<Vec<_>>();
         for owners in record::id_lists(owners) {

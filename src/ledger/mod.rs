@@ -8,12 +8,17 @@ pub mod details;
 pub mod drops;
 pub mod jobs;
 mod migrate;
+pub mod others;
 pub mod parts;
 mod record;
 pub mod staging;
+pub mod tables;
+mod wait;
 
 pub use drops::Drop;
 pub use jobs::JobRecord;
 pub use migrate::{exists, open};
 pub use parts::{Attempt, Part};
 pub use record::Json;
+pub use tables::TableRecord;
+pub use wait::Wait;

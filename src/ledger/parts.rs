@@ -83,8 +83,58 @@ impl Part {
     }
 }
 
-pub fn id(table_id: i64, url: &str) -> i64 {
-    stable_id(&[&table_id.to_string(), url])
+pub fn id(namespace: i64, url: &str) -> i64 {
+    stable_id(&[itoa::Buffer::new().format(namespace), url])
+}
+
+/// The mark of the settings that a drop's parts were entered with.
+pub async fn settings_of(db: &mut Connection, drop_id: i64) -> Result<Option<i64>> {
+    let part = record::select::<Part>(db, &format!("drop_id = {drop_id} LIMIT 1")).await?.pop();
+    Ok(part.map(|part| part.settings))
+}
+
+/// The parts of these drops that were published and have one of these sizes.
+pub async fn published_with_sizes(db: &mut Connection, drop_ids: Vec<i64>, sizes: Vec<i64>) -> Result<Vec<Part>> {
+    let (mut parts, sizes) = (Vec::new(), id_lists(sizes));
+    for ids in id_lists(drop_ids) {
+        for sizes in &sizes {
+            let rest = format!("drop_id IN {ids} AND size IN {sizes} AND live_version IS NOT NULL");
+            parts.extend(record::select(db, &rest).await?);
+        }
+    }
+    Ok(parts)
+}
+
+/// The `_part_id` of each of the parts that were last appended to a table.
+pub async fn latest_tags(db: &mut Connection, table_id: i64, most: usize) -> Result<Vec<i64>> {
+    let query = format!(
+        "SELECT p.tag FROM bucketload_drops AS d JOIN bucketload_parts AS p ON p.drop_id = d.id
+         WHERE d.table_id = {table_id} AND p.tag IS NOT NULL AND p.rows_live > 0 ORDER BY p.finished_at DESC LIMIT {most}"
+    );
+    Ok(db.query(&query).await?.into_iter().filter_map(|record| record[0].as_deref()?.parse().ok()).collect())
+}
+
+/// Gives each locked part, by its id, a new record that has another id. Its staging, attempts and rejects go along.
+pub async fn relocate(db: &mut Connection, moves: Vec<(i64, Part)>) -> Result<()> {
+    let changed: Vec<_> = moves.iter().filter(|(old, new)| *old != new.id).map(|(old, new)| (*old, new.id)).collect();
+    forget(db, changed.iter().map(|(_, new)| *new).collect()).await?;
+    for changed in changed.chunks(record::ROWS_IN_A_STATEMENT) {
+        let old = id_lists(changed.iter().map(|(old, _)| *old)).concat();
+        let cases: String = changed.iter().map(|(old, new)| format!(" WHEN {old} THEN {new}")).collect();
+        for (table, column) in [
+            ("attempts", "part_id"),
+            ("staging", "owner_id"),
+            ("rejects", "part_id"),
+            ("details", "id"),
+            ("parts", "id"),
+        ] {
+            db.execute(&format!(
+                "UPDATE bucketload_{table} SET {column} = CASE {column}{cases} END WHERE {column} IN {old}"
+            ))
+            .await?;
+        }
+    }
+    save(db, &moves.into_iter().map(|(_, part)| part).collect::<Vec<_>>()).await
 }
 
 pub async fn of_drop(db: &mut Connection, drop_id: i64) -> Result<Vec<Part>> {

@@ -46,6 +46,13 @@ named_enum!(
         Parts = "parts",
         Columns = "columns",
         Older = "older",
+        Withdrawn = "withdrawn",
+        Emptied = "emptied",
+        Moved = "moved",
+        Copies = "copies",
+        Table = "table",
+        Ledger = "ledger",
+        Job = "job",
     }
 );
 
@@ -79,6 +86,8 @@ named_enum!(
         Held = "held",
         Published = "published",
         Superseded = "superseded",
+        /// It was published, and then a person went back to an older drop.
+        Withdrawn = "withdrawn",
     }
 );
 
@@ -94,6 +103,7 @@ named_enum!(
         Published = "published",
         Unchanged = "unchanged",
         Superseded = "superseded",
+        Withdrawn = "withdrawn",
         /// This shard's parts are in, and other shards' are not.
         Loaded = "loaded",
         Absent = "absent",
@@ -108,7 +118,7 @@ named_enum!(
 impl Outcome {
     pub fn exit_code(self) -> u8 {
         match self {
-            Outcome::Published | Outcome::Unchanged | Outcome::Superseded | Outcome::Loaded => 0,
+            Outcome::Published | Outcome::Unchanged | Outcome::Superseded | Outcome::Withdrawn | Outcome::Loaded => 0,
             Outcome::Failed => 1,
             Outcome::Absent | Outcome::Incomplete | Outcome::Paused | Outcome::Stopped => 3,
             Outcome::Held => 4,

@@ -46,6 +46,8 @@ pub struct DropStatus {
     pub is_live: bool,
     pub message: String,
     pub holds: Vec<Hold>,
+    /// The version of its files that the holds were found in.
+    pub version: Option<String>,
     pub command: Option<String>,
     pub rows: Counts,
     pub bytes: u64,
@@ -166,6 +168,7 @@ async fn drop_status(db: &mut Connection, drop: Drop) -> Result<DropStatus> {
         is_live: drop.is_live,
         message: drop.message,
         holds: drop.holds.0,
+        version: drop.details.held_version,
         command: Some(drop.command).filter(|command| !command.is_empty()),
         rows: drop.counts.0,
         bytes: drop.bytes,

@@ -6,8 +6,8 @@ use crate::config::When;
 use crate::error::{Kind, Result};
 use crate::import::Request;
 use crate::ledger::jobs;
-use crate::model::{DropDate, Hold};
-use crate::report::{self, JobStatus, Selection};
+use crate::model::{DropDate, DropState, Hold};
+use crate::report::{self, DropStatus, JobStatus, Selection};
 use crate::watch::{Watched, Watcher, events, http_client};
 use axum::Json;
 use axum::extract::{FromRequestParts, Path, Query, State};
@@ -120,8 +120,12 @@ fn one_date(watched: &Watched, text: &str) -> Result<Option<DropDate>> {
     }
 }
 
+fn one_drop(date: Option<DropDate>) -> Selection {
+    date.map_or(Selection::Latest(1), |date| Selection::Dates(date, date))
+}
+
 pub async fn drop(Named(watched): Named, Path((_, date)): Path<(String, String)>) -> Result<Response> {
-    let selection = one_date(&watched, &date)?.map_or(Selection::Latest(1), |date| Selection::Dates(date, date));
+    let selection = one_drop(one_date(&watched, &date)?);
     let Some(mut drop) = job_status(&watched, selection).await?.drops.into_iter().next() else {
         return Ok(refusal(StatusCode::NOT_FOUND, "no files have been seen for that date"));
     };
@@ -138,6 +142,7 @@ pub async fn drop(Named(watched): Named, Path((_, date)): Path<(String, String)>
 #[serde(default, deny_unknown_fields)]
 struct Wishes {
     allow: Vec<Hold>,
+    version: Option<String>,
     reload: bool,
     links: Option<Vec<String>>,
 }
@@ -159,16 +164,22 @@ pub async fn import(
     let is_json = body.trim_start().starts_with('{');
     // The parser's own message could quote a link.
     let wrong = |_| {
-        Kind::Usage.error(r#"expected {"allow": ["shrink"], "reload": true, "links": ["https://..."]}, each optional"#)
+        Kind::Usage.error(r#"expected {"allow": ["shrink"], "version": "...", "reload": true, "links": ["https://..."]}, each optional"#)
     };
-    let Wishes { mut allow, reload, links } =
+    let Wishes { mut allow, mut version, reload, links } =
         if is_json { serde_json::from_str(&body).map_err(wrong)? } else { Wishes::default() };
     for hold in options.allow.iter().flat_map(|holds| holds.split(',')) {
         allow.push(hold.parse().map_err(|problem| Kind::Usage.error(format!("allow: {problem}")))?);
     }
     let has_links = links.is_some() || !(is_json || body.trim().is_empty());
     let links = has_links.then(|| Links::confined(&body, &watched.importer.job, date)).transpose()?;
-    let answer = watched.request(Request { date, allow, reload, links, ..Request::default() })?;
+    if version.is_none() && !allow.is_empty() && links.is_none() {
+        let shown = job_status(&watched, one_drop(date)).await?.drops.into_iter().next();
+        let is_answered =
+            |drop: &DropStatus| drop.state == DropState::Held && drop.holds.iter().any(|hold| allow.contains(hold));
+        version = shown.filter(is_answered).and_then(|drop| drop.version);
+    }
+    let answer = watched.request(Request { date, allow, if_version: version, reload, links, ..Request::default() })?;
     Ok(match tokio::time::timeout(Duration::from_secs(options.wait.unwrap_or(USUAL_WAIT_SECONDS)), answer).await {
         Ok(Ok(summary)) => Json(summary).into_response(),
         Ok(Err(_)) => refusal(StatusCode::SERVICE_UNAVAILABLE, "the watcher is stopping"),

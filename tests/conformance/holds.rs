@@ -12,7 +12,7 @@ on_every_database!(local:
 );
 
 /// Runs the printed command as a shell would.
-fn lift(w: &World, held: Ran) -> Ran {
+pub fn lift(w: &World, held: Ran) -> Ran {
     let command = held.json()["drops"][0]["command"].as_str().unwrap().replacen(
         "bucketload",
         env!("CARGO_BIN_EXE_bucketload"),
@@ -49,9 +49,8 @@ fn parts_in_doubt_are_held(w: &World) {
     let unmarked = |date: &str, numbers: &[u32]| {
         for number in numbers {
             w.put(&format!("{date}/part-{number}.csv"), numbered(number * 10..number * 10 + 10, "a"));
-            w.age(&format!("{date}/part-{number}.csv"), 1);
         }
-        w.import("replace", date, &[])
+        w.import("replace", date, &["--ready", "quiet:0s"])
     };
     unmarked(DAY_1, &[0, 1, 3]).is("held").says(&["skip 2", "--allow parts"]);
     unmarked(DAY_1, &[2]).publishes(&[("added", 40)]);
@@ -77,7 +76,7 @@ fn an_older_drop_is_superseded_until_it_is_allowed(w: &World) {
     let superseded = w.load("replace", DAY_1, &["id,name\n1,a\n"], &[]).is("superseded");
     lift(w, superseded).publishes(&[("added", 1), ("removed", 1)]);
     assert_eq!(w.table(), ["1|a"]);
-    w.import("replace", DAY_2, &[]).is("published");
+    w.import("replace", DAY_2, &["--allow", "withdrawn"]).is("published");
     w.load("replace", DAY_2, &["id,name\n2,b\n", "id,name\n3,late\n"], &[])
         .publishes(&[("added", 1), ("unchanged", 1)]);
 }

@@ -84,7 +84,7 @@ fn an_emptied_or_dropped_table_loads_again(w: &World) {
     w.deliver(DAY_1, &["id,name\n1,a\n"]);
     w.deliver(DAY_2, &["id,name\n2,b\n"]);
     for (mode, flags, expected) in [
-        ("append", &[][..], &["1|a", "2|b"][..]),
+        ("append", &["--reload"][..], &["1|a", "2|b"][..]),
         ("upsert", &["--key", "id"], &["1|a", "2|b"]),
         ("replace", &[], &["2|b"]),
     ] {

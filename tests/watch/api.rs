@@ -44,6 +44,38 @@ fn it_starts_a_date_lifts_a_hold_and_pauses() {
 }
 
 #[test]
+fn allow_covers_the_version_that_was_held() {
+    let w = &World::local(Engine::Sqlite);
+    w.deliver("t/2020-01-01", &[&numbered(0..1000, "a")]);
+    let watcher = Watcher::start(w, &job(w, "t", "replace", ""));
+    let post = |wishes: Value| answer(watcher.post("/api/jobs/t/drops/2020-01-02").json(&wishes))["outcome"].take();
+    let shown = || answer(watcher.get("/api/jobs/t/drops/2020-01-02"))["version"].take();
+    answer(watcher.post("/api/jobs/t/drops/2020-01-01"));
+    w.deliver("t/2020-01-02", &[&numbered(0..450, "a")]);
+    assert_eq!(post(json!({})), "held");
+    let first = shown();
+    w.deliver("t/2020-01-02", &[&numbered(0..2, "a")]);
+    assert_eq!([post(json!({"allow": ["shrink"]})), post(json!({"allow": ["shrink"], "version": first}))], ["held"; 2]);
+    assert_eq!(w.count("t"), 1000);
+    assert_eq!((post(json!({"allow": ["shrink"], "version": shown()})), w.count("t")), (json!("published"), 2));
+}
+
+#[test]
+fn it_follows_a_renamed_table_and_a_moved_source() {
+    let w = &World::local(Engine::Sqlite);
+    for (name, rows) in [("t", 1), ("u", 2)] {
+        w.deliver(&format!("{name}/{}", days_ago(1)), &["id,name\n1,a\n"]);
+        w.put(&format!("u/{}/part-0.csv", days_ago(0)), "id,name\n2,b\n");
+        let config = job(w, name, "append", "start = 'yesterday'").replace("[jobs.u]", "[jobs.t]");
+        let watcher = Watcher::start(w, &config);
+        eventually("its last date is in", || w.count(&format!("{name} WHERE id = {rows}")) == 1);
+        watcher.stop();
+        assert_eq!(w.count(name), rows);
+        w.sql(&format!("ALTER TABLE {name} RENAME TO {}", if name == "t" { "u" } else { "v" }));
+    }
+}
+
+#[test]
 fn with_a_token_everything_but_health_needs_it() {
     let w = &World::local(Engine::Sqlite);
     write_config(w, &job(w, "t", "replace", ""));

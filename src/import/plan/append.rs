@@ -49,6 +49,14 @@ impl Situation<'_> {
         if let Err(reason) = self.settle_vanished(&mut work) {
             return held(reason);
         }
+        if let Err(reason) = self.settle_other_extracts(&mut work) {
+            return held(reason);
+        }
+        // Old rows go only when all the new ones can come.
+        let own_share = work.unfinished.iter().filter(|part| self.is_in_shard(part)).count();
+        if !work.retire.is_empty() && work.tasks.len() < own_share {
+            work.tasks.clear();
+        }
         let is_done =
             work.unfinished.is_empty() && work.enter.is_empty() && work.forget.is_empty() && work.gate.is_open();
         let came_under_another_name = self.facts.own_parts().next().is_none() && !self.listing.parts.is_empty();
@@ -115,11 +123,27 @@ impl Situation<'_> {
                 listed(replaced.iter().map(|part| &part.name))
             ));
         }
-        // The old rows go only when all the new ones can come.
-        if work.tasks.len() < work.unfinished.iter().filter(|part| self.is_in_shard(part)).count() {
-            work.tasks.clear();
-        }
         work.retire = replaced;
+        Ok(())
+    }
+
+    /// Files that were appended with another sheet or scope count as rewritten.
+    fn settle_other_extracts(&self, work: &mut Work) -> Result<(), String> {
+        let earlier = &self.facts.other_extracts;
+        match self.job.on_change {
+            _ if earlier.is_empty() => {}
+            Some(OnChange::Add) => {}
+            Some(OnChange::Replace) if earlier.iter().all(|part| self.can_delete_rows_of(part)) => {
+                work.retire.extend(earlier.iter().cloned());
+            }
+            _ => {
+                return Err(format!(
+                    "{} was appended with another sheet or scope. Say whether these rows replace those or add to them, \
+                     with --on-change replace (it needs a _part_id column) or --on-change add",
+                    listed(earlier.iter().map(|part| &part.name))
+                ));
+            }
+        }
         Ok(())
     }
 

@@ -32,6 +32,8 @@ pub enum Plan {
     Unchanged,
     /// With the live drop's date.
     Superseded(String),
+    /// A person went back from it to an earlier drop, which has this date.
+    Withdrawn(String),
     /// With no holds, it is `on_change` that must decide.
     Held(Vec<Hold>, String),
     /// It was held or failed for a reason that only a person or time will lift.
@@ -87,7 +89,7 @@ impl Situation<'_> {
     }
 
     pub fn allows(&self, hold: Hold) -> bool {
-        self.job.allow.contains(&hold) || self.request.allow.contains(&hold)
+        self.request.allows(self.job, self.look, hold)
     }
 
     fn gate(&self, ready: &Ready) -> Gate {
@@ -102,7 +104,7 @@ impl Situation<'_> {
     }
 
     fn known(&self, object: &Object) -> Option<&Part> {
-        self.facts.parts.get(&self.facts.part_id(object))
+        self.facts.part_at(&object.url)
     }
 
     /// The drop's parts whose files are no longer listed.
@@ -116,7 +118,7 @@ impl Situation<'_> {
     /// A part, as it is entered to be loaded from its start.
     fn afresh(&self, object: &Object) -> Part {
         Part {
-            id: self.facts.part_id(object),
+            id: self.known(object).map_or(self.facts.part_id(object), |part| part.id),
             drop_id: self.facts.drop.id,
             url: object.url.clone(),
             name: object.name.clone(),

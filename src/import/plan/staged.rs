@@ -22,6 +22,13 @@ impl Situation<'_> {
         let is_same = was_published
             && (drop.published_fingerprint == Some(self.listing.fingerprint()) || (none_is_new && vanished.is_empty()));
 
+        // A watcher must not undo a person's choice, even where the job allows older drops.
+        let is_restored = !unattended && (self.allows(Hold::Withdrawn) || self.allows(Hold::Older));
+        if let Some(live) = self.facts.older_live()
+            && (replaces && drop.published_fingerprint.is_some() && none_is_new && !is_restored)
+        {
+            return Plan::Withdrawn(live.date.clone());
+        }
         // A watcher leaves in place the drop that a person went back to.
         if *unattended && is_same {
             return Plan::Unchanged;

@@ -165,7 +165,7 @@ function sheet({ name, date, answer }, drop) {
     element("div", { class: "bar" },
       element("h2", { id: "drop-title" }, `${name} ${date ?? ""}`), drop && badge(drop.state), drop?.is_live && badge("published", "live"),
       element("div", { class: "actions" },
-        drop?.holds.length > 0 && action(`Allow ${drop.holds.join(", ")}`, start({ allow: drop.holds }), "main"),
+        drop?.holds.length > 0 && action(`Allow ${drop.holds.join(", ")}`, start({ allow: drop.holds, version: drop.version }), "main"),
         action(drop ? "Retry" : "Import", start({}), "retry"), action("Close", () => dialog.close()))),
     answer && element("p", { class: "quiet", role: "status" }, answer),
     !drop && element("p", { class: "quiet" }, "No files have been seen for this date."),

@@ -1,0 +1,190 @@
+//! What identifies a table, a job, a drop and a part, and what to do when one of them turns up under another name.
+//!
+//! - A table is its name in one ledger. `table` follows it through a rename.
+//! - A job is its name. It owns no rows, so another job that takes the same rows of the same files does the same work.
+//! - A drop is a table, a place, a date, and an extract: the sheet and the scope.
+//! - A part is a table, a URL and an extract. `files` follows it to a new version or URL that has the same bytes.
+//!
+//! `rows` checks that the table still has what the ledger put into it.
+
+mod files;
+mod rows;
+mod table;
+
+pub use files::Digests;
+
+use super::facts::Facts;
+use super::plan::Plan;
+use super::run::{Ending, Run};
+use crate::bucket::Listing;
+use crate::config::Job;
+use crate::db::Connection;
+use crate::error::Result;
+use crate::ledger::{Drop, Part, TableRecord, drops, jobs, parts};
+use crate::model::{DropDate, Mode, stable_id};
+use std::collections::{BTreeSet, HashMap};
+
+/// What comes of comparing the ledger with the table and the files.
+pub enum Finding {
+    Agrees,
+    /// The ledger has been corrected, so the plan is out of date.
+    Corrected,
+    /// Only a person can tell what is right.
+    Stop(Ending),
+}
+
+impl Run<'_> {
+    pub async fn reconcile(
+        &mut self,
+        db: &mut Connection,
+        listing: &Listing,
+        facts: &Facts,
+        plan: &Plan,
+    ) -> Result<Finding> {
+        if let Some(old) = self.request.renamed_from.clone() {
+            self.take_over_record(db, facts, &old).await?;
+            self.request.renamed_from = None;
+            return Ok(Finding::Corrected);
+        }
+        if listing.is_absent() || (self.request.unattended && facts.newer_live().is_some()) {
+            return Ok(Finding::Agrees);
+        }
+        let would_load = matches!(plan, Plan::Work(work) if !work.unfinished.is_empty());
+        let mut finding = self.check_rows(db, facts).await?;
+        if matches!(finding, Finding::Agrees) && !matches!(plan, Plan::Superseded(_)) {
+            finding = self.follow_versions(db, listing, facts).await?;
+        }
+        if matches!(finding, Finding::Agrees) && would_load {
+            finding = self.check_table(db, facts).await?;
+        }
+        if matches!(finding, Finding::Agrees) && (would_load || matches!(plan, Plan::Held(..))) {
+            finding = self.follow_moves(db, listing, facts).await?;
+        }
+        Ok(finding)
+    }
+}
+
+pub struct FoundDrop {
+    /// As the job would save it, and as the ledger has it.
+    pub drop: Drop,
+    pub stored: Option<Drop>,
+    pub namespace: i64,
+}
+
+/// Whether a recorded drop took the same rows from its files as the job does.
+async fn has_same_extract(db: &mut Connection, job: &Job, drop: &Drop) -> Result<bool> {
+    let extract = job.extract();
+    match &drop.details.extract {
+        Some(recorded) => Ok(recorded.overlaps_fully(&extract)),
+        None if extract.sheet.is_none() && (extract.scope.is_empty() || job.mode == Mode::Replace) => Ok(true),
+        // Format 1 kept only a mark of all the settings together.
+        None => has_same_settings(db, job, drop).await,
+    }
+}
+
+async fn has_same_settings(db: &mut Connection, job: &Job, drop: &Drop) -> Result<bool> {
+    Ok(parts::settings_of(db, drop.id).await?.is_none_or(|mark| mark == job.settings_mark(drop.date.parse().ok())))
+}
+
+/// Whether a drop is another job's, and surely has other rows than this job would take from the same files.
+fn is_independent(job: &Job, drop: &Drop) -> bool {
+    drop.job_id != jobs::id(&job.name)
+        && drop.details.extract.as_ref().is_some_and(|extract| extract.is_disjoint_from(&job.extract()))
+}
+
+/// Whether a drop was loaded under the job's name or from its source.
+pub fn is_from_job(job: &Job, drop: &Drop) -> bool {
+    let place = job.source.as_ref().map(|source| source.on(drop.date.parse().ok()).to_string());
+    drop.job_id == jobs::id(&job.name) || place.is_some_and(|place| canonical(&place) == canonical(&drop.source))
+}
+
+fn canonical(place: &str) -> String {
+    place.replacen("oss://", "s3://", 1).trim_end_matches('/').into()
+}
+
+pub async fn find_drop(
+    db: &mut Connection,
+    job: &Job,
+    table: &TableRecord,
+    place: &str,
+    date: Option<DropDate>,
+) -> Result<FoundDrop> {
+    let (job_id, extract) = (jobs::id(&job.name), job.extract());
+    let scope = if job.mode == Mode::Replace { job.scope_on(date) } else { Vec::new() };
+    let scope_id = stable_id(&[&serde_json::json!(scope).to_string().to_lowercase()]);
+    let date = date.map(|date| date.to_string()).unwrap_or_default();
+    let id_in = |namespace: i64| stable_id(&[&namespace.to_string(), &canonical(place), &date, &scope_id.to_string()]);
+    let namespaces: HashMap<_, _> =
+        table.namespaces().into_iter().map(|namespace| (id_in(namespace), namespace)).collect();
+    let mut candidates = drops::find_each(db, namespaces.keys().copied().collect::<Vec<_>>()).await?;
+    candidates.sort_by_key(|drop| (drop.job_id != job_id, drop.id));
+
+    let mut stored = None;
+    for drop in &candidates {
+        // To append the same files again would double their rows. To publish them again another way does no harm.
+        let is_same_work = !job.mode.is_staged()
+            || drop.job_id == job_id
+            || (drop.details.extract.as_ref().is_none_or(|recorded| recorded.files == extract.files)
+                && has_same_settings(db, job, drop).await?);
+        if is_same_work && has_same_extract(db, job, drop).await? {
+            stored = Some(drop.clone());
+            break;
+        }
+    }
+    let namespace = stored.as_ref().map(|drop| namespaces[&drop.id]).unwrap_or_else(|| {
+        let words = serde_json::json!([table.id, table.details.generation, extract.sheet, extract.scope]);
+        let mut namespace = stable_id(&[&words.to_string()]);
+        while candidates.iter().any(|drop| drop.id == id_in(namespace)) {
+            namespace = stable_id(&[&namespace.to_string(), &job.name]);
+        }
+        namespace
+    });
+    let (id, source) = (id_in(namespace), place.into());
+    let mut drop =
+        Drop { id, table_id: table.id, job_id, date, source, scope_id, ..stored.clone().unwrap_or_default() };
+    drop.details.extract = Some(extract);
+    Ok(FoundDrop { drop, stored, namespace })
+}
+
+/// Returns `Facts::parts` and `Facts::other_extracts`.
+pub async fn find_parts(
+    db: &mut Connection,
+    job: &Job,
+    table: &TableRecord,
+    found: &FoundDrop,
+    listing: &Listing,
+) -> Result<(HashMap<i64, Part>, Vec<Part>)> {
+    let key = |url: &str| parts::id(found.namespace, url);
+    let own = if found.stored.is_some() { parts::of_drop(db, found.drop.id).await? } else { Vec::new() };
+    let mut known: HashMap<_, _> = own.into_iter().map(|part| (key(&part.url), part)).collect();
+
+    let mut ids = Vec::new();
+    for namespace in table.namespaces() {
+        let is_open = |url: &&String| match known.get(&key(url)) {
+            part if namespace == found.namespace => part.is_none(),
+            part => !job.mode.is_staged() && part.is_none_or(|part| part.live_version.is_none()),
+        };
+        ids.extend(listing.parts.iter().map(|object| &object.url).filter(is_open).map(|url| parts::id(namespace, url)));
+    }
+    let mut elsewhere = parts::find(db, ids).await?;
+    elsewhere.retain(|part| part.drop_id != found.drop.id);
+    let mut owners = HashMap::new();
+    for drop in drops::find_each(db, elsewhere.iter().map(|part| part.drop_id).collect::<BTreeSet<_>>()).await? {
+        owners.insert(drop.id, (has_same_extract(db, job, &drop).await?, is_independent(job, &drop)));
+    }
+    let mut other_extracts = Vec::new();
+    for part in elsewhere {
+        let (is_same, is_independent) = owners.get(&part.drop_id).copied().unwrap_or((true, false));
+        if is_same || part.id == key(&part.url) {
+            if known
+                .get(&key(&part.url))
+                .is_none_or(|other| other.live_version.is_none() && part.live_version.is_some())
+            {
+                known.insert(key(&part.url), part);
+            }
+        } else if !is_independent && part.rows_live > 0 {
+            other_extracts.push(part);
+        }
+    }
+    Ok((known, other_extracts))
+}

@@ -1,0 +1,206 @@
+//! Notices that a table's rows are recorded under another table's name, or in another ledger.
+
+use super::{Finding, is_from_job};
+use crate::db::{Connection, Table, TableName};
+use crate::error::{Kind, Result};
+use crate::import::facts::Facts;
+use crate::import::run::{Ending, Run};
+use crate::ledger::others::{self, OtherLedger};
+use crate::ledger::{Drop, TableRecord, drops, parts, tables};
+use crate::model::text::shell_word;
+use crate::model::{Hold, PART_ID};
+use crate::table::{self, Scope};
+
+/// The rows of this many of a table's latest parts are looked for in a table that may be the same one.
+const TAGS_TRIED: usize = 5000;
+
+/// Another table of the ledger, whose rows the job's table may hold.
+struct Predecessor {
+    record: TableRecord,
+    /// Nothing is left to ask a person.
+    is_certain: bool,
+}
+
+impl Run<'_> {
+    /// Runs before parts are loaded.
+    pub(super) async fn check_table(&mut self, db: &mut Connection, facts: &Facts) -> Result<Finding> {
+        let (Some(table), name) = (&facts.table, &facts.name) else { return Ok(Finding::Agrees) };
+        let has_rows = table::has_more_than(db, name, &Scope::default(), 0).await?;
+        // A process that is appending the first part commits its rows and its record together, so this order is safe.
+        let is_new = has_rows && !drops::has_written(db, facts.drop.table_id).await?;
+
+        if has_rows && let Some(Predecessor { record, is_certain }) = self.predecessor(db, facts, table, is_new).await?
+        {
+            if self.allows(Hold::Table) {
+                return amend(db, name, |table| table.details.unrelated.push(record.id)).await;
+            } else if is_certain {
+                self.follow_rename(db, name, &record).await?;
+                return Ok(Finding::Corrected);
+            }
+            let (old, flag) = (&record.name, shell_word(&record.name));
+            return Ok(Finding::Stop(Ending::held(
+                Hold::Table,
+                format!(
+                    "{name} may already hold the rows that were appended to {old}. If it is that table or a copy of it, \
+                     pass --renamed-from {flag}. If it has none of those rows, pass --allow table"
+                ),
+            )));
+        }
+
+        let details = &facts.table_record.details;
+        if details.is_sole_ledger {
+            return Ok(Finding::Agrees);
+        }
+        let could_double = is_new && !self.importer.job.mode.is_staged();
+        let reason = others::find(db, name).await?.into_iter().find_map(|other| match other {
+            OtherLedger::Loads(schema) => Some(format!("the ledger in {schema} already loads {name}")),
+            OtherLedger::Unreadable(schema) => could_double
+                .then(|| format!("{name} has rows, and a ledger in {schema} that this user cannot read may load it")),
+        });
+        let reason = match reason {
+            None if could_double
+                && details.unrelated.is_empty()
+                && has_tagged_rows(db, table, "IS NOT NULL").await?
+                // Another process may have appended them just now.
+                && !drops::has_written(db, facts.drop.table_id).await? =>
+            {
+                format!("{name} has appended rows that this ledger has no record of")
+            }
+            None => return Ok(Finding::Agrees),
+            Some(reason) => reason,
+        };
+        if self.allows(Hold::Ledger) {
+            return amend(db, name, |table| table.details.is_sole_ledger = true).await;
+        }
+        Ok(Finding::Stop(Ending::held(
+            Hold::Ledger,
+            format!(
+                "{reason}, and two ledgers would each load the same files. Connect with the role and default database \
+                 that loaded it. If none of this job's files is in it yet and no other ledger will load them, pass --allow ledger"
+            ),
+        )))
+    }
+
+    /// `is_new`: the table has rows, and the ledger has written none of them.
+    async fn predecessor(
+        &self,
+        db: &mut Connection,
+        facts: &Facts,
+        table: &Table,
+        is_new: bool,
+    ) -> Result<Option<Predecessor>> {
+        let job = &self.importer.job;
+        let mut same_files = Vec::new();
+        if !is_new && !job.mode.is_staged() {
+            same_files = drops::in_other_tables(db, &facts.drop).await?;
+        }
+        if !is_new && same_files.is_empty() {
+            return Ok(None);
+        }
+        let mut doubtful = None;
+        for record in tables::all(db).await? {
+            let is_other =
+                record.id != facts.drop.table_id && !facts.table_record.details.unrelated.contains(&record.id);
+            if !is_other || !(is_new || same_files.iter().any(|drop| drop.table_id == record.id)) {
+                continue;
+            }
+            let drops = drops::latest_of_each_job(db, record.id).await?;
+            let is_related = !is_new || drops.iter().any(|drop| is_from_job(job, drop));
+            if drops.is_empty() || (job.mode.is_staged() && !is_related) {
+                continue;
+            }
+            let is_gone = !exists(db, &record.name).await?;
+            let has_its_columns = |drop: &Drop| {
+                drop.details.written_columns.iter().all(|name| table.columns.iter().any(|column| column.name == *name))
+            };
+            let is_suspect = match (job.mode.is_staged(), is_gone) {
+                (true, _) => is_gone,
+                (false, true) => is_related || drops.iter().any(has_its_columns),
+                (false, false) => is_new && is_related,
+            };
+            if !is_suspect {
+                continue;
+            }
+            let holds_its_rows =
+                if job.mode.is_staged() { Some(true) } else { holds_rows_of(db, table, &record).await? };
+            if holds_its_rows == Some(false) {
+                continue;
+            }
+            let is_certain = holds_its_rows.is_some() && is_gone && is_new;
+            if is_certain {
+                return Ok(Some(Predecessor { record, is_certain }));
+            }
+            doubtful.get_or_insert(Predecessor { record, is_certain });
+        }
+        Ok(doubtful)
+    }
+
+    /// Does what `--renamed-from` asks, unless that has been done.
+    pub(super) async fn take_over_record(&mut self, db: &mut Connection, facts: &Facts, old: &str) -> Result<()> {
+        let mut records = tables::all(db).await?;
+        let resolved = db.resolve(&table::parse_name(old)?).await?.to_string();
+        let is_named = |record: &TableRecord| record.name == old || record.name.eq_ignore_ascii_case(&resolved);
+        records.retain(|record| record.id != facts.drop.table_id && is_named(record));
+        let unknown = || Kind::Usage.error(format!("--renamed-from: the ledger knows no other table named {old}"));
+        let record = records.iter().min_by_key(|record| record.name != resolved).ok_or_else(unknown)?;
+        self.follow_rename(db, &facts.name, record).await
+    }
+
+    async fn follow_rename(&mut self, db: &mut Connection, name: &TableName, old: &TableRecord) -> Result<()> {
+        drops::lock_table(db, name).await?;
+        let old = tables::lock_also(db, old).await?;
+        // Another process may have been first.
+        if drops::has_written(db, old.id).await? {
+            let new = tables::find(db, name).await?;
+            tables::rename(db, &old, &new).await?;
+            if self.importer.job.mode.is_staged() {
+                // Nothing proves that the rows came along, and to publish a drop again does no harm.
+                drops::doubt_live(db, new.id).await?;
+            }
+            self.note(format!(
+                "{name} was called {}, so the record of what that table was given now counts for it",
+                old.name
+            ));
+        }
+        db.commit().await
+    }
+}
+
+/// Records a person's answer.
+async fn amend(db: &mut Connection, name: &TableName, change: impl FnOnce(&mut TableRecord)) -> Result<Finding> {
+    drops::lock_table(db, name).await?;
+    let mut record = tables::find(db, name).await?;
+    change(&mut record);
+    tables::save(db, &record).await?;
+    db.commit().await.map(|()| Finding::Corrected)
+}
+
+/// The ledger keeps a schema and a name as one text, and a name may have a dot in it.
+async fn exists(db: &mut Connection, recorded: &str) -> Result<bool> {
+    let qualified = recorded.split_once('.').filter(|_| !db.database().has_one_writer());
+    let spellings = qualified.map(|(schema, name)| (Some(schema), name)).into_iter().chain([(None, recorded)]);
+    for (schema, name) in spellings.collect::<Vec<_>>() {
+        match db.describe(&TableName { schema: schema.map(Into::into), name: name.into() }).await {
+            // A view often takes a renamed table's place.
+            Ok(None) => {}
+            Err(error) if error.kind == Kind::Usage => {}
+            Err(error) if error.kind == Kind::Passing => return Err(error),
+            Ok(Some(_)) | Err(_) => return Ok(true),
+        }
+    }
+    Ok(false)
+}
+
+/// None where the rows have no `_part_id` to tell by.
+async fn holds_rows_of(db: &mut Connection, table: &Table, other: &TableRecord) -> Result<Option<bool>> {
+    let tags: Vec<_> = parts::latest_tags(db, other.id, TAGS_TRIED).await?.iter().map(i64::to_string).collect();
+    if tags.is_empty() || !table::has_part_id(table) {
+        return Ok(None);
+    }
+    has_tagged_rows(db, table, &format!("IN ({})", tags.join(", "))).await.map(Some)
+}
+
+async fn has_tagged_rows(db: &mut Connection, table: &Table, condition: &str) -> Result<bool> {
+    let query = format!("SELECT 1 FROM {} WHERE {PART_ID} {condition} LIMIT 1", db.dialect().table(&table.name));
+    Ok(table::has_part_id(table) && db.number(&query).await? == 1)
+}

@@ -1,0 +1,59 @@
+//! Other ledgers on the same server. A ledger lies where a connection's own tables do, so each role or default
+//! database may have one.
+
+use super::{drops, tables};
+use crate::config::DatabaseUrl;
+use crate::db::{Connection, TableName};
+use crate::error::{Kind, Result};
+
+pub enum OtherLedger {
+    /// The ledger in this schema has loaded the table.
+    Loads(String),
+    /// There may be a ledger in this schema that loads the table, and this user cannot read it.
+    Unreadable(String),
+}
+
+/// Must not be called in a transaction, which a refused read would end.
+pub async fn find(db: &mut Connection, table: &TableName) -> Result<Vec<OtherLedger>> {
+    let dialect = db.dialect();
+    // Each schema with a ledger, the table's schema as that ledger spells it, and whether its owner can write the table.
+    let ledgers = match db.database().url() {
+        DatabaseUrl::Sqlite(_) => return Ok(Vec::new()),
+        DatabaseUrl::Postgres(_) => format!(
+            "SELECT nspname, {}, has_table_privilege(relowner, to_regclass({}), 'INSERT')::int
+             FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+             WHERE relname = 'bucketload_drops' AND relkind = 'r' AND c.oid <> to_regclass('bucketload_drops')",
+            dialect.text(table.schema.as_deref().unwrap_or_default()),
+            dialect.text(&dialect.table(table))
+        ),
+        DatabaseUrl::MySql(_) => {
+            let home = table.schema.as_deref().map_or("DATABASE()".into(), |schema| dialect.text(schema));
+            format!(
+                "SELECT table_schema, IF(table_schema = {home}, NULL, {home}), 1 FROM information_schema.tables
+                 WHERE table_name = 'bucketload_drops' AND table_schema <> DATABASE()"
+            )
+        }
+    };
+    let mut found = Vec::new();
+    for ledger in db.query(&ledgers).await? {
+        let (schema, may_write) = (ledger[0].clone().unwrap_or_default(), ledger[2].as_deref() == Some("1"));
+        let id = tables::id(&TableName { schema: ledger[1].clone(), name: table.name.clone() });
+        match db.number(&drops::has_written_query(&format!("{}.", dialect.quote(&schema)), id)).await {
+            Ok(written) => found.extend((written == 1).then_some(OtherLedger::Loads(schema))),
+            Err(error) if error.kind == Kind::Passing => return Err(error),
+            Err(_) => found.extend(may_write.then_some(OtherLedger::Unreadable(schema))),
+        }
+    }
+    // MySQL does not even list the tables that a user has no rights on.
+    if let (DatabaseUrl::MySql(_), Some(home)) = (db.database().url(), &table.schema) {
+        let grants = format!(
+            "SELECT count(*) FROM (
+                 SELECT 1 FROM information_schema.tables WHERE table_schema = {0} AND table_name = 'bucketload_drops'
+                 UNION SELECT 1 FROM information_schema.schema_privileges WHERE privilege_type = 'SELECT' AND {0} LIKE table_schema
+                 UNION SELECT 1 FROM information_schema.user_privileges WHERE privilege_type = 'SELECT') AS g",
+            dialect.text(home)
+        );
+        found.extend((db.number(&grants).await? == 0).then(|| OtherLedger::Unreadable(home.clone())));
+    }
+    Ok(found)
+}
