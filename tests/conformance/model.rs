@@ -1,148 +1,233 @@
-//! Random uploads, rewrites, removals, failures, edits and imports end with the table that a simple model predicts.
+//! Random histories keep the promises of the manual. Each row says which upload it came from, so the checks compare the
+//! table with the files and need no account of how an import is planned.
 
+use super::identity::configure;
 use crate::support::*;
 use std::collections::{BTreeMap, BTreeSet};
 
-on_every_database!(bucket: append_follows_the_model, replace_follows_the_model, keyed_replace_follows_the_model, upsert_follows_the_model);
+on_every_database!(bucket: append_keeps_its_promises, replace_keeps_its_promises, keyed_replace_keeps_its_promises, upsert_keeps_its_promises);
+on_every_database!(local: renames_and_moves_never_double_or_lose_a_row);
 
-type Rows = Vec<(u32, String)>;
-type Files = BTreeMap<String, Rows>;
+const DATES: [&str; 3] = [DAY_1, DAY_2, DAY_3];
 
-fn append_follows_the_model(w: &World) {
-    follow(w, "append", &["--on-change", "replace"]);
-}
+/// An id, and a name that starts with the key of its file and the number of the upload.
+type Row = (u32, String);
+type Files = BTreeMap<String, Vec<Row>>;
 
-fn replace_follows_the_model(w: &World) {
-    follow(w, "replace", &[]);
-}
-
-fn keyed_replace_follows_the_model(w: &World) {
-    follow(w, "replace", &["--key", "id"]);
-}
-
-fn upsert_follows_the_model(w: &World) {
-    follow(w, "upsert", &["--key", "id"]);
-}
-
-#[derive(Default)]
-struct Model {
-    bucket: BTreeMap<&'static str, Files>,
-    /// What of each drop the table has been given.
-    published: BTreeMap<&'static str, Files>,
-    live: Option<&'static str>,
-    /// Each row with the file that appended it.
-    table: Vec<(u32, String, String)>,
-    /// Drops whose last import failed.
-    unsettled: BTreeSet<&'static str>,
-}
-
-impl Model {
-    fn notice_loss(&mut self) {
-        if self.table.is_empty() {
-            (self.published, self.live) = Default::default();
-        }
-    }
-
-    fn import(&mut self, mode: &str, is_keyed: bool, date: &'static str) {
-        let (files, before) = (self.bucket[date].clone(), self.published.get(date).cloned().unwrap_or_default());
-        let is_settled = !self.unsettled.remove(date);
-        let mut rows: Rows = files.values().flatten().cloned().collect();
-        if is_keyed {
-            rows = rows.into_iter().collect::<BTreeMap<_, _>>().into_iter().collect();
-        }
-        match mode {
-            "append" => {
-                let mut kept =
-                    if files.keys().any(|name| !before.contains_key(name)) { Files::new() } else { before.clone() };
-                kept.extend(files.clone());
-                self.table.retain(|row| row.2.strip_prefix(date).is_none_or(|name| kept.get(name) == before.get(name)));
-                for (name, rows) in files.iter().filter(|(name, rows)| before.get(*name) != Some(rows)) {
-                    self.table.extend(rows.iter().map(|(id, value)| (*id, value.clone(), format!("{date}{name}"))));
-                }
-                self.published.insert(date, kept);
-                return;
-            }
-            "replace" if self.live > Some(date) || (self.live == Some(date) && files == before && is_settled) => return,
-            "replace" => {
-                (self.table, self.live) =
-                    (rows.into_iter().map(|(id, value)| (id, value, String::new())).collect(), Some(date))
-            }
-            _ if is_settled && files.iter().all(|(name, rows)| before.get(name) == Some(rows)) => return,
-            _ => {
-                let newer = self
-                    .published
-                    .iter()
-                    .filter(|(other, _)| **other > date)
-                    .flat_map(|(_, files)| files.values().flatten());
-                let theirs: BTreeSet<_> = newer.map(|row| row.0).collect();
-                for (id, value) in rows {
-                    match self.table.iter_mut().find(|row| row.0 == id) {
-                        Some(_) if theirs.contains(&id) => {}
-                        Some(row) => row.1 = value,
-                        None => self.table.push((id, value, String::new())),
-                    }
-                }
-            }
-        }
-        self.published.insert(date, files);
-    }
-
-    fn rows(&self) -> Vec<String> {
-        let mut rows: Vec<_> = self.table.iter().map(|(id, value, _)| format!("{id}|{value}")).collect();
-        rows.sort();
-        rows
-    }
-}
-
-fn follow(w: &World, mode: &str, flags: &[&str]) {
-    w.sql("CREATE TABLE t (id int, name varchar(20), _part_id bigint)");
-    let flags = [flags, &["--allow", "incomplete,shrink,parts", "--retries", "1"]].concat();
+fn seeded(w: &World) -> (u64, fastrand::Rng) {
     let seed = number_from_environment("MODEL_SEED", 1) * 10 + w.engine as u64;
-    let (mut random, mut model) = (fastrand::Rng::with_seed(seed), Model::default());
+    (seed, fastrand::Rng::with_seed(seed))
+}
+
+fn sorted(rows: impl IntoIterator<Item = Row>) -> Vec<Row> {
+    let mut rows: Vec<_> = rows.into_iter().collect();
+    rows.sort();
+    rows
+}
+
+fn read(w: &World, table: &str) -> Vec<Row> {
+    let rows = w.rows(&format!("SELECT id, name FROM {table}"));
+    sorted(rows.iter().map(|row| row.split_once('|').map(|(id, name)| (id.parse().unwrap(), name.into())).unwrap()))
+}
+
+fn csv(rows: &[Row]) -> String {
+    "id,name\n".to_string() + &rows.iter().map(|(id, name)| format!("{id},{name}\n")).collect::<String>()
+}
+
+/// One import, with all that can be seen of it from outside.
+struct Observed<'a> {
+    date: &'a str,
+    outcome: &'a str,
+    files: &'a Files,
+    before: &'a [Row],
+    after: &'a [Row],
+    /// For each date, its files when it was last reported as published. Emptying the table clears it.
+    published: &'a BTreeMap<&'a str, Files>,
+}
+
+impl Observed<'_> {
+    fn is_done(&self) -> bool {
+        matches!(self.outcome, "published" | "unchanged")
+    }
+
+    fn file_rows(&self) -> impl Iterator<Item = Row> {
+        self.files.values().flatten().cloned()
+    }
+
+    fn last_of_each_key(&self) -> BTreeMap<u32, String> {
+        self.file_rows().collect()
+    }
+}
+
+fn starting(rows: &[Row], start: &str, is_wanted: bool) -> Vec<Row> {
+    rows.iter().filter(|row| row.1.starts_with(start) == is_wanted).cloned().collect()
+}
+
+fn append_keeps_its_promises(w: &World) {
+    follow(w, "append", &["--on-change", "replace"], |seen| {
+        assert_eq!(starting(seen.after, seen.date, false), starting(seen.before, seen.date, false));
+        for (key, rows) in seen.files {
+            let (before, after) = (starting(seen.before, key, true), starting(seen.after, key, true));
+            assert!(after == sorted(rows.clone()) || (!seen.is_done() && after == before), "{key}: {after:?}");
+        }
+        assert!(seen.after.iter().all(|row| seen.before.contains(row) || seen.file_rows().any(|new| new == *row)));
+    });
+}
+
+fn check_replace(seen: &Observed, expected: Vec<Row>) {
+    let latest = seen.published.keys().next_back().copied().unwrap_or_default();
+    match seen.outcome {
+        "published" => assert!(seen.after == expected && latest <= seen.date),
+        "unchanged" => {
+            assert!(seen.after == seen.before && latest == seen.date && seen.published[latest] == *seen.files)
+        }
+        "superseded" => assert!(seen.after == seen.before && latest > seen.date),
+        _ => assert_eq!(seen.after, seen.before),
+    }
+}
+
+fn replace_keeps_its_promises(w: &World) {
+    follow(w, "replace", &[], |seen| check_replace(seen, sorted(seen.file_rows())));
+}
+
+fn keyed_replace_keeps_its_promises(w: &World) {
+    follow(w, "replace", &["--key", "id"], |seen| check_replace(seen, sorted(seen.last_of_each_key())));
+}
+
+fn upsert_keeps_its_promises(w: &World) {
+    follow(w, "upsert", &["--key", "id"], |seen| {
+        if seen.outcome != "published" {
+            let was_given = |(key, rows)| seen.published.get(seen.date).and_then(|files| files.get(key)) == Some(rows);
+            assert!(seen.after == seen.before && (!seen.is_done() || seen.files.iter().all(was_given)));
+            return;
+        }
+        let (before, after): (BTreeMap<_, _>, BTreeMap<_, _>) =
+            (seen.before.iter().cloned().collect(), seen.after.iter().cloned().collect());
+        let later = seen.published.iter().filter(|(date, _)| **date > seen.date);
+        let later: BTreeSet<_> = later.flat_map(|(_, files)| files.values().flatten().map(|row| row.0)).collect();
+        let own = seen.last_of_each_key();
+        assert_eq!(after.len(), seen.after.len(), "a key is there twice");
+        for id in before.keys().chain(own.keys()).chain(after.keys()) {
+            let newest = if later.contains(id) { before.get(id) } else { own.get(id).or(before.get(id)) };
+            assert_eq!(after.get(id), newest, "key {id}");
+        }
+    });
+}
+
+/// Uploads, rewrites and removes files, edits and empties the table, and imports through failing downloads.
+fn follow(w: &World, mode: &str, flags: &[&str], check: impl Fn(&Observed)) {
+    w.sql("CREATE TABLE t (id int, name varchar(60), _part_id bigint)");
+    let flags = [flags, &["--allow", "incomplete,shrink,parts", "--retries", "1"]].concat();
+    let ((seed, mut random), mut bucket, mut published) = (seeded(w), BTreeMap::<_, Files>::new(), BTreeMap::new());
+    let mut done = 0;
     for step in 0..number_from_environment("MODEL_STEPS", 90) {
-        let date = [DAY_1, DAY_2, DAY_3][random.usize(..=(step as usize / 20).min(2))];
-        let name = format!("/part-{}.csv", random.u8(..3));
-        let files = model.bucket.entry(date).or_default();
+        let date = DATES[random.usize(..=(step as usize / 20).min(2))];
+        let (key, files) = (format!("{date}/part-{}.csv", random.u8(..3)), bucket.entry(date).or_default());
         match random.u8(..20) {
             0..6 => {
-                // Each upload is longer than the last, so none is mistaken for it.
-                let mut rows: Rows = (0..random.u8(1..7))
-                    .map(|_| (random.u32(..8), random.choice(["a", "b", "A"]).unwrap().into()))
-                    .collect();
-                rows.push((8, format!("step {step}")));
-                let lines: String = rows.iter().map(|(id, value)| format!("{id},{value}\n")).collect();
-                w.put(&format!("{date}{name}"), format!("id,name\n{lines}{}", "\n".repeat(step as usize * 40)));
-                files.insert(name, rows);
+                let row = |_| (random.u32(..8), format!("{key} {step} {}", random.choice(["a", "b", "A"]).unwrap()));
+                let rows: Vec<_> = (0..1 + step % 6).map(row).collect();
+                w.put(&key, csv(&rows));
+                files.insert(key, rows);
             }
-            6 | 7 if files.remove(&name).is_some() => w.remove(&format!("{date}{name}")),
+            6 | 7 if files.remove(&key).is_some() => w.remove(&key),
             8 | 9 => {
-                let id = random.u32(..8);
-                w.sql(&format!(
-                    "UPDATE t SET name = 'edited' WHERE id = {id}; INSERT INTO t (id, name) VALUES ({}, 'theirs')",
-                    100 + step
-                ));
-                model.table.iter_mut().filter(|row| row.0 == id).for_each(|row| row.1 = "edited".into());
-                model.table.push((100 + step as u32, "theirs".into(), String::new()));
+                w.sql(&format!("INSERT INTO t (id, name) VALUES ({}, 'theirs')", 100 + step));
+                if mode != "append" {
+                    w.sql(&format!("UPDATE t SET name = 'edited' WHERE id = {}", random.u32(..8)));
+                }
             }
-            10 if random.bool() => {
+            10 if random.bool() && !files.is_empty() => {
                 w.sql("DELETE FROM t");
-                model.table.clear();
+                published.clear();
+                w.import(mode, date, &[&flags[..], &["--reload"]].concat()).is("published");
+                published.insert(date, files.clone());
             }
             choice if !files.is_empty() => {
-                model.notice_loss();
-                w.front().fail(&name, Fault::Refuse(500, "InternalError"), usize::from(choice < 14));
-                let mut ran = w.import(mode, date, &flags);
+                w.front().fail(&key, Fault::Refuse(500, "InternalError"), usize::from(choice < 14));
+                let (before, ran) = (read(w, "t"), w.import(mode, date, &flags));
                 w.front().heal();
-                if ran.code == Some(1) && choice < 14 && mode != "append" {
-                    model.unsettled.insert(date);
-                } else {
-                    ran = if ran.code == Some(1) && choice < 14 { w.import(mode, date, &flags) } else { ran };
-                    ran = ran.exits(0);
-                    model.import(mode, flags.contains(&"--key"), date);
+                let outcome = ran.json()["outcome"].as_str().unwrap().to_string();
+                println!("seed {seed}, step {step}, {date}: {outcome}");
+                assert!(ran.code == Some(0) || (choice < 14 && ran.code == Some(1)), "{ran:?}");
+                check(&Observed {
+                    date,
+                    outcome: &outcome,
+                    files,
+                    before: &before,
+                    after: &read(w, "t"),
+                    published: &published,
+                });
+                if outcome == "published" {
+                    published.insert(date, files.clone());
+                    done += 1;
                 }
-                assert_eq!(w.table(), model.rows(), "seed {seed}, step {step}, {date}: {}", ran.stdout);
             }
             _ => {}
+        }
+    }
+    assert!(done > 3);
+}
+
+/// Two feeds append to one table, while their jobs, their folders and the table change names. A person answers each
+/// hold truthfully.
+fn renames_and_moves_never_double_or_lose_a_row(first: &World) {
+    let (seed, mut random) = seeded(first);
+    for (w, part_id) in [(first, ", _part_id bigint"), (&World::local(first.engine), "")] {
+        w.sql(&format!("CREATE TABLE t0 (id int, name varchar(60){part_id})"));
+        let rows_of = |feed: usize, date: &str, part: u32| vec![(part, format!("{feed} {date} {part}")); 2];
+        let deliver = |feed: usize, folder: u64| {
+            for date in DATES {
+                let parts = [0, 1].map(|part| csv(&rows_of(feed, date, part)));
+                w.deliver(&format!("feed{feed}-{folder}/{date}"), &parts.each_ref().map(String::as_str));
+            }
+        };
+        (0..2).for_each(|feed| deliver(feed, 0));
+        let (mut table, mut folders, mut names) = ("t0".to_string(), [vec![0], vec![0]], [0, 0]);
+        let mut imported = BTreeSet::new();
+        for step in 1..=number_from_environment("MODEL_STEPS", 90) / 2 {
+            let (feed, date) = (random.usize(..2), DATES[random.usize(..=(step as usize / 12).min(2))]);
+            match random.u8(..10) {
+                0 => {
+                    let old = std::mem::replace(&mut table, format!("t{step}"));
+                    w.sql(&format!("ALTER TABLE {old} RENAME TO {table}"));
+                }
+                1 => {
+                    deliver(feed, step);
+                    folders[feed].push(step);
+                }
+                2 => names[feed] = step,
+                choice => {
+                    let folder = if choice == 3 { random.choice(&folders[feed]) } else { folders[feed].last() };
+                    let (source, job) =
+                        (format!("feed{feed}-{}/{{date}}/", folder.unwrap()), format!("job{feed}-{}", names[feed]));
+                    configure(w, &[(&job, &source, &format!("table = '{table}'\nmode = 'append'"))]);
+                    let source = w.source(&source);
+                    let by_flags = [&source, "--table", &table, "--mode", "append"];
+                    let job = if choice == 4 { &by_flags[..] } else { &["--job", &job] };
+                    let mut answers = Vec::<String>::new();
+                    loop {
+                        let flags: Vec<_> = answers.iter().map(String::as_str).collect();
+                        let ran = w.run(&[&["import", "--json", "--date", date], job, &flags].concat());
+                        println!("seed {seed}, step {step}: {job:?} {date} {flags:?}: {}", ran.json()["outcome"]);
+                        let report = &ran.json()["drops"][0];
+                        let old_name = report["message"].as_str().unwrap().split("--renamed-from ").nth(1);
+                        match (report["holds"][0].as_str(), old_name.and_then(|rest| rest.split(". ").next())) {
+                            (Some("moved"), _) if answers.len() < 4 => {
+                                answers.extend(["--allow".into(), "moved".into()])
+                            }
+                            (Some("table"), Some(old)) if answers.is_empty() => {
+                                answers.extend(["--renamed-from".into(), old.into()])
+                            }
+                            _ => break drop(ran.exits(0)),
+                        }
+                    }
+                    imported.insert((feed, date));
+                    let expected =
+                        imported.iter().flat_map(|(feed, date)| (0..2).flat_map(|part| rows_of(*feed, date, part)));
+                    assert_eq!(read(w, &table), sorted(expected));
+                }
+            }
         }
     }
 }
