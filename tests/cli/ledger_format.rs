@@ -1,17 +1,24 @@
 //! A ledger that a release wrote opens, whole, in every later one.
 //!
-//! `fixtures/ledgers/N/` has a dump of format N for each database. With `WRITE_LEDGER_FIXTURES=N` this test writes them.
+//! `fixtures/ledgers/N/` has dumps of format N for each database. With `WRITE_LEDGER_FIXTURES=N` this test writes those
+//! that are missing, through the binary at `RELEASED_BINARY` if that is set.
 
 use crate::support::*;
 use std::process::Command;
 
-on_every_database!(bucket: each_released_ledger_opens_whole);
+on_every_database!(bucket: each_released_ledger_opens_whole, each_released_ledgers_unfinished_work_goes_on);
 on_every_database!(local: a_newer_ledger_is_refused);
 
 const FORMATS: [u32; 1] = [1];
 
-/// A part is known by its URL, so the files have to be where they were. Each database has its own folder.
-fn place_files(w: &World) -> impl Fn(&str, &str) -> Ran {
+fn run(w: &World, is_writing: bool, arguments: &str) -> Ran {
+    let binary = std::env::var("RELEASED_BINARY").ok().filter(|_| is_writing);
+    let binary = Command::new(binary.unwrap_or(env!("CARGO_BIN_EXE_bucketload").into()));
+    Running::start(&mut w.prepare(binary, &arguments.split(' ').collect::<Vec<_>>())).finish()
+}
+
+/// A part is known by its URL, so the files have to be where they were. Each database has its own bucket.
+fn place_files(w: &World, is_writing: bool) -> impl Fn(&str, &str) -> Ran {
     let store = store::Store::create(&setting("AWS_ENDPOINT_URL"), &format!("ledger-{}", w.engine.name()));
     let files = [
         ("2027-01-01/a.csv", "id,name,price,day\n1,a,1.50,13/01/2027\n2,b,2.25,\n3,ragged\n"),
@@ -27,19 +34,22 @@ fn place_files(w: &World) -> impl Fn(&str, &str) -> Ran {
         let arguments = format!(
             "import {source} --table t_{mode} --mode {mode} --json --max-rejects 1 --ready marker:_SUCCESS {key}{rest}"
         );
-        w.run(&arguments.split(' ').collect::<Vec<_>>())
+        run(w, is_writing, &arguments)
     }
 }
 
 /// Leaves a published drop under each mode, a staged one under `replace`, and a paused job.
-fn write_fixture(w: &World, path: &str) {
-    let import = place_files(w);
+fn write_published(w: &World) {
+    let import = place_files(w, true);
     for mode in ["append", "replace"] {
         import(mode, "--date 2027-01-01").is("published");
     }
     import("replace", "--date 2027-01-02").is("incomplete");
     import("upsert", "--date 2027-01-02 --allow incomplete").is("published");
-    w.run(&["pause", "t_append"]).exits(0);
+    run(w, true, "pause t_append").exits(0);
+}
+
+fn dump(w: &World, path: &str) {
     ["drops", "parts", "attempts"]
         .iter()
         .for_each(|table| w.sql(&format!("UPDATE bucketload_{table} SET worker = 'worker:1'")));
@@ -60,17 +70,29 @@ fn write_fixture(w: &World, path: &str) {
     std::fs::write(path, dump.stdout).unwrap();
 }
 
-fn each_released_ledger_opens_whole(first: &World) {
-    let path = |format| format!("{}/fixtures/ledgers/{format}/{}.sql", env!("CARGO_MANIFEST_DIR"), first.engine.name());
-    if let format @ 1.. = number_from_environment("WRITE_LEDGER_FIXTURES", 0) as u32 {
-        write_fixture(first, &path(format));
+/// A database for each format, with that format's dump of this name restored.
+fn restored(first: &World, name: &str, write: fn(&World)) -> Vec<World> {
+    let path =
+        |format| format!("{}/fixtures/ledgers/{format}/{name}{}.sql", env!("CARGO_MANIFEST_DIR"), first.engine.name());
+    if let format @ 1.. = number_from_environment("WRITE_LEDGER_FIXTURES", 0) as u32
+        && !std::fs::exists(path(format)).unwrap()
+    {
+        write(first);
+        dump(first, &path(format));
     }
-    for format in FORMATS {
-        let w = &World::bucket(first.engine);
+    let restore = |format| {
+        let w = World::bucket(first.engine);
         w.sql(&std::fs::read_to_string(path(format)).unwrap());
         // The dump's age must not make its staging look abandoned.
         w.sql(&format!("UPDATE bucketload_drops SET updated_at = {}", jiff::Timestamp::now().as_millisecond()));
-        let import = place_files(w);
+        w
+    };
+    FORMATS.map(restore).into()
+}
+
+fn each_released_ledger_opens_whole(first: &World) {
+    for w in &restored(first, "", write_published) {
+        let import = place_files(w, false);
         import("append", "--date 2027-01-01").is("paused");
         w.run(&["resume", "t_append"]).exits(0);
         import("append", "--date 2027-01-01").is("unchanged").never_says("--reload");
@@ -84,6 +106,66 @@ fn each_released_ledger_opens_whole(first: &World) {
         assert_eq!(w.front().take_downloads().len(), 0);
         w.sql("UPDATE t_upsert SET name = 'newer'");
         import("upsert", "--date 2027-01-01").publishes(&[("added", 1), ("duplicate", 1), ("rejected", 1)]);
+    }
+}
+
+fn place_unfinished(w: &World, is_writing: bool) -> impl Fn(&str, &str) -> Ran {
+    let store = store::Store::create(&setting("AWS_ENDPOINT_URL"), &format!("unfinished-{}", w.engine.name()));
+    for (key, text) in [
+        ("2027-01-01/a.csv", numbered(0..3, "old")),
+        ("2027-01-02/a.csv", numbered(1..2, "new")),
+        ("2027-01-03/a.csv", numbered(0..2, "a")),
+        ("2027-01-03/b.csv", numbered(2..400, &"b".repeat(2000))),
+    ] {
+        store.put(key, text.as_bytes());
+    }
+    move |table, rest| {
+        let flags = "--json --ready parts:1 --retries 1 --checkpoint 256KiB";
+        run(w, is_writing, &format!("import s3://{}/{{date}}/ --table {table} {flags} {rest}", store.bucket))
+    }
+}
+
+const HALF_DONE: [(&str, &str); 3] = [
+    ("half_append", "--date 2027-01-03 --mode append --scope origin=bi"),
+    ("half_replace", "--date 2027-01-03 --mode replace"),
+    ("half_upsert", "--date 2027-01-03 --mode upsert --key id"),
+];
+
+/// Leaves under each mode a drop with one part finished and one cut off after a checkpoint, the keys of an upsert, and a drop that was undone.
+fn write_unfinished(w: &World) {
+    let import = place_unfinished(w, true);
+    w.sql("CREATE TABLE half_append (id int, name text, origin text, _part_id bigint)");
+    for (table, flags) in HALF_DONE {
+        w.sql(&format!("CREATE TABLE IF NOT EXISTS {table} (id int, name text)"));
+        w.front().fail("b.csv", Fault::Cut(700_000), 1);
+        import(table, flags).is("failed");
+    }
+    import("keyed", "--date 2027-01-02 --mode upsert --key id").is("published");
+    import("undone", "--date 2027-01-02 --mode replace").is("published");
+    import("undone", "--date 2027-01-01 --mode replace --allow older").is("published");
+}
+
+fn each_released_ledgers_unfinished_work_goes_on(first: &World) {
+    for w in &restored(first, "unfinished-", write_unfinished) {
+        let import = place_unfinished(w, false);
+        for (table, flags) in HALF_DONE {
+            import(table, flags).is("published");
+            assert_eq!(w.rows(&format!("SELECT count(*), count(DISTINCT id) FROM {table}")), ["400|400"]);
+            assert_eq!(w.front().requests("range: bytes=").len(), usize::from(table != "half_append"), "{table}");
+            assert_eq!(w.front().take_downloads(), ["b.csv"], "{table}");
+        }
+        import("undone", "--date 2027-01-02 --mode replace").is("withdrawn");
+        w.sql("ALTER TABLE half_append RENAME TO renamed");
+        import("renamed", HALF_DONE[0].1).exits(0);
+        assert_eq!((w.count("renamed"), w.front().take_downloads().len()), (400, 0));
+
+        w.sql("INSERT INTO keyed VALUES (2, 'theirs')");
+        import("keyed", "--date 2027-01-01 --mode upsert --key id").publishes(&[
+            ("added", 1),
+            ("updated", 1),
+            ("duplicate", 1),
+        ]);
+        assert_eq!(w.rows("SELECT * FROM keyed"), ["0|old", "1|new", "2|old"]);
     }
 }
 
