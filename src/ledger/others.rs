@@ -44,16 +44,52 @@ pub async fn find(db: &mut Connection, table: &TableName) -> Result<Vec<OtherLed
             Err(_) => found.extend(may_write.then_some(OtherLedger::Unreadable(schema))),
         }
     }
-    // MySQL does not even list the tables that a user has no rights on.
-    if let (DatabaseUrl::MySql(_), Some(home)) = (db.database().url(), &table.schema) {
-        let grants = format!(
-            "SELECT count(*) FROM (
-                 SELECT 1 FROM information_schema.tables WHERE table_schema = {0} AND table_name = 'bucketload_drops'
-                 UNION SELECT 1 FROM information_schema.schema_privileges WHERE privilege_type = 'SELECT' AND {0} LIKE table_schema
-                 UNION SELECT 1 FROM information_schema.user_privileges WHERE privilege_type = 'SELECT') AS g",
-            dialect.text(home)
-        );
-        found.extend((db.number(&grants).await? == 0).then(|| OtherLedger::Unreadable(home.clone())));
+    if let DatabaseUrl::MySql(_) = db.database().url() {
+        found.extend(find_unlisted(db, table).await?);
     }
     Ok(found)
+}
+
+/// MySQL lists only the tables that a user has rights on. So a ledger that loads a table of another database leaves
+/// word of that in this table there.
+const CLAIMS: &str = "bucketload_elsewhere";
+
+fn claims_beside(table: &TableName) -> TableName {
+    TableName { schema: table.schema.clone(), name: CLAIMS.into() }
+}
+
+async fn find_unlisted(db: &mut Connection, table: &TableName) -> Result<Option<OtherLedger>> {
+    let (dialect, claims) = (db.dialect(), claims_beside(table));
+    if db.describe(&claims).await?.is_some() {
+        let (claims, name) = (dialect.table(&claims), dialect.text(&table.name));
+        let query = format!("SELECT ledger FROM {claims} WHERE name = {name} AND ledger <> DATABASE()");
+        if let Some(schema) = db.query(&query).await?.concat().into_iter().flatten().next() {
+            return Ok(Some(OtherLedger::Unreadable(schema)));
+        }
+    }
+    let Some(home) = &table.schema else { return Ok(None) };
+    let would_be_listed = format!(
+        "SELECT 1 FROM information_schema.tables WHERE table_schema = {0} AND table_name = 'bucketload_drops'
+         UNION SELECT 1 FROM information_schema.schema_privileges WHERE privilege_type = 'SELECT' AND {0} LIKE table_schema
+         UNION SELECT 1 FROM information_schema.user_privileges WHERE privilege_type = 'SELECT'",
+        dialect.text(home)
+    );
+    Ok((db.number(&would_be_listed).await? == 0).then(|| OtherLedger::Unreadable(home.clone())))
+}
+
+/// Tells ledgers that cannot see this one that it loads the table, if the user may create a table beside that.
+pub async fn announce(db: &mut Connection, table: &TableName) -> Result<()> {
+    if !matches!(db.database().url(), DatabaseUrl::MySql(_)) || table.schema.is_none() {
+        return Ok(());
+    }
+    let (claims, name) = (db.dialect().table(&claims_beside(table)), db.dialect().text(&table.name));
+    let claim = format!(
+        "CREATE TABLE IF NOT EXISTS {claims} (name VARCHAR(64), ledger VARCHAR(64), PRIMARY KEY (name, ledger)){};
+         INSERT IGNORE INTO {claims} VALUES ({name}, DATABASE())",
+        db.dialect().ledger_table_suffix(CLAIMS, false)
+    );
+    match db.execute(&claim).await {
+        Err(error) if error.kind == Kind::Passing => Err(error),
+        _ => Ok(()),
+    }
 }

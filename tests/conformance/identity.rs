@@ -373,6 +373,20 @@ fn one_table_has_one_ledger() {
 }
 
 #[test]
+#[ignore = "needs servers"]
+fn a_ledger_that_the_tables_own_user_cannot_see_is_noticed() {
+    for engine in [Engine::Postgres, Engine::MySql, Engine::MariaDb] {
+        let w = &World::local(engine);
+        w.sql("CREATE TABLE t (id int, name text)");
+        w.deliver(DAY_1, &["id,name\n1,a\n"]);
+        w.sql(w.pick("CREATE SCHEMA AUTHORIZATION importer", "DO 0", ""));
+        let (url, table) = second_home(w, true);
+        import_into(w, &table, "append", DAY_1, &["--to", &url]).is("published");
+        w.import("append", DAY_1, &[]).is("held").says(&["two ledgers"]);
+    }
+}
+
+#[test]
 fn rows_of_a_ledger_that_was_lost_are_not_appended_again() {
     let w = &World::local(Engine::Sqlite);
     w.load("append", DAY_1, &["id,name\n1,a\n"], &[]).is("published");

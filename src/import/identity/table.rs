@@ -24,7 +24,18 @@ struct Predecessor {
 impl Run<'_> {
     /// Runs before parts are loaded.
     pub(super) async fn check_table(&mut self, db: &mut Connection, facts: &Facts) -> Result<Finding> {
-        let (Some(table), name) = (&facts.table, &facts.name) else { return Ok(Finding::Agrees) };
+        let finding = match &facts.table {
+            Some(table) => self.check_existing(db, facts, table).await?,
+            None => Finding::Agrees,
+        };
+        if let Finding::Agrees = finding {
+            others::announce(db, &facts.name).await?;
+        }
+        Ok(finding)
+    }
+
+    async fn check_existing(&mut self, db: &mut Connection, facts: &Facts, table: &Table) -> Result<Finding> {
+        let name = &facts.name;
         let has_rows = table::has_more_than(db, name, &Scope::default(), 0).await?;
         // A process that is appending the first part commits its rows and its record together, so this order is safe.
         let is_new = has_rows && !drops::has_written(db, facts.drop.table_id).await?;
