@@ -36,6 +36,10 @@ impl Database {
         Database { pool: self.pool.clone(), timeout }
     }
 
+    pub fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
     pub fn url(&self) -> &DatabaseUrl {
         &self.pool.url
     }
