@@ -139,7 +139,8 @@ fn a_table_that_we_made_grows_and_another_does_not(w: &World) {
         .is("failed")
         .says(&["column id", "not a number"]);
 
-    w.sql("DROP TABLE t; CREATE TABLE t (id int, name varchar(3))");
+    let w = &World::local(w.engine);
+    w.sql("CREATE TABLE t (id int, name varchar(3))");
     w.load("append", "2027-02-01", &["id,name,extra\n1,a,x\n"], &[])
         .is("failed")
         .says(&["no column extra", "--new-columns"]);
