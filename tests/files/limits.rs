@@ -86,13 +86,10 @@ fn long_rows_and_blank_ones_are_not_piled_up() {
     let (long, blank) = (format!("1,{}\n", "x".repeat(1 << 20)), format!("{},\n", " ".repeat(1 << 20)));
     let text = format!("id,name\n{}{}2,last\n", long.repeat(16), blank.repeat(12));
     let target = Target {
-        format: Format::new(&Settings::default()).into(),
         columns: vec![Column::new("id", ColumnType::BIGINT), Column::new("name", ColumnType::TEXT)],
-        constants: vec![],
-        key: vec![],
         new_columns: NewColumns::Fail,
         growth: Growth::None,
-        habits: None,
+        ..Target::unbound(Format::new(&Settings::default()).into())
     };
     let (mut rows, mut most_bytes) = (0, 0);
     let mut take = |piece: Piece| {
