@@ -1,12 +1,14 @@
 //! A local folder, behaving as a bucket does.
 
-use super::{Body, Lister, Object, Opener, Page, rewritten};
-use crate::config::{Location, Store};
+use super::{Access, Body, Lister, Object, Opener, Page, rewritten};
+use crate::config::Location;
 use crate::error::{Error, Kind, Result};
 use bytes::Bytes;
 use futures::StreamExt;
+use jiff::Timestamp;
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Read, Seek};
+use std::path::Path;
 
 pub struct Local;
 
@@ -19,19 +21,25 @@ impl Lister for Local {
         let listed = tokio::task::spawn_blocking(move || {
             let (folder, start) = prefix.rsplit_once('/').unwrap_or((".", &prefix));
             let mut page = Page::default();
-            walk(&format!("{folder}/"), start, shallow, &mut page).map(|()| page)
+            walk(&format!("{folder}/"), start, shallow, &[], &mut page).map(|()| page)
         });
         listed.await?.map_err(|error| Kind::Unavailable.error(error))
     }
 }
 
-fn walk(folder: &str, name_start: &str, shallow: bool, page: &mut Page) -> io::Result<()> {
+/// `above` has the real paths of the folders that the walk came through.
+fn walk(folder: &str, name_start: &str, shallow: bool, above: &[&Path], page: &mut Page) -> io::Result<()> {
     let entries = match fs::read_dir(folder) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(()),
         entries => entries?,
     };
     // One file is one part, by whichever path it is reached.
     let real_folder = fs::canonicalize(folder)?;
+    if above.iter().any(|visited| visited.starts_with(&real_folder)) {
+        // A symbolic link leads back up.
+        return Ok(());
+    }
+    let above = [above, &[&real_folder]].concat();
     for entry in entries {
         let entry = entry?;
         let name = entry.file_name().to_string_lossy().into_owned();
@@ -39,13 +47,13 @@ fn walk(folder: &str, name_start: &str, shallow: bool, page: &mut Page) -> io::R
             continue;
         }
         let path = format!("{folder}{name}");
-        let metadata = match fs::metadata(entry.path()) {
+        let (metadata, target) = match examine(&entry) {
             Err(error) if error.kind() == ErrorKind::NotFound => continue,
-            metadata => metadata?,
+            found => found?,
         };
         match (metadata.is_dir(), shallow) {
             (true, true) => page.folders.push(path + "/"),
-            (true, false) => walk(&(path + "/"), "", false, page)?,
+            (true, false) => walk(&(path + "/"), "", false, &above, page)?,
             (false, _) if !metadata.is_file() => {}
             (false, _) => page.objects.push(Object {
                 url: real_folder.join(&name).to_string_lossy().into_owned(),
@@ -55,12 +63,28 @@ fn walk(folder: &str, name_start: &str, shallow: bool, page: &mut Page) -> io::R
                 modified: metadata.modified()?.try_into().unwrap_or_default(),
                 promised_rows: None,
                 declared_columns: None,
-                address: Location { store: Store::Local, path },
-                etag: None,
+                access: Access::File { path: path.into(), target, changed: changed(&metadata) },
             }),
         }
     }
     Ok(())
+}
+
+/// An entry's metadata, and its real path if it is a symbolic link.
+fn examine(entry: &fs::DirEntry) -> io::Result<(Metadata, Option<Box<str>>)> {
+    let target = entry.file_type()?.is_symlink().then(|| fs::canonicalize(entry.path())).transpose()?;
+    Ok((fs::metadata(entry.path())?, target.map(|target| target.to_string_lossy().into())))
+}
+
+#[cfg(unix)]
+fn changed(metadata: &Metadata) -> Timestamp {
+    use std::os::unix::fs::MetadataExt;
+    Timestamp::new(metadata.ctime(), metadata.ctime_nsec() as i32).unwrap_or_default()
+}
+
+#[cfg(not(unix))]
+fn changed(metadata: &Metadata) -> Timestamp {
+    metadata.created().ok().and_then(|time| time.try_into().ok()).unwrap_or_default()
 }
 
 fn version(metadata: &Metadata) -> io::Result<String> {
@@ -78,7 +102,7 @@ fn version(metadata: &Metadata) -> io::Result<String> {
 #[async_trait::async_trait]
 impl Opener for Local {
     async fn open(&self, object: &Object, offset: u64) -> Result<(Body, u64)> {
-        let mut file = File::open(&object.address.path).map_err(unreadable)?;
+        let mut file = File::open(object.path()).map_err(unreadable)?;
         file.seek(io::SeekFrom::Start(offset)).map_err(unreadable)?;
         let start = (file, object.version.clone(), object.size - offset);
         let chunks = futures::stream::try_unfold(start, |(file, pinned, left)| async move {

@@ -6,11 +6,13 @@ mod listing;
 mod local;
 pub mod manifest;
 mod s3;
+mod selection;
 
 pub use download::Download;
 pub use link::Links;
-pub use listing::{Evidence, Listing, folder_of};
+pub use listing::{Evidence, Listing};
 pub use s3::aws_settings;
+pub use selection::folder_of;
 
 use crate::config::{Job, Location, Source, Store};
 use crate::error::{Error, Kind, Result};
@@ -35,15 +37,61 @@ pub struct Object {
     pub promised_rows: Option<Promise>,
     /// The names of its columns, in order, where a manifest gives them.
     pub declared_columns: Option<Arc<[String]>>,
-    /// The key, path or signed link to fetch.
-    address: Location,
-    /// The ETag exactly as the server spelled it.
-    etag: Option<String>,
+    access: Access,
+}
+
+/// What it takes to fetch an object, besides its URL.
+#[derive(Clone)]
+enum Access {
+    /// The URL holds the bucket and the key.
+    Key {
+        /// The ETag exactly as the server spelled it.
+        etag: Option<Box<str>>,
+    },
+    File {
+        /// The path by which the source reaches the file, which may lead through symbolic links.
+        path: Box<str>,
+        /// The real path, if the file itself is a symbolic link.
+        target: Option<Box<str>>,
+        /// When the file was last touched. A copy can keep its original's `modified`, but not this.
+        changed: Timestamp,
+    },
+    Link {
+        signed: Box<str>,
+        has_etag: bool,
+    },
 }
 
 impl Object {
     pub fn is_local(&self) -> bool {
-        self.address.store == Store::Local && !self.address.path.starts_with("http")
+        matches!(self.access, Access::File { .. })
+    }
+
+    fn bucket_and_key(&self) -> (&str, &str) {
+        self.url.strip_prefix("s3://").and_then(|rest| rest.split_once('/')).unwrap_or(("", &self.url))
+    }
+
+    /// The object's key, or its path on disk.
+    fn path(&self) -> &str {
+        match &self.access {
+            Access::File { path, .. } => path,
+            _ => self.bucket_and_key().1,
+        }
+    }
+
+    /// A URL that is the same for a file and for every symbolic link to it.
+    fn real_url(&self) -> &str {
+        match &self.access {
+            Access::File { target: Some(target), .. } => target,
+            _ => &self.url,
+        }
+    }
+
+    fn last_change(&self) -> Timestamp {
+        match self.access {
+            Access::File { changed, .. } => changed.max(self.modified),
+            _ => self.modified,
+        }
     }
 }
 
@@ -87,13 +135,15 @@ pub struct Fetcher {
 pub struct Bucket {
     lister: Arc<dyn Lister>,
     fetcher: Fetcher,
+    manifests: Arc<manifest::Cache>,
 }
 
 impl Bucket {
     pub async fn open(source: &Source, job: &Job) -> Result<Self> {
         fn of(backend: impl Lister + Opener + 'static, job: &Job) -> Bucket {
             let backend = Arc::new(backend);
-            Bucket { lister: backend.clone(), fetcher: Fetcher { opener: backend, patience: Patience::of(job) } }
+            let fetcher = Fetcher { opener: backend.clone(), patience: Patience::of(job) };
+            Bucket { lister: backend, fetcher, manifests: Arc::default() }
         }
         Ok(match source.store {
             Store::Local => of(local::Local, job),
@@ -123,7 +173,7 @@ impl Bucket {
         for shallow in [true, false] {
             if dates.is_empty() {
                 let page = self.list(&prefix, shallow, 20).await?;
-                let paths = page.folders.iter().chain(page.objects.iter().map(|object| &object.address.path));
+                let paths = page.folders.iter().map(String::as_str).chain(page.objects.iter().map(Object::path));
                 dates.extend(paths.filter_map(|path| source.path.date_of(path)));
             }
         }

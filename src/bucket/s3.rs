@@ -1,6 +1,6 @@
 //! S3, and the stores that speak its API.
 
-use super::{Body, Lister, Object, Opener, Page, content_range, rewritten, version_of};
+use super::{Access, Body, Lister, Object, Opener, Page, content_range, rewritten, version_of};
 use crate::config::{Job, Location, Store};
 use crate::error::{Error, Kind, Result, with_causes};
 use aws_config::{BehaviorVersion, Region, SdkConfig, retry::RetryConfig};
@@ -115,15 +115,14 @@ impl Lister for S3 {
             let modified = entry.last_modified.and_then(|time| Timestamp::from_nanosecond(time.as_nanos()).ok());
             let modified = modified.unwrap_or_default();
             Object {
-                url: format!("s3://{bucket}/{key}"),
-                name: key.rsplit('/').next().unwrap_or_default().into(),
+                url: ["s3://", bucket, "/", &key].concat(),
+                name: key,
                 version: version_of(entry.e_tag.as_deref(), size, modified),
                 size,
                 modified,
                 promised_rows: None,
                 declared_columns: None,
-                address: Location { store: prefix.store.clone(), path: key },
-                etag: entry.e_tag,
+                access: Access::Key { etag: entry.e_tag.map(Into::into) },
             }
         });
         let folders = answer.common_prefixes.into_iter().flatten().filter_map(|folder| folder.prefix).collect();
@@ -134,8 +133,9 @@ impl Lister for S3 {
 #[async_trait::async_trait]
 impl Opener for S3 {
     async fn open(&self, object: &Object, offset: u64) -> Result<(Body, u64)> {
-        let request = self.client.get_object().bucket(bucket_of(&object.address)).key(&object.address.path);
-        let request = request.set_if_match(object.etag.clone());
+        let (bucket, key) = object.bucket_and_key();
+        let etag = if let Access::Key { etag } = &object.access { etag.as_deref() } else { None };
+        let request = self.client.get_object().bucket(bucket).key(key).set_if_match(etag.map(Into::into));
         let answer = if offset == 0 {
             request.send().await
         } else {
@@ -146,9 +146,7 @@ impl Opener for S3 {
         };
         let answer = answer.map_err(|error| explain(error, "s3:GetObject"))?;
         // Not every store honours If-Match.
-        if object.etag.is_some()
-            && answer.e_tag.is_some()
-            && version_of(answer.e_tag(), 0, object.modified) != object.version
+        if etag.is_some() && answer.e_tag.is_some() && version_of(answer.e_tag(), 0, object.modified) != object.version
         {
             return Err(rewritten());
         }

@@ -53,6 +53,13 @@ impl Source {
     }
 }
 
+impl Location {
+    /// Another path in the same store.
+    pub fn at(&self, path: impl Into<String>) -> Location {
+        Location { store: self.store.clone(), path: path.into() }
+    }
+}
+
 impl fmt::Display for Source {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         self.on(None).fmt(out)

@@ -9,6 +9,8 @@ pub struct Template {
     text: String,
     /// The whole text as one strftime format.
     format: String,
+    /// The strftime format of the first date alone.
+    first_date: String,
     /// The length of the text before the first date.
     fixed: usize,
     grain: Option<Grain>,
@@ -26,6 +28,15 @@ impl Template {
 
     pub fn fill(&self, date: Option<DropDate>) -> String {
         date.and_then(|date| strtime::format(&self.format, date.start).ok()).unwrap_or_else(|| self.text.clone())
+    }
+
+    /// Whether a file's name spells some date as this text does, but not the given one.
+    pub fn spells_other_date(&self, name: &str, date: DropDate) -> bool {
+        let Ok(spelled) = strtime::format(&self.first_date, date.start) else { return false };
+        let is_date = |word: &[u8]| {
+            word.first().is_some_and(u8::is_ascii_alphanumeric) && strtime::parse(&self.first_date, word).is_ok()
+        };
+        !name.contains(&spelled) && name.as_bytes().windows(spelled.len()).any(is_date)
     }
 
     /// The date of the drop that a path lies in, going by the path's start.
@@ -47,13 +58,16 @@ impl FromStr for Template {
         let mut pieces = text.split('{');
         let fixed = pieces.next().unwrap_or_default();
         let mut format = fixed.replace('%', "%%");
+        let mut first_date = None;
         for piece in pieces {
             let (name, after) = piece.split_once('}').ok_or("a { has no closing }")?;
-            format += match name.strip_prefix("date:") {
+            let form = match name.strip_prefix("date:") {
                 Some(form) => form,
                 None if name == "date" => "%Y-%m-%d",
                 None => return Err(format!("{{{name}}} is not known: write {{date}} or {{date:%Y%m%d}}")),
             };
+            first_date.get_or_insert(form);
+            format += form;
             format += &after.replace('%', "%%");
         }
         let spell = |year, month, day, hour, minute| {
@@ -76,7 +90,8 @@ impl FromStr for Template {
         if grain.is_none() && fixed.len() < text.len() {
             return Err("the date's format holds no date: write it like {date:%Y%m%d}".into());
         }
-        Ok(Template { text: text.into(), format, fixed: fixed.len(), grain })
+        let first_date = first_date.unwrap_or_default().into();
+        Ok(Template { text: text.into(), format, first_date, fixed: fixed.len(), grain })
     }
 }
 

@@ -1,7 +1,7 @@
 //! A drop given as presigned links, by a sender who lets us list nothing.
 
-use super::{Body, Evidence, Fetcher, Listing, Object, Opener, Patience, content_range, rewritten, version_of};
-use crate::config::{Job, Location, Store};
+use super::{Access, Body, Evidence, Fetcher, Listing, Object, Opener, Patience, content_range, rewritten, version_of};
+use crate::config::{Job, Store};
 use crate::error::{Error, Kind, Result, with_causes};
 use crate::model::{DropDate, stable_id};
 use futures::{StreamExt, TryStreamExt};
@@ -107,8 +107,7 @@ impl Links {
             modified,
             promised_rows: None,
             declared_columns: None,
-            address: Location { store: Store::Local, path: url.to_string() },
-            etag,
+            access: Access::Link { signed: url.as_str().into(), has_etag: etag.is_some() },
         })
     }
 }
@@ -116,13 +115,16 @@ impl Links {
 #[async_trait::async_trait]
 impl Opener for Links {
     async fn open(&self, object: &Object, offset: u64) -> Result<(Body, u64)> {
-        let mut request = self.client.get(&object.address.path);
+        let Access::Link { signed, has_etag } = &object.access else {
+            return Err(Kind::Bug.error("the part is not a link"));
+        };
+        let mut request = self.client.get(&**signed);
         if offset > 0 {
             request = request.header(header::RANGE, format!("bytes={offset}-"));
         }
         let answer = successful(request.send().await.map_err(unreachable)?).await?;
         let etag = header_of(&answer, header::ETAG);
-        if object.etag.is_some() && version_of(etag.as_deref(), object.size, object.modified) != object.version {
+        if *has_etag && version_of(etag.as_deref(), object.size, object.modified) != object.version {
             return Err(rewritten());
         }
         let start =
@@ -312,8 +314,7 @@ mod tests {
             modified: Timestamp::UNIX_EPOCH,
             promised_rows: None,
             declared_columns: None,
-            address: Location { store: Store::Local, path: link.into() },
-            etag: None,
+            access: Access::Link { signed: link.into(), has_etag: false },
         };
         let (one, other) = ("https://h.example/get?token=1", "https://h.example/get?token=2");
         assert!(refuse_lookalikes(&[file(one, "a"), file(other, "a")]).is_ok());

@@ -1,11 +1,32 @@
 //! The files that a manifest lists: Redshift's, an AWS cost report's, or plain lines.
 
-use super::Promise;
+mod entries;
+mod reading;
+mod reports;
+mod vouched;
+
+pub(super) use reading::Cache;
+pub(super) use reports::refuse_several_versions;
+
+use super::selection::{Selection, file_name_of};
+use super::{Bucket, Object, Promise};
+use crate::config::Template;
 use crate::error::{Kind, Result};
+use crate::model::DropDate;
 use serde_json::Value;
 use std::sync::Arc;
+use vouched::Vouched;
 
 pub const MOST_BYTES: u64 = 64 << 20;
+
+#[derive(Debug, PartialEq)]
+pub struct Manifest {
+    pub entries: Vec<Entry>,
+    /// The names of the files' columns, in order.
+    pub columns: Option<Arc<[String]>>,
+    /// It belongs to a cost report or a bucket inventory, where each version restates the one before.
+    pub is_report: bool,
+}
 
 #[derive(Debug, PartialEq)]
 pub struct Entry {
@@ -13,19 +34,34 @@ pub struct Entry {
     pub path: String,
     pub size: Option<u64>,
     pub rows: Option<Promise>,
-    /// The names of the file's columns, in order.
-    pub columns: Option<Arc<[String]>>,
     pub mandatory: bool,
 }
 
+/// The path of a dated source, and the date of the drop that is being listed.
+type Dated<'a> = Option<(&'a Template, DropDate)>;
+
+impl Bucket {
+    /// What the manifests say of the drop, taken together. None if none of them is about this drop.
+    pub(super) async fn follow_manifests(
+        &self,
+        files: Vec<Object>,
+        selection: &Selection,
+        dated: Dated<'_>,
+    ) -> Result<Option<Vouched>> {
+        let manifests = self.read_manifests(files, dated).await?;
+        let resolved = self.resolve_entries(manifests, selection, dated).await?;
+        (!resolved.is_empty()).then(|| Vouched::of(resolved)).transpose()
+    }
+}
+
 pub fn is_named_like_one(name: &str) -> bool {
-    let name = name.to_lowercase();
+    let name = file_name_of(name).to_lowercase();
     // `cargo_manifest.csv` is data. Athena's manifest ends the same way, but after a query's id.
     let athena = name.strip_suffix("-manifest.csv").is_some_and(|id| uuid::Uuid::try_parse(id).is_ok());
     athena || name == "manifest.txt" || name.ends_with("manifest") || name.ends_with("manifest.json")
 }
 
-pub fn parse(bytes: &[u8]) -> Result<Vec<Entry>> {
+pub fn parse(bytes: &[u8]) -> Result<Manifest> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     let wrong = |problem: &dyn std::fmt::Display| {
         Kind::Data.error(problem).remedy("If this file is not the drop's manifest, name the gate with --ready.")
@@ -35,9 +71,8 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Entry>> {
     }
     if !text.trim_start().starts_with(['{', '[']) {
         let lines = text.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
-        return Ok(lines
-            .map(|line| Entry { path: line.into(), size: None, rows: None, columns: None, mandatory: true })
-            .collect());
+        let entries = lines.map(|line| Entry { path: line.into(), size: None, rows: None, mandatory: true }).collect();
+        return Ok(Manifest { entries, columns: None, is_report: false });
     }
     let document: Value =
         serde_json::from_str(&text).map_err(|error| wrong(&format!("the manifest is not JSON: {error}")))?;
@@ -55,9 +90,9 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Entry>> {
             path: path.ok_or_else(|| wrong(&"an entry of the manifest has no url or key"))?.into(),
             size: item["meta"]["content_length"].as_u64().or(item["size"].as_u64()),
             rows: item["meta"]["record_count"].as_u64().map(|rows| Promise { rows, may_count_header }),
-            columns: columns.clone(),
             mandatory: item["mandatory"] != false,
         })
     };
-    list.iter().map(entry).collect()
+    let is_report = ["dataFiles", "reportKeys", "fileSchema"].iter().any(|key| !document[key].is_null());
+    Ok(Manifest { entries: list.iter().map(entry).collect::<Result<_>>()?, columns, is_report })
 }

@@ -1,0 +1,143 @@
+//! Finds the files that manifests list. An entry that the source's glob or date excludes is not part of the drop.
+
+use super::reading::ManifestFile;
+use super::{Dated, Entry, reports};
+use crate::bucket::listing::is_data;
+use crate::bucket::selection::{Extent, Selection, file_name_of, find, folder_of};
+use crate::bucket::{Bucket, Object};
+use crate::config::{Location, Store};
+use crate::error::Result;
+use std::collections::HashMap;
+
+/// A manifest, with those of its entries that belong to the drop.
+pub struct Resolved {
+    pub file: ManifestFile,
+    /// Each with the size that the manifest gives for it.
+    pub present: Vec<(Object, Option<u64>)>,
+    pub missing: Vec<String>,
+}
+
+/// An entry, and where it may be, the likeliest place first.
+type Candidate<'a> = (&'a Entry, Vec<Location>);
+
+impl Bucket {
+    /// Leaves out the manifests that list nothing of this drop.
+    pub(super) async fn resolve_entries(
+        &self,
+        files: Vec<ManifestFile>,
+        selection: &Selection,
+        dated: Dated<'_>,
+    ) -> Result<Vec<Resolved>> {
+        let (mut resolved, mut other_folders) = (Vec::new(), HashMap::new());
+        let has_data = selection.objects.iter().any(is_data);
+        for file in files {
+            let candidates = candidates(&file, selection, has_data, dated);
+            let is_about_an_empty_drop = file.manifest.entries.is_empty() && is_selected(&file.object, selection);
+            if candidates.is_empty() && !is_about_an_empty_drop {
+                continue;
+            }
+            let (mut present, mut missing) = (Vec::new(), Vec::new());
+            for (entry, places) in candidates {
+                match self.locate(&places, selection, &mut other_folders).await? {
+                    Some(object) => {
+                        let declared_columns = file.manifest.columns.clone();
+                        present.push((Object { promised_rows: entry.rows, declared_columns, ..object }, entry.size));
+                    }
+                    None if entry.mandatory => missing.push(entry.path.clone()),
+                    None => {}
+                }
+            }
+            resolved.push(Resolved { file, present, missing });
+        }
+        Ok(resolved)
+    }
+
+    /// `other_folders` keeps the listings of folders that the source does not take in.
+    async fn locate(
+        &self,
+        places: &[Location],
+        selection: &Selection,
+        other_folders: &mut HashMap<String, Vec<Object>>,
+    ) -> Result<Option<Object>> {
+        for place in places {
+            let objects = if takes_in(selection, place) {
+                &selection.objects
+            } else {
+                let folder = place.at(folder_of(&place.path));
+                let url = folder.to_string();
+                if !other_folders.contains_key(&url) {
+                    other_folders.insert(url.clone(), self.under(&folder, true, &selection.folder.path).await?);
+                }
+                &other_folders[&url]
+            };
+            if let Some(object) = find(objects, &place.path) {
+                return Ok(Some(object.clone()));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Whether a file at that place would be among the selection's objects.
+fn takes_in(selection: &Selection, place: &Location) -> bool {
+    selection.name_of(place).is_some_and(|name| match &selection.extent {
+        Extent::Folder => true,
+        Extent::Glob(glob) => glob.is_match(name),
+        Extent::OneFile => false,
+    })
+}
+
+/// False for a manifest that only lies beside the files that a glob matches.
+fn is_selected(manifest: &Object, selection: &Selection) -> bool {
+    !matches!(&selection.extent, Extent::Glob(glob) if !glob.is_match(&manifest.name))
+}
+
+fn candidates<'a>(file: &'a ManifestFile, selection: &Selection, has_data: bool, dated: Dated) -> Vec<Candidate<'a>> {
+    let manifest = selection.folder.at(file.object.path());
+    // A path gives its date away only if the drop's own does, which is not so where a wildcard comes before the date.
+    let dated = dated.filter(|(source, date)| source.date_of(&source.fill(Some(*date))) == Some(*date));
+    let is_of_another_date = |place: &Location| {
+        place.store == manifest.store
+            && !takes_in(selection, place)
+            && dated.is_some_and(|(source, date)| source.date_of(&place.path).is_some_and(|found| found != date))
+    };
+    let mut candidates: Vec<_> = file.manifest.entries.iter().map(|entry| (entry, places(entry, &manifest))).collect();
+    candidates.retain(|(entry, places)| {
+        !places.iter().any(is_of_another_date) && !is_of_another_date(&manifest.at(&entry.path))
+    });
+
+    // A glob that matches manifests and nothing else, such as `*/manifest.json`, means the files that those list.
+    let is_taken_in = |place: &Location| takes_in(selection, place);
+    let selects_manifests = !has_data
+        && is_selected(&file.object, selection)
+        && !candidates.iter().flat_map(|(_, places)| places).any(is_taken_in);
+    if matches!(selection.extent, Extent::Glob(_)) && !selects_manifests {
+        candidates.retain_mut(|(_, places)| {
+            places.retain(is_taken_in);
+            !places.is_empty()
+        });
+    }
+    candidates
+}
+
+fn places(entry: &Entry, manifest: &Location) -> Vec<Location> {
+    let folder = folder_of(&manifest.path);
+    let entry = entry.path.trim_start_matches("./");
+    let in_folder = |name: &str| manifest.at(format!("{folder}{name}"));
+    match (&manifest.store, entry.split_once("://").and_then(|(_, rest)| rest.split_once('/'))) {
+        (Store::Bucket { oss, .. }, Some((name, key))) => {
+            vec![Location { store: Store::Bucket { name: name.into(), oss: *oss }, path: key.into() }]
+        }
+        (Store::Bucket { .. }, None) if entry.starts_with(folder) || !entry.contains('/') => {
+            vec![in_folder(entry.strip_prefix(folder).unwrap_or(entry))]
+        }
+        (Store::Bucket { .. }, None) => vec![in_folder(entry), manifest.at(entry.trim_start_matches('/'))],
+        // A local manifest is often a copy of one in a bucket, and it never reaches outside its export.
+        (Store::Local, None) if !entry.starts_with('/') && !entry.contains("../") => vec![in_folder(entry)],
+        (Store::Local, _) => {
+            let by_path = entry.strip_prefix(folder).filter(|name| !name.contains("../")).map(in_folder);
+            let of_export = reports::beside_metadata(entry, &manifest.path).map(|path| manifest.at(path));
+            by_path.into_iter().chain([in_folder(file_name_of(entry))]).chain(of_export).collect()
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Joins a drop's manifests into one list of parts, and finds where they disagree with each other or with the files.
+
+use super::entries::Resolved;
+use crate::bucket::Object;
+use crate::bucket::selection::{file_name_of, folder_of, parent_of};
+use crate::error::{Error, Kind, Result};
+use jiff::{SignedDuration, Timestamp};
+use std::collections::{HashMap, HashSet};
+
+/// Files that are copied together arrive in any order, so one that is only this much newer than a manifest is no newer.
+const UPLOAD_SPREAD: SignedDuration = SignedDuration::from_mins(1);
+
+/// What a drop's manifests vouch for.
+pub struct Vouched {
+    pub parts: Vec<Object>,
+    /// Why the drop is not complete yet.
+    pub lacking: Vec<String>,
+    /// Listed files that have another size.
+    unfinished: Vec<Object>,
+    domains: Vec<Domain>,
+    is_report: bool,
+}
+
+/// The files that a manifest speaks for. One of them that it does not list is left over from an earlier export.
+struct Domain {
+    /// The deepest folder that holds both the manifest and its files.
+    folder: String,
+    /// `eu` where `eu_manifest` lists only files with that in their names. Otherwise empty.
+    stem: String,
+    modified: Timestamp,
+}
+
+impl Vouched {
+    pub(super) fn of(mut manifests: Vec<Resolved>) -> Result<Self> {
+        manifests.sort_by_key(|manifest| std::cmp::Reverse(manifest.file.object.modified));
+        let is_superseded = find_superseded(&manifests)?;
+        let (mut parts, mut lacking, mut unfinished) = (Vec::new(), Vec::new(), Vec::new());
+        let domains = manifests.iter().map(Domain::of).collect();
+        let is_report = manifests.iter().any(|manifest| manifest.file.manifest.is_report);
+        let has_several = manifests.len() > 1;
+        for (manifest, _) in manifests.into_iter().zip(is_superseded).filter(|(_, is_superseded)| !is_superseded) {
+            let place = if has_several { format!("{}: ", manifest.file.object.name) } else { String::new() };
+            lacking.extend(manifest.missing.iter().map(|path| format!("{place}{path} is missing")));
+            for (object, size) in manifest.present {
+                match size {
+                    Some(size) if size != object.size => {
+                        lacking.push(format!("{place}{} has {} bytes, not {size}", object.name, object.size));
+                        unfinished.push(object);
+                    }
+                    _ => parts.push(object),
+                }
+            }
+        }
+        // The sort is stable, so the newest manifest's word on a file is the one that is kept.
+        parts.sort_by(|a, b| (&a.url, &a.name).cmp(&(&b.url, &b.name)));
+        parts.dedup_by(|a, b| a.url == b.url && a.name == b.name);
+        Ok(Vouched { parts, lacking, unfinished, domains, is_report })
+    }
+
+    /// The drop is not complete while it has a file that no manifest speaks for, or that came after its manifest.
+    pub fn check_unlisted<'a>(&mut self, files: impl Iterator<Item = &'a Object>) {
+        // A report's other files are its other versions.
+        if self.is_report {
+            return;
+        }
+        let listed = || self.parts.iter().chain(&self.unfinished);
+        let urls: HashSet<_> = listed().map(Object::real_url).collect();
+        let extensions: HashSet<_> = listed().map(extension).collect();
+        let looks_like_a_part = |file: &Object| extensions.contains(extension(file)) || file.name.contains(".csv");
+        for file in files.filter(|file| !urls.contains(file.real_url()) && looks_like_a_part(file)) {
+            let newest = self.domains.iter().filter(|domain| domain.holds(file)).map(|domain| domain.modified).max();
+            let problem = match newest {
+                None => "has no manifest yet",
+                Some(newest) if file.modified.duration_since(newest) > UPLOAD_SPREAD => {
+                    "is newer than the manifest and not in it"
+                }
+                Some(_) => continue,
+            };
+            self.lacking.push(format!("{} {problem}", file.name));
+        }
+    }
+}
+
+fn extension(file: &Object) -> &str {
+    file_name_of(&file.name).rsplit_once('.').map_or("", |(_, extension)| extension)
+}
+
+impl Domain {
+    fn of(manifest: &Resolved) -> Self {
+        let (own, files) = (&manifest.file.object, || manifest.present.iter().map(|(file, _)| file));
+        let mut folder = folder_of(own.path());
+        while !folder.is_empty() && !files().all(|file| file.path().starts_with(folder)) {
+            folder = parent_of(folder);
+        }
+        let name = file_name_of(&own.name);
+        let stem = name[..name.to_ascii_lowercase().rfind("manifest").unwrap_or(0)].trim_end_matches(['_', '-', '.']);
+        let stem = if files().all(|file| file.name.contains(stem)) { stem } else { "" };
+        Domain { folder: folder.into(), stem: stem.into(), modified: own.modified }
+    }
+
+    fn holds(&self, file: &Object) -> bool {
+        file.path().starts_with(&self.folder) && file.name.contains(&self.stem)
+    }
+}
+
+/// Says of each manifest, newest first, whether a later one has taken its place. Fails if such a manifest lists a file
+/// that is still there and that the others lack, since to load the file and to leave it out could both be wrong.
+fn find_superseded(manifests: &[Resolved]) -> Result<Vec<bool>> {
+    let mut listers: HashMap<&str, Vec<usize>> = HashMap::new();
+    if manifests.len() > 1 {
+        for (index, manifest) in manifests.iter().enumerate() {
+            manifest.present.iter().for_each(|(file, _)| listers.entry(file.real_url()).or_default().push(index));
+        }
+    }
+    // A manifest that points into other folders may be choosing among versions, each with a manifest of its own.
+    let pointers: Vec<_> = manifests.iter().filter(|manifest| manifest.reaches_into_other_folders()).collect();
+    let listers_of = |file: &Object| listers.get(file.real_url()).map_or(&[][..], Vec::as_slice);
+    let successor_of = |manifest| {
+        successor(manifest, manifests, listers_of)
+            .or_else(|| pointers.iter().copied().find(|outer| outer.lies_above(manifest)))
+    };
+    let successors: Vec<_> = manifests.iter().map(successor_of).collect();
+    let is_orphan = |file: &Object| listers_of(file).iter().all(|lister| successors[*lister].is_some());
+    for (manifest, successor) in manifests.iter().zip(&successors) {
+        if let Some(successor) = successor
+            && let Some((file, _)) = manifest.present.iter().find(|(file, _)| is_orphan(file))
+        {
+            return Err(disagreement(manifest, successor, file));
+        }
+    }
+    Ok(successors.iter().map(Option::is_some).collect())
+}
+
+/// A later manifest of the same export: it lists a file that was rewritten in between, or nothing but this one's files.
+fn successor<'a>(
+    manifest: &Resolved,
+    manifests: &'a [Resolved],
+    listers_of: impl Fn(&Object) -> &'a [usize],
+) -> Option<&'a Resolved> {
+    let written = manifest.file.object.modified;
+    let mut shared = HashMap::<usize, usize>::new();
+    for (file, size) in &manifest.present {
+        let Some(&newest) = listers_of(file).first() else { continue };
+        let (later, count) = (&manifests[newest], shared.entry(newest).or_default());
+        let later_written = later.file.object.modified;
+        *count += 1;
+        let was_rewritten =
+            size.is_some_and(|size| size != file.size) || (written < file.modified && file.modified <= later_written);
+        if later_written > written && (was_rewritten || *count == later.present.len() + later.missing.len()) {
+            return Some(later);
+        }
+    }
+    None
+}
+
+impl Resolved {
+    fn reaches_into_other_folders(&self) -> bool {
+        self.present.iter().any(|(file, _)| folder_of(file.path()) != folder_of(self.file.object.path()))
+    }
+
+    /// Whether the other manifest has this one's name in a folder below, as the manifest of one version has.
+    fn lies_above(&self, other: &Resolved) -> bool {
+        let (own, other) = (&self.file.object, &other.file.object);
+        own.path() != other.path()
+            && other.path().starts_with(folder_of(own.path()))
+            && file_name_of(&own.name) == file_name_of(&other.name)
+    }
+}
+
+fn disagreement(earlier: &Resolved, successor: &Resolved, file: &Object) -> Error {
+    let (earlier, successor) = (&earlier.file.object.name, &successor.file.object.name);
+    Kind::Data
+        .error(format!("{successor} seems to take the place of {earlier}, but only {earlier} lists {}", file.name))
+        .remedy(format!(
+            "Remove the manifest that is out of date, or choose one, as with --ready manifest:{successor}."
+        ))
+}

@@ -1,0 +1,118 @@
+//! The files that a source's path takes in: a folder, a glob or one file.
+
+use super::{Bucket, Object, listing::MARKER, manifest};
+use crate::config::Location;
+use crate::error::{Kind, Result};
+use globset::{GlobBuilder, GlobMatcher};
+
+pub(super) struct Selection {
+    pub folder: Location,
+    /// In the order of their paths, each named by its path below `folder`.
+    pub objects: Vec<Object>,
+    pub extent: Extent,
+}
+
+pub(super) enum Extent {
+    /// Everything in the folder and below it.
+    Folder,
+    /// What the glob matches, and any marker or manifest that was listed beside that.
+    Glob(GlobMatcher),
+    OneFile,
+}
+
+impl Selection {
+    pub fn is_folder(&self) -> bool {
+        matches!(self.extent, Extent::Folder)
+    }
+
+    pub fn is_one_file(&self) -> bool {
+        matches!(self.extent, Extent::OneFile)
+    }
+
+    /// The place's path below the folder, if it lies there.
+    pub fn name_of<'a>(&self, place: &'a Location) -> Option<&'a str> {
+        place.path.strip_prefix(&self.folder.path).filter(|_| place.store == self.folder.store)
+    }
+}
+
+pub fn folder_of(path: &str) -> &str {
+    &path[..path.rfind('/').map_or(0, |slash| slash + 1)]
+}
+
+pub(super) fn file_name_of(path: &str) -> &str {
+    &path[folder_of(path).len()..]
+}
+
+pub(super) fn parent_of(folder: &str) -> &str {
+    folder_of(folder.trim_end_matches('/'))
+}
+
+pub(super) fn matcher(glob: &mut GlobBuilder) -> Result<GlobMatcher> {
+    Ok(glob.build().map_err(|error| Kind::Usage.error(error))?.compile_matcher())
+}
+
+/// Looks a path up among objects that are in the order of their paths.
+pub(super) fn find<'a>(objects: &'a [Object], path: &str) -> Option<&'a Object> {
+    objects.binary_search_by(|object| object.path().cmp(path)).ok().map(|index| &objects[index])
+}
+
+impl Bucket {
+    pub(super) async fn select(&self, location: &Location) -> Result<Selection> {
+        let path = &location.path;
+        if let Some(wildcard) = path.find(['*', '?']) {
+            let folder = folder_of(&path[..wildcard]);
+            let pattern = globset::escape(&path[folder.len()..]).replace("[*]", "*").replace("[?]", "?");
+            let pattern = if pattern.ends_with('/') { pattern + "**" } else { pattern };
+            let pattern = matcher(GlobBuilder::new(&pattern).literal_separator(true))?;
+            let mut objects =
+                self.under(&location.at(&path[..wildcard]), !path[wildcard..].contains('/'), folder).await?;
+            let is_gate = |name: &str| !name.contains('/') && (name == MARKER || manifest::is_named_like_one(name));
+            objects.retain(|object| pattern.is_match(&object.name) || is_gate(&object.name));
+            return Ok(Selection { folder: location.at(folder), objects, extent: Extent::Glob(pattern) });
+        }
+        let folder = if folder_of(path) == path { location.clone() } else { location.at(format!("{path}/")) };
+        let objects = self.under(&folder, false, &folder.path).await?;
+        if objects.is_empty()
+            && folder != *location
+            && let Some(file) = self.exactly(location).await?
+        {
+            return Ok(Selection {
+                folder: location.at(folder_of(path)),
+                objects: vec![file],
+                extent: Extent::OneFile,
+            });
+        }
+        // Redshift unloads to the start of a name, such as `orders_`.
+        if objects.is_empty() && path.ends_with(['_', '-']) {
+            return Box::pin(self.select(&location.at(format!("{path}*")))).await;
+        }
+        Ok(Selection { folder, objects, extent: Extent::Folder })
+    }
+
+    /// The file of this name in the drop's folder. The name may start with `../`.
+    pub(super) async fn beside(&self, selection: &Selection, name: &str) -> Result<Option<Object>> {
+        let listed = selection.objects.iter().find(|object| object.name == name);
+        if listed.is_some() || (selection.is_folder() && !name.starts_with("../")) {
+            return Ok(listed.cloned());
+        }
+        let (mut folder, mut name) = (selection.folder.path.as_str(), name);
+        while let Some(rest) = name.strip_prefix("../") {
+            (folder, name) = (parent_of(folder), rest);
+        }
+        self.exactly(&selection.folder.at(format!("{folder}{name}"))).await
+    }
+
+    /// The files that start with a prefix, in the order of their paths, each named by its path below `folder`.
+    pub(super) async fn under(&self, prefix: &Location, shallow: bool, folder: &str) -> Result<Vec<Object>> {
+        let mut objects = self.list(prefix, shallow, usize::MAX).await?.objects;
+        for object in &mut objects {
+            object.name = object.path().strip_prefix(folder).unwrap_or(object.path()).into();
+        }
+        objects.sort_unstable_by(|a, b| a.path().cmp(b.path()));
+        Ok(objects)
+    }
+
+    async fn exactly(&self, file: &Location) -> Result<Option<Object>> {
+        Ok(find(&self.under(file, true, folder_of(&file.path)).await?, &file.path).cloned())
+    }
+}
