@@ -10,6 +10,7 @@ on_every_database!(local:
     append_waits_only_if_told_to,
     wait_outlasts_an_absent_drop,
     dates_in_file_names_share_a_folder,
+    a_file_that_symbolic_links_give_several_names_loads_once,
 );
 on_every_database!(bucket: a_redshift_manifest_is_checked_entry_by_entry, cost_reports_and_plain_lists_name_their_parts);
 
@@ -47,8 +48,10 @@ fn a_part_count_or_a_quiet_time_can_be_the_gate(w: &World) {
     eventually("it says that it waits", || waiting.log().contains("not changed for 1m"));
     assert!(!waiting.has_ended());
     drop(waiting);
+    // A copy that keeps its original's time is as new as any other.
     w.age("2027-01-02/a.csv", 1);
-    w.import("replace", DAY_2, &[]).publishes(&[("unchanged", 2)]);
+    w.import("replace", DAY_2, &["--ready", "quiet:10m"]).is("incomplete");
+    w.import("replace", DAY_2, &["--ready", "quiet:1s"]).publishes(&[("unchanged", 2)]);
 }
 
 fn append_waits_only_if_told_to(w: &World) {
@@ -82,6 +85,23 @@ fn dates_in_file_names_share_a_folder(w: &World) {
     import(DAY_1).publishes(&[("added", 2)]);
     import(DAY_3).is("absent").says(&[DAY_2]);
     assert_eq!(w.table(), ["1|a", "2|a"]);
+}
+
+fn a_file_that_symbolic_links_give_several_names_loads_once(w: &World) {
+    w.put("in/v2/a.csv", "id,name\n1,a\n");
+    w.put("in/v2/b.csv", "id,name\n2,b\n");
+    w.put("elsewhere/c.csv", "id,name\n3,c\n");
+    for (link, target) in
+        [("latest", "v2"), ("newest.csv", "v2/b.csv"), ("c.csv", "../elsewhere/c.csv"), ("v2/up", "..")]
+    {
+        std::os::unix::fs::symlink(target, w.path(&format!("in/{link}"))).unwrap();
+    }
+    w.import_undated("in", &[]).publishes(&[("added", 3)]);
+    let parts = w.run(&["inspect", "drops/in", "--json"]).exits(0).json()["parts"].take();
+    let names: Vec<_> = parts.as_array().unwrap().iter().map(|part| part["name"].as_str().unwrap()).collect();
+    assert_eq!(names, ["c.csv", "v2/a.csv", "v2/b.csv"]);
+    w.import_undated("in", &["--files", "latest/*"]).is("unchanged");
+    assert_eq!(w.table(), ["1|a", "2|b", "3|c"]);
 }
 
 fn a_redshift_manifest_is_checked_entry_by_entry(w: &World) {
