@@ -8,6 +8,9 @@ use std::io::{BufRead, BufReader, Cursor, Read, Seek, Write};
 /// A gzip inside a zip is as deep as real exports go.
 const DEEPEST: usize = 3;
 
+/// Each part that is loading may hold a window of 2 to this power bytes.
+const ZSTD_WINDOW_LOG: u32 = 27;
+
 const UNREAD_FORMATS: [(&[u8], &str); 12] = [
     (b"PAR1\x15", "Parquet"),
     (b"ORC\x0a", "ORC"),
@@ -38,12 +41,11 @@ pub fn read(input: &mut dyn BufRead, name: &str, body: &mut Body, depth: usize) 
         [0x1f, 0x8b, ..] => {
             read(&mut buffered(flate2::bufread::MultiGzDecoder::new(whole)), unpacked_name, body, depth + 1)
         }
-        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => read(
-            &mut buffered(zstd::Decoder::with_buffer(whole).map_err(Error::from_reader)?),
-            unpacked_name,
-            body,
-            depth + 1,
-        ),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+            let mut unpacker = zstd::Decoder::with_buffer(whole).map_err(Error::from_reader)?;
+            unpacker.window_log_max(ZSTD_WINDOW_LOG).map_err(Error::from_reader)?;
+            read(&mut buffered(Zstd(unpacker)), unpacked_name, body, depth + 1)
+        }
         [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => read_zip(to_disk(&mut whole)?, body, depth),
         [0xd0, 0xcf, 0x11, 0xe0, ..] => workbook::read_xls(to_disk(&mut whole)?, body),
         _ => match unread_format(&start, name) {
@@ -52,6 +54,24 @@ pub fn read(input: &mut dyn BufRead, name: &str, body: &mut Body, depth: usize) 
                 .remedy("Export it as CSV or XLSX, or leave it out with --files.")),
             None => csv::read(&mut whole, body, depth == 0),
         },
+    }
+}
+
+/// Tells a window that is over the limit from damage.
+struct Zstd<R>(R);
+
+impl<R: Read> Read for Zstd<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        self.0.read(buffer).map_err(|error| {
+            if !error.to_string().contains("requires too much memory") {
+                return error;
+            }
+            let most = 1 << (ZSTD_WINDOW_LOG - 20);
+            Kind::Data
+                .error(format!("the file's zstd window is larger than the limit of {most} MiB"))
+                .remedy(format!("Compress it with --long={ZSTD_WINDOW_LOG} at most."))
+                .into()
+        })
     }
 }
 

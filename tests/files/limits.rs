@@ -1,6 +1,6 @@
 //! Input past a limit is refused, and large input within the limits is read, under a cap on memory and CPU time.
 
-use super::workbooks::{by_hand, inline};
+use super::workbooks::{by_hand, inline, ods_sheet};
 use super::*;
 use bucketload::config::{Format, NewColumns, Settings};
 use bucketload::decode::{Growth, Piece, Target, decode};
@@ -79,6 +79,48 @@ fn half_a_million_unique_strings_and_a_stray_cell_fit_in_memory() {
     let (w, ran) = import_capped("a.xlsx", by_hand("", &rows, strings.as_bytes()));
     ran.publishes(&[("added", 500_000)]);
     assert_eq!(w.rows("SELECT count(DISTINCT string_number_0), sum(column_16384) FROM t"), ["500000|7"]);
+}
+
+#[test]
+fn repeated_and_far_cells_of_an_ods_are_not_held_in_memory() {
+    let cells = |columns: u32, text: &str| {
+        format!(
+            r#"<table:table-cell table:number-columns-repeated="{columns}"><text:p>{text}</text:p></table:table-cell>"#
+        )
+    };
+    let rows = |rows: u32, cells: &str| {
+        format!(r#"<table:table-row table:number-rows-repeated="{rows}">{cells}</table:table-row>"#)
+    };
+    let header = rows(1, &(cells(1, "a") + &cells(1, "b")));
+    let far = [&*header, &rows(1, &cells(2, "1")), &rows(1_000_000, ""), &rows(1, &(cells(90, "") + &cells(1, "7")))];
+    let (w, ran) = import_capped("a.ods", ods_sheet(&far.concat()));
+    ran.publishes(&[("added", 2)]);
+    assert_eq!(w.rows("SELECT sum(a), sum(column_91) FROM t"), ["1|7"]);
+
+    let repeated = |cells: &str| ods_sheet(&(header.clone() + &rows(1_000_000, cells)));
+    import_capped("a.ods", repeated(&cells(2, "1"))).1.publishes(&[("added", 1_000_000)]);
+    import_capped("a.ods", repeated(&cells(16_384, "1"))).1.is("failed").says(&["repeats", "16384 MiB"]);
+}
+
+#[test]
+fn an_xls_with_a_far_cell_is_refused() {
+    let mut book = include_bytes!("../../fixtures/workbooks/one-row.xls").to_vec();
+    // The record of a shared string's cell starts with its type and length, then its row and column.
+    let cell = book.windows(8).position(|bytes| bytes == [0xfd, 0, 10, 0, 1, 0, 1, 0]).unwrap();
+    book[cell + 4..cell + 8].copy_from_slice(&[0xff, 0xff, 0xff, 0]);
+    import_capped("a.xls", book).1.is("failed").says(&["4,000,000 cells", "stray cell"]);
+}
+
+#[test]
+fn a_zstd_window_past_the_limit_is_named() {
+    let packed = |window_log| {
+        let mut packer = zstd::Encoder::new(Vec::new(), 1).unwrap();
+        packer.window_log(window_log).unwrap();
+        packer.write_all(b"id,name\n1,a\n").unwrap();
+        packer.finish().unwrap()
+    };
+    import_capped("a.csv.zst", packed(27)).1.publishes(&[("added", 1)]);
+    import_capped("a.csv.zst", packed(28)).1.is("failed").says(&["128 MiB", "--long=27"]).never_says("damaged");
 }
 
 #[test]

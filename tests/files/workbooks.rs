@@ -110,6 +110,55 @@ fn the_first_visible_sheet_with_data_is_read_unless_there_is_doubt() {
     refused(&overflowing[..2000], &[], &["damaged"]);
 }
 
+fn ods(content: &str) -> Vec<u8> {
+    zip(&[
+        ("mimetype", b"application/vnd.oasis.opendocument.spreadsheet"),
+        ("META-INF/manifest.xml", b"<manifest:manifest/>"),
+        ("content.xml", format!("\u{feff}<office:document-content>{content}</office:document-content>").as_bytes()),
+    ])
+}
+
+pub fn ods_sheet(rows: &str) -> Vec<u8> {
+    ods(&format!(r#"<table:table table:name="s">{rows}</table:table>"#))
+}
+
+#[test]
+fn an_ods_cell_is_read_as_the_sheet_shows_it() {
+    let book = ods(r##"
+        <style:style style:name="off"><style:table-properties table:display="false"/></style:style>
+        <table:table table:name="empty"/>
+        <table:table table:name="hidden" table:style-name="off">
+          <table:table-row><table:table-cell><text:p>secret</text:p></table:table-cell></table:table-row>
+        </table:table>
+        <table:table table:name="data">
+          <table:table-column table:number-columns-repeated="3"/>
+          <table:table-header-rows><table:table-row>
+            <table:table-cell office:value-type="string"><text:p>note</text:p></table:table-cell>
+            <table:table-cell office:value-type="string"><text:p>a</text:p></table:table-cell>
+            <table:table-cell office:value-type="string"><text:p>b</text:p></table:table-cell>
+          </table:table-row></table:table-header-rows>
+          <table:table-row table:number-rows-repeated="2">
+            <table:table-cell office:value-type="string">
+              <office:annotation><text:p>a comment</text:p></office:annotation>
+              <text:p>x<text:s text:c="2"/><text:span>&amp;</text:span></text:p><text:p>y<text:tab/>z</text:p>
+            </table:table-cell>
+            <table:table-cell office:value-type="float" office:value="7" table:number-columns-repeated="2">
+              <text:p>7.00</text:p>
+            </table:table-cell>
+            <table:table-cell table:number-columns-repeated="16381"/>
+          </table:table-row>
+          <table:table-row>
+            <table:table-cell office:value-type="time" office:time-value="PT09H30M00S"/>
+            <table:covered-table-cell/>
+            <table:table-cell office:string-value="" calcext:value-type="error"><text:p>#DIV/0!</text:p></table:table-cell>
+          </table:table-row>
+          <table:table-row table:number-rows-repeated="1048570"><table:table-cell/></table:table-row>
+        </table:table>"##);
+    let repeated = "x  &\ny\tz|7|7";
+    assert_eq!(read(book, &[]), ["note text, a bigint, b bigint", "09:30:00|NULL|NULL", repeated, repeated]);
+    refused(ods(""), &[], &["no sheet"]);
+}
+
 #[test]
 fn xls_xlsb_and_ods_are_read_too() {
     let cell = |kind: &str, value: &str| format!(r#"<table:table-cell office:value-type="{kind}" {value}/>"#);
@@ -118,15 +167,7 @@ fn xls_xlsb_and_ods_are_read_too() {
         [text("id"), text("name"), text("day")],
         [cell("float", r#"office:value="1""#), text("王芳"), cell("date", r#"office:date-value="2027-01-05""#)],
     ];
-    let rows = rows.map(|cells| format!("<table:table-row>{}</table:table-row>", cells.concat())).concat();
-    let content = format!(
-        r#"<office:document-content><table:table table:name="s">{rows}</table:table></office:document-content>"#
-    );
-    let ods = zip(&[
-        ("mimetype", b"application/vnd.oasis.opendocument.spreadsheet"),
-        ("META-INF/manifest.xml", b"<manifest:manifest/>"),
-        ("content.xml", content.as_bytes()),
-    ]);
+    let ods = ods_sheet(&rows.map(|cells| format!("<table:table-row>{}</table:table-row>", cells.concat())).concat());
     for bytes in [
         &ods[..],
         include_bytes!("../../fixtures/workbooks/one-row.xls"),

@@ -1,18 +1,24 @@
 //! Workbooks: their limits, and which sheets to read.
 
 mod format;
+mod ods;
 mod others;
 mod rows;
 mod xlsx;
+mod xml;
 
 pub use format::NumberFormat;
 
 use super::{MOST_ROW_BYTES, body::Body, container::damaged_zip, header};
 use crate::error::{Error, Kind, Result};
-use crate::model::text::listed;
-use calamine::{Ods, Reader, Sheets, Xls, Xlsb};
+use crate::model::text::{grouped, listed};
+use calamine::{Reader, Sheets, Xls, XlsError, XlsOptions, Xlsb};
+use ods::Ods;
 use std::io::{BufReader, Read, Seek};
-use std::{fs::File, ops::ControlFlow};
+use std::{
+    fs::File,
+    ops::{ControlFlow, RangeInclusive},
+};
 use xlsx::Xlsx;
 
 pub type Archive = zip::ZipArchive<BufReader<File>>;
@@ -38,9 +44,12 @@ pub enum Flavor {
     Ods,
 }
 
-/// The most that is held in memory at once: shared strings, styles, or all of an xls or ods.
+/// The most that is held in memory at once: shared strings, styles, or all of an xls.
 const MOST_HELD_BYTES: u64 = 512 << 20;
 const MOST_SHEET_BYTES: u64 = 16 << 30;
+/// An xls is held with all the empty cells between its used ones. A small file may span this many cells, and a larger
+/// one a cell for every two of its bytes, which is more than it can fill.
+const XLS_CELLS: RangeInclusive<u64> = 4_000_000..=16_000_000;
 /// Deflate cannot do better than this.
 const MOST_INFLATION: u64 = 1032;
 
@@ -74,16 +83,15 @@ fn unreadable(error: impl std::fmt::Display) -> Error {
     Kind::Data.error(format!("the workbook is damaged or protected by a password: {error}"))
 }
 
-/// A zip's declared sizes may be false. Our own reader counts bytes as it goes, but calamine holds strings and single
+/// A zip's declared sizes may be false. Our own readers count bytes as they go, but calamine holds strings and single
 /// cells whole however large they inflate to, so for it they are counted first.
 fn check_limits(flavor: Flavor, archive: &mut Archive) -> Result<()> {
     for index in 0..archive.len() {
         let mut member = archive.by_index(index).map_err(damaged_zip)?;
         let name = String::from_utf8_lossy(member.name_raw()).into_owned();
-        let is_streamed =
-            flavor != Flavor::Ods && !["sharedstrings", "styles"].iter().any(|held| name.to_lowercase().contains(held));
-        let most = if is_streamed { MOST_SHEET_BYTES } else { MOST_HELD_BYTES };
-        let is_counted = flavor != Flavor::Xlsx && member.compressed_size() * MOST_INFLATION > MOST_ROW_BYTES as u64;
+        let is_held = ["sharedstrings", "styles"].iter().any(|held| name.to_lowercase().contains(held));
+        let most = if is_held { MOST_HELD_BYTES } else { MOST_SHEET_BYTES };
+        let is_counted = flavor == Flavor::Xlsb && member.compressed_size() * MOST_INFLATION > MOST_ROW_BYTES as u64;
         let (mut buffer, mut size, mut since_tag) = (vec![0; 64 << 10], 0, 0);
         while is_counted
             && size.max(member.size()) <= most
@@ -112,15 +120,24 @@ pub fn read_zipped(flavor: Flavor, mut archive: Archive, body: &mut Body) -> Res
     match flavor {
         Flavor::Xlsx => read("XLSX", &mut Xlsx::open(archive)?, body),
         Flavor::Xlsb => read("XLSB", &mut Sheets::Xlsb(Xlsb::new(rewound(archive)?).map_err(unreadable)?), body),
-        Flavor::Ods => read("ODS", &mut Sheets::Ods(Ods::new(rewound(archive)?).map_err(unreadable)?), body),
+        Flavor::Ods => read("ODS", &mut Ods::open(archive)?, body),
     }
 }
 
 pub fn read_xls(file: File, body: &mut Body) -> Result<()> {
-    if file.metadata().map_err(Error::temporary_disk)?.len() > MOST_HELD_BYTES {
+    let size = file.metadata().map_err(Error::temporary_disk)?.len();
+    if size > MOST_HELD_BYTES {
         return Err(too_large("file", MOST_HELD_BYTES));
     }
-    read("XLS", &mut Sheets::Xls(Xls::new(BufReader::new(file)).map_err(unreadable)?), body)
+    let mut options = XlsOptions::default();
+    options.max_cells = (size / 2).clamp(*XLS_CELLS.start(), *XLS_CELLS.end()) as usize;
+    let book = Xls::new_with_options(BufReader::new(file), options).map_err(|error| match error {
+        XlsError::CellLimitExceeded { max, .. } => Kind::Data
+            .error(format!("the workbook's sheets span more than {} cells, counting empty ones", grouped(max as u64)))
+            .remedy("Clear any stray cell far from the table, or save it as XLSX or CSV."),
+        error => unreadable(error),
+    })?;
+    read("XLS", &mut Sheets::Xls(book), body)
 }
 
 fn read(format: &str, book: &mut dyn Workbook, body: &mut Body) -> Result<()> {

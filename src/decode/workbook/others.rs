@@ -1,10 +1,10 @@
-//! XLSB, XLS and ODS, through calamine.
+//! XLSB and XLS, through calamine.
 
 use super::rows::{Position, Rows, Take};
 use super::{Sheet, Workbook, unreadable};
 use crate::decode::{block::CellKind, number::write_plain_float};
 use crate::error::Result;
-use crate::model::{Value, calendar};
+use crate::model::Value;
 use calamine::{Data, Reader, SheetType, SheetVisible, Sheets};
 use std::{fs::File, io::BufReader};
 
@@ -28,7 +28,7 @@ impl Workbook for Sheets<BufReader<File>> {
                 put(&mut rows, cell.get_position(), &cell.get_value().clone().into(), from_1904)?;
             }
         } else {
-            // These two formats are only ever read whole.
+            // An xls is only ever read whole.
             let from_1904 = matches!(self, Sheets::Xls(book) if book.has_1904_epoch());
             let range = self.worksheet_range(name).map_err(unreadable)?;
             let (top, left) = range.start().unwrap_or_default();
@@ -50,9 +50,6 @@ fn put(rows: &mut Rows, position: Position, value: &Data, from_1904: bool) -> Re
         Data::Float(number) => rows.put(position, CellKind::Number(0), |out| write_plain_float(*number, out)),
         Data::Bool(truth) => rows.put_truth(position, *truth),
         Data::DateTime(moment) => rows.put_serial(position, moment.as_f64(), moment.is_duration(), from_1904),
-        Data::DurationIso(text) if let Ok(length) = text.parse::<jiff::SignedDuration>() => {
-            rows.put(position, CellKind::Text, |out| calendar::write_time(length.as_micros() as i64, out))
-        }
         Data::String(text) | Data::DateTimeIso(text) | Data::DurationIso(text) => {
             rows.put_text(position, CellKind::Text, text.as_bytes())
         }

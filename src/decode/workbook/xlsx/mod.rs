@@ -3,15 +3,14 @@
 mod sheet;
 mod strings;
 mod styles;
-mod xml;
 
 use super::rows::{Rows, Take};
+use super::xml::{Package, attribute};
 use super::{Sheet, Workbook, unreadable};
 use crate::error::Result;
 use std::collections::HashMap;
 use strings::SharedStrings;
 use styles::Styles;
-use xml::{Package, attribute};
 
 pub struct Xlsx {
     package: Package,

@@ -2,10 +2,10 @@
 
 use super::Shared;
 use super::strings::{plain_run, plain_text, push_unescaped, read_rich};
-use super::xml::{Xml, attribute};
 use crate::decode::block::CellKind;
 use crate::decode::number::{split_plain, without_trailing_zeros, write_plain_float};
 use crate::decode::workbook::rows::{Position, Rows};
+use crate::decode::workbook::xml::{Xml, attribute};
 use crate::decode::workbook::{format::Meaning, unreadable};
 use crate::error::{Error, Result};
 use quick_xml::events::{BytesStart, Event};

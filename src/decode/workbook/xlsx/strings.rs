@@ -1,6 +1,6 @@
 //! Text, which a cell either holds or shares with others.
 
-use super::xml::{Xml, attribute};
+use crate::decode::workbook::xml::{Xml, attribute};
 use crate::decode::{MOST_ROW_BYTES, workbook::cell_too_large};
 use crate::error::Result;
 use quick_xml::events::Event;

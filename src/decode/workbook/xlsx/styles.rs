@@ -1,7 +1,7 @@
 //! The number format of each cell style.
 
-use super::xml::{Xml, attribute};
 use crate::decode::workbook::format::{Meaning, NumberFormat};
+use crate::decode::workbook::xml::{Xml, attribute};
 use crate::error::Result;
 use quick_xml::events::Event;
 use std::{collections::HashMap, sync::Arc};

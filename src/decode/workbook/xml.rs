@@ -1,8 +1,6 @@
 //! A workbook's XML documents, read within limits that the zip's own word on their sizes cannot lift.
 
-use crate::decode::workbook::{
-    Archive, MOST_HELD_BYTES, MOST_SHEET_BYTES, cell_too_large, folded, too_large, unreadable,
-};
+use super::{Archive, MOST_HELD_BYTES, MOST_SHEET_BYTES, cell_too_large, folded, too_large, unreadable};
 use crate::decode::{MOST_ROW_BYTES, container::damaged_zip};
 use crate::error::Result;
 use quick_xml::escape::{resolve_xml_entity, unescape};
@@ -83,6 +81,18 @@ impl Xml<'_> {
         }
     }
 
+    /// How many bytes of the document have been parsed.
+    pub fn position(&self) -> u64 {
+        self.reader.buffer_position()
+    }
+
+    /// Starts at a position that an earlier reading found, without parsing what comes before it.
+    pub fn start_at(&mut self, position: u64) -> Result<()> {
+        self.reader.config_mut().allow_unmatched_ends = true;
+        let mut skipped = self.reader.get_mut().get_mut().take(position);
+        std::io::copy(&mut skipped, &mut std::io::sink()).map(drop).map_err(unreadable)
+    }
+
     /// Passes over the rest. Only at its end does a wrong checksum show.
     pub fn finish(self) -> Result<()> {
         std::io::copy(&mut self.reader.into_inner().into_inner(), &mut std::io::sink()).map(drop).map_err(unreadable)
@@ -102,14 +112,8 @@ impl Xml<'_> {
     pub fn text(&mut self, out: &mut String) -> Result<()> {
         while out.len() <= MOST_ROW_BYTES {
             match self.next_inside()? {
-                Event::Text(text) => *out += &text.xml10_content(),
-                Event::CData(text) => *out += &text.xml10_content(),
-                Event::GeneralRef(entity) => match entity.resolve_char_ref().map_err(unreadable)? {
-                    Some(character) => out.push(character),
-                    None => *out += resolve_xml_entity(&entity).ok_or_else(|| unreadable(format!("&{};", &*entity)))?,
-                },
                 Event::End(_) => return Ok(()),
-                _ => {}
+                event => push_text(&event, out)?,
             }
         }
         Err(cell_too_large())
@@ -125,6 +129,21 @@ impl Xml<'_> {
         member.consume(member.buffer().len() - rest.len());
         Ok(())
     }
+}
+
+/// Adds to `out` the text that an event stands for, if any.
+#[inline]
+pub fn push_text(event: &Event, out: &mut String) -> Result<()> {
+    match event {
+        Event::Text(text) => *out += &text.xml10_content(),
+        Event::CData(text) => *out += &text.xml10_content(),
+        Event::GeneralRef(entity) => match entity.resolve_char_ref().map_err(unreadable)? {
+            Some(character) => out.push(character),
+            None => *out += resolve_xml_entity(entity).ok_or_else(|| unreadable(format!("&{};", &**entity)))?,
+        },
+        _ => {}
+    }
+    Ok(())
 }
 
 /// By its name without a prefix.
