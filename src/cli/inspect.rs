@@ -1,12 +1,16 @@
 //! `bucketload inspect`
 
-use super::{Context, job::Arguments, output};
-use crate::config::{Job, Settings};
+use super::{
+    Context,
+    job::{Arguments, given_settings},
+    output,
+};
+use crate::config::Job;
 use crate::error::{Kind, Result};
 use crate::import::{Importer, inspect::Inspection};
 use crate::model::Mode;
 use crate::model::text::{counted, shorten};
-use clap::{ArgMatches, Args, parser::ValueSource};
+use clap::ArgMatches;
 use indicatif::HumanBytes;
 
 const MOST_PARTS_SHOWN: usize = 10;
@@ -63,17 +67,10 @@ fn job_block(job: &Job, flags: &ArgMatches) -> Result<String> {
         ("table".into(), job.table.clone().into()),
         ("mode".into(), job.mode.to_string().into()),
     ];
-    for argument in Settings::augment_args(clap::Command::new("job")).get_arguments() {
-        let key = argument.get_id().as_str();
-        if flags.value_source(key) == Some(ValueSource::CommandLine)
-            && !["source", "table", "mode", "notify"].contains(&key)
-        {
-            let values: Vec<_> =
-                flags.get_raw(key).into_iter().flatten().map(|value| value.to_string_lossy().into_owned()).collect();
-            settings.push((
-                key.into(),
-                if let [value] = &values[..] { toml::Value::from(value.as_str()) } else { values.into() },
-            ));
+    for (key, values) in given_settings(flags) {
+        if !settings.iter().any(|(known, _)| *known == key) {
+            settings
+                .push((key, if let [value] = &values[..] { toml::Value::from(value.as_str()) } else { values.into() }));
         }
     }
     let is_bare = job.name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');

@@ -9,7 +9,7 @@ mod rejects;
 mod status;
 mod watch;
 
-use crate::config::{ConfigFile, DatabaseUrl, Job};
+use crate::config::{ConfigFile, DatabaseUrl, Job, parse_arguments};
 use crate::db::Database;
 use crate::error::{Kind, Result};
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -138,7 +138,7 @@ impl Context {
 pub fn main() -> ExitCode {
     #[cfg(feature = "failpoints")]
     let _failpoints = fail::FailScenario::setup();
-    let matches = Cli::command().get_matches();
+    let matches = parse_arguments(Cli::command(), std::env::args_os().collect()).unwrap_or_else(|error| error.exit());
     let Cli { command, common } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     output::start_logging(&common, matches!(command, Command::Watch(_)));
     let is_json = common.json;
@@ -172,7 +172,7 @@ async fn run(command: Command, common: Common, matches: ArgMatches) -> Result<u8
         Command::Rejects(arguments) => rejects::run(&context, arguments).await?,
         Command::Pause { job } => pause::run(&context, &job, true).await?,
         Command::Resume { job } => pause::run(&context, &job, false).await?,
-        Command::Watch(arguments) => watch::run(&context, arguments).await?,
+        Command::Watch(arguments) => watch::run(&context, arguments, flags).await?,
         Command::Completions { shell } => clap_complete::generate(shell, &mut Cli::command(), "bucketload", &mut text),
         Command::Man => write_man_page(&mut text).map_err(|error| Kind::Bug.error(error))?,
     }

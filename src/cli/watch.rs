@@ -1,9 +1,10 @@
 //! `bucketload watch`
 
-use super::{Context, job::own_flags};
+use super::{Context, job::import_command};
 use crate::error::{Kind, Result};
-use crate::model::text::{counted, shell_word};
+use crate::model::text::counted;
 use crate::{watch::Watcher, web};
+use clap::ArgMatches;
 use std::sync::Arc;
 
 #[derive(clap::Args)]
@@ -13,7 +14,7 @@ pub struct Arguments {
     listen: Option<String>,
 }
 
-pub async fn run(context: &Context, arguments: Arguments) -> Result<()> {
+pub async fn run(context: &Context, arguments: Arguments, flags: &ArgMatches) -> Result<()> {
     let (jobs, mut settings) = (context.config.jobs()?, context.config.watch()?);
     if jobs.is_empty() {
         return Err(
@@ -26,8 +27,7 @@ pub async fn run(context: &Context, arguments: Arguments) -> Result<()> {
     let address = listener.local_addr().map_err(|error| Kind::Unavailable.error(error))?;
     tracing::info!("watching {} for {}, on http://{address}/", counted(jobs.len(), "job"), database.url());
 
-    let flags = own_flags("watch", &["--listen"]);
-    let command = |job: &crate::config::Job| format!("bucketload import --job {}{flags}", shell_word(&job.name));
+    let command = |job: &crate::config::Job| import_command(flags, Some(&job.name));
     let watcher = Arc::new(Watcher::new(jobs, database, command, context.stop.clone()));
     let served =
         async { web::serve(listener, watcher.clone(), settings.token).await.inspect_err(|_| context.stop.cancel()) };

@@ -1,6 +1,6 @@
 //! bucketload.toml. A job's keys are turned into flags, so that both are read by the same rules.
 
-use super::{Job, Settings};
+use super::{Job, Settings, parse_arguments};
 use crate::error::{Error, Kind, Result};
 use crate::model::text::{listed, nearest};
 use clap::{Args, FromArgMatches};
@@ -91,7 +91,7 @@ impl ConfigFile {
                 }
             }
         }
-        let matches = command.try_get_matches_from(flags.into_iter().chain(source));
+        let matches = parse_arguments(command, flags.into_iter().chain(source).map(Into::into).collect());
         matches.and_then(|matches| Settings::from_arg_matches(&matches)).map_err(|error| {
             let report = error.to_string();
             let first_line = report.lines().next().unwrap_or_default().trim_start_matches("error: ");

@@ -3,6 +3,7 @@
 mod file;
 mod job;
 mod options;
+mod secrets;
 mod settings;
 mod source;
 mod template;
@@ -12,6 +13,7 @@ pub use self::url::DatabaseUrl;
 pub use file::{ConfigFile, WatchSettings};
 pub use job::{Format, Job};
 pub use options::*;
+pub use secrets::{parse_arguments, without_credentials};
 pub use settings::Settings;
 pub use source::{Location, Source, Store};
 pub use template::Template;

@@ -307,6 +307,10 @@ pub fn parse_size(text: &str) -> Result<u64, String> {
     size.filter(|size| *size > 0).ok_or_else(|| "expected a size such as 64MiB".into())
 }
 
+pub fn parse_endpoint(text: &str) -> Result<String, std::convert::Infallible> {
+    Ok(super::without_credentials(text))
+}
+
 pub fn parse_delimiter(text: &str) -> Result<u8, String> {
     match (text.to_lowercase().as_str(), text.as_bytes()) {
         ("tab" | "\\t", _) => Ok(b'\t'),

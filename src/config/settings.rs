@@ -51,7 +51,7 @@ pub struct Settings {
     /// replace, add or hold, when appended files are rewritten
     #[arg(long, value_name = "WHAT", help_heading = "Drops")]
     pub on_change: Option<OnChange>,
-    /// Holds to lift: incomplete, empty, shrink, parts, columns, older
+    /// Holds to lift: incomplete, empty, shrink, parts, columns, older, emptied, withdrawn, moved, copies, table, ledger, job
     #[arg(long, value_name = "REASON,...", value_delimiter = ',', help_heading = "Drops")]
     pub allow: Vec<Hold>,
     /// How far replace may shrink the rows in scope [default: 50%]
@@ -115,7 +115,7 @@ pub struct Settings {
     pub timeout: Option<Duration>,
 
     /// The bucket's endpoint [default: AWS_ENDPOINT_URL]
-    #[arg(long, value_name = "URL", help_heading = "Bucket")]
+    #[arg(long, value_name = "URL", value_parser = parse_endpoint, help_heading = "Bucket")]
     pub endpoint: Option<String>,
     /// The bucket's region [default: AWS_REGION]
     #[arg(long, help_heading = "Bucket")]
@@ -123,7 +123,7 @@ pub struct Settings {
     /// An AWS profile [default: AWS_PROFILE]
     #[arg(long, help_heading = "Bucket")]
     pub profile: Option<String>,
-    /// Put the bucket in the path, not the host [default: for a custom endpoint other than OSS]
+    /// Put the bucket in the path, not the host [default: for a custom endpoint, unless its store is known to refuse that]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", help_heading = "Bucket")]
     pub path_style: Option<bool>,
 
