@@ -5,6 +5,7 @@ mod link;
 mod listing;
 mod local;
 pub mod manifest;
+mod route;
 mod s3;
 mod selection;
 
@@ -59,6 +60,8 @@ enum Access {
     Link {
         signed: Box<str>,
         has_etag: bool,
+        /// The server unpacks the file unless it is asked for gzip.
+        is_stored_gzipped: bool,
     },
 }
 

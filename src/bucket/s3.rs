@@ -1,17 +1,34 @@
 //! S3, and the stores that speak its API.
 
+use super::route::Route;
 use super::{Access, Body, Lister, Object, Opener, Page, content_range, rewritten, version_of};
 use crate::config::{Job, Location, Store};
 use crate::error::{Error, Kind, Result, with_causes};
+use crate::model::text::shorten;
 use aws_config::{BehaviorVersion, Region, SdkConfig, retry::RetryConfig};
-use aws_sdk_s3::config::{ResponseChecksumValidation, StalledStreamProtectionConfig, http::HttpResponse};
-use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
+use aws_sdk_s3::Client;
+use aws_sdk_s3::config::{
+    ConfigBag, Intercept, ResponseChecksumValidation, RuntimeComponents, StalledStreamProtectionConfig,
+};
+use aws_sdk_s3::config::{http::HttpResponse, interceptors::BeforeTransmitInterceptorContextMut};
+use aws_sdk_s3::error::{BoxError, ProvideErrorMetadata, SdkError};
+use aws_sdk_s3::operation::get_object::GetObjectOutput;
 use futures::StreamExt;
 use jiff::Timestamp;
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// The error codes with which stores refuse an unsigned request.
+const ASKS_FOR_CREDENTIALS: [&str; 4] = ["AccessDenied", "Unauthorized", "InvalidArgument", "MissingSecurityHeader"];
 
 pub struct S3 {
-    client: aws_sdk_s3::Client,
+    signed: Client,
+    /// For a public bucket, when no credentials can be loaded.
+    unsigned: Client,
+    /// The last unsigned request was answered, so the slow search for credentials can be left out.
+    is_public: AtomicBool,
+    /// OSS never unpacks a file, but packs one on the way if it is asked for gzip.
+    asks_for_gzip: bool,
 }
 
 /// Credentials, region and endpoint by the AWS conventions. Jobs that share a profile share these, and their connections.
@@ -43,46 +60,91 @@ impl S3 {
         let endpoint = job.endpoint.clone().or_else(|| std::env::var("AWS_ENDPOINT_URL_S3").ok());
         let endpoint = endpoint.as_deref().or(settings.endpoint_url());
         let route = Route::choose(oss, endpoint, settings.region().map(Region::as_ref))?;
-        let mut config = aws_sdk_s3::config::Builder::from(&settings)
-            .region(Region::new(route.region))
-            .force_path_style(job.path_style.unwrap_or(route.path_style));
-        if route.endpoint.is_some() {
-            config.set_endpoint_url(route.endpoint);
+        let configure = |settings: &SdkConfig| {
+            let mut config = aws_sdk_s3::config::Builder::from(settings)
+                .region(Region::new(route.region.clone()))
+                .force_path_style(job.path_style.unwrap_or(route.path_style));
+            if route.endpoint.is_some() {
+                config.set_endpoint_url(route.endpoint.clone());
+            }
+            config
+        };
+        let mut anonymous = settings.to_builder();
+        anonymous.set_credentials_provider(None);
+        Ok(S3 {
+            signed: Client::from_conf(configure(&settings).build()),
+            unsigned: Client::from_conf(configure(&anonymous.build()).allow_no_auth().build()),
+            is_public: AtomicBool::new(false),
+            asks_for_gzip: !oss && !route.endpoint.is_some_and(|endpoint| endpoint.contains(".aliyuncs.com")),
+        })
+    }
+
+    /// Sends a request that needs the privilege `action`, unsigned if there are no credentials.
+    async fn send<T, E, F>(&self, action: &str, request: impl Fn(&Client) -> F) -> Result<T>
+    where
+        E: ProvideErrorMetadata + std::error::Error + 'static,
+        F: Future<Output = Result<T, SdkError<E, HttpResponse>>>,
+    {
+        if !self.is_public.load(Relaxed) {
+            match request(&self.signed).await {
+                Err(error) if error.raw_response().is_none() && with_causes(&error).contains("credentials") => {}
+                answer => return answer.map_err(|error| explain(error, action)),
+            }
         }
-        Ok(S3 { client: aws_sdk_s3::Client::from_conf(config.build()) })
+        let answer = request(&self.unsigned).await;
+        self.is_public.store(answer.is_ok(), Relaxed);
+        answer.map_err(|error| match error.raw_response().map(|response| response.status().as_u16()) {
+            Some(400 | 401 | 403) if error.code().is_none_or(|code| ASKS_FOR_CREDENTIALS.contains(&code)) => {
+                Kind::Unavailable
+                    .error("no credentials for the bucket could be loaded, and it is not public")
+                    .remedy("Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or name a working profile.")
+            }
+            _ => explain(error, action),
+        })
+    }
+
+    async fn get(&self, object: &Object, etag: Option<&str>, offset: u64, gzip: bool) -> Result<GetObjectOutput> {
+        let (bucket, key) = object.bucket_and_key();
+        let request = |client: &Client| {
+            let request = client.get_object().bucket(bucket).key(key).set_if_match(etag.map(Into::into));
+            let mut request = request.set_range((offset > 0).then(|| format!("bytes={offset}-"))).customize();
+            if offset > 0 {
+                // Some stores send the whole file's checksum with a range of it.
+                let unchecked = ResponseChecksumValidation::WhenRequired;
+                request =
+                    request.config_override(aws_sdk_s3::Config::builder().response_checksum_validation(unchecked));
+            }
+            if gzip { request.interceptor(AcceptGzip).send() } else { request.send() }
+        };
+        self.send("s3:GetObject", request).await
     }
 }
 
-#[derive(Debug, PartialEq)]
-struct Route {
-    endpoint: Option<String>,
-    region: String,
-    path_style: bool,
+/// Whether the server compressed the file for this answer, as a CDN may. The answer is then not as long as the file.
+fn is_packed_on_the_way(answer: &GetObjectOutput, size: u64) -> bool {
+    let whole = answer.content_range().and_then(content_range).map(|(_, whole)| whole);
+    answer.content_encoding() == Some("gzip")
+        && whole.or(answer.content_length().map(|length| length as u64)) != Some(size)
 }
 
-impl Route {
-    fn choose(oss: bool, endpoint: Option<&str>, region: Option<&str>) -> Result<Self> {
-        let endpoint = match (endpoint, region) {
-            (Some(endpoint), _) if endpoint.contains("://") => Some(endpoint.to_string()),
-            (Some(host), _) => Some(format!("https://{host}")),
-            (None, Some(region)) if oss => {
-                Some(format!("https://s3.oss-{}.aliyuncs.com", region.trim_start_matches("oss-")))
-            }
-            (None, None) if oss => {
-                return Err(Kind::Usage.error("an oss:// source needs --region, such as cn-hangzhou, or --endpoint"));
-            }
-            (None, _) => None,
-        };
-        let url = endpoint.as_deref().map(url::Url::parse).transpose();
-        let url = url.map_err(|error| Kind::Usage.error(format!("the endpoint is not a URL: {error}")))?;
-        let host = url.as_ref().and_then(url::Url::host_str).unwrap_or_default();
-        let oss_host = host.strip_suffix(".aliyuncs.com");
-        let oss_region = oss_host.and_then(|host| Some(host.rsplit_once("oss-")?.1.trim_end_matches("-internal")));
-        Ok(Route {
-            region: region.or(oss_region).unwrap_or("us-east-1").to_string(),
-            path_style: endpoint.is_some() && !oss && oss_host.is_none(),
-            endpoint,
-        })
+/// Asks for a file as it is stored. GCS and R2 otherwise unpack one that has `Content-Encoding: gzip`.
+#[derive(Debug)]
+struct AcceptGzip;
+
+impl Intercept for AcceptGzip {
+    fn name(&self) -> &'static str {
+        "AcceptGzip"
+    }
+
+    /// The header goes in after signing, because GCS changes it before it checks the signature.
+    fn modify_before_transmit(
+        &self,
+        context: &mut BeforeTransmitInterceptorContextMut,
+        _: &RuntimeComponents,
+        _: &mut ConfigBag,
+    ) -> Result<(), BoxError> {
+        context.request_mut().headers_mut().insert("accept-encoding", "gzip");
+        Ok(())
     }
 }
 
@@ -97,9 +159,11 @@ fn bucket_of(location: &Location) -> &str {
 impl Lister for S3 {
     async fn page(&self, prefix: &Location, shallow: bool, token: Option<&str>) -> Result<Page> {
         let bucket = bucket_of(prefix);
-        let request = self.client.list_objects_v2().bucket(bucket).prefix(&prefix.path);
-        let request = request.set_delimiter(shallow.then(|| "/".into())).set_continuation_token(token.map(Into::into));
-        let answer = request.send().await.map_err(|error| explain(error, "s3:ListBucket"))?;
+        let request = |client: &Client| {
+            let request = client.list_objects_v2().bucket(bucket).prefix(&prefix.path);
+            request.set_delimiter(shallow.then(|| "/".into())).set_continuation_token(token.map(Into::into)).send()
+        };
+        let answer = self.send("s3:ListBucket", request).await?;
         let next = answer.next_continuation_token.filter(|token| !token.is_empty());
         match answer.is_truncated {
             None if answer.name.is_none() => {
@@ -133,18 +197,11 @@ impl Lister for S3 {
 #[async_trait::async_trait]
 impl Opener for S3 {
     async fn open(&self, object: &Object, offset: u64) -> Result<(Body, u64)> {
-        let (bucket, key) = object.bucket_and_key();
         let etag = if let Access::Key { etag } = &object.access { etag.as_deref() } else { None };
-        let request = self.client.get_object().bucket(bucket).key(key).set_if_match(etag.map(Into::into));
-        let answer = if offset == 0 {
-            request.send().await
-        } else {
-            // Some stores send the whole file's checksum with a range of it.
-            let unchecked =
-                aws_sdk_s3::Config::builder().response_checksum_validation(ResponseChecksumValidation::WhenRequired);
-            request.range(format!("bytes={offset}-")).customize().config_override(unchecked).send().await
-        };
-        let answer = answer.map_err(|error| explain(error, "s3:GetObject"))?;
+        let mut answer = self.get(object, etag, offset, self.asks_for_gzip).await?;
+        if self.asks_for_gzip && is_packed_on_the_way(&answer, object.size) {
+            answer = self.get(object, etag, offset, false).await?;
+        }
         // Not every store honours If-Match.
         if etag.is_some() && answer.e_tag.is_some() && version_of(answer.e_tag(), 0, object.modified) != object.version
         {
@@ -162,17 +219,14 @@ fn explain<E: ProvideErrorMetadata + std::error::Error + 'static>(
     action: &str,
 ) -> Error {
     let Some(response) = error.raw_response() else {
-        let cause = with_causes(&error);
-        return if cause.contains("credentials") {
-            Kind::Unavailable
-                .error("no credentials for the bucket could be loaded")
-                .remedy("Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or name a working profile.")
-        } else {
-            Kind::Passing.error(cause).remedy("Check the endpoint and the network, then run the import again.")
-        };
+        return Kind::Passing
+            .error(with_causes(&error))
+            .remedy("Check the endpoint and the network, then run the import again.");
     };
     let (status, code) = (response.status().as_u16(), error.code().unwrap_or_default());
-    let answer = format!("the bucket answered {status} {code}");
+    let message = error.message().map(str::trim).filter(|message| !message.is_empty() && *message != code);
+    let message = message.map_or(String::new(), |message| format!(": {}", shorten(message, 600)));
+    let answer = format!("the bucket answered {status} {code}{message}");
     let lasting = |remedy: &str| Kind::Unavailable.error(answer.trim()).remedy(remedy);
     match (status, code) {
         (412, _) | (_, "NoSuchKey") => rewritten(),
@@ -186,7 +240,7 @@ fn explain<E: ProvideErrorMetadata + std::error::Error + 'static>(
         (301 | 307, _) | (_, "AuthorizationHeaderMalformed" | "IllegalLocationConstraintException") => {
             match response.headers().get("x-amz-bucket-region") {
                 Some(region) => lasting(&format!("The bucket is in another region: pass --region {region}.")),
-                None => lasting(&format!("Check --region and the endpoint. {}", error.message().unwrap_or_default())),
+                None => lasting("Check --region and the endpoint."),
             }
         }
         (_, "NoSuchBucket") => lasting("Check the bucket's name, the region and the endpoint."),
@@ -194,37 +248,18 @@ fn explain<E: ProvideErrorMetadata + std::error::Error + 'static>(
             lasting("Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the profile.")
         }
         (_, "RequestTimeTooSkewed") => lasting("Set this machine's clock."),
-        (_, "SecondLevelDomainForbidden") => {
-            lasting("This store wants the bucket in the host name: pass --path-style=false.")
+        (
+            _,
+            "SecondLevelDomainForbidden"
+            | "PathStyleDomainForbidden"
+            | "InvalidPathAccess"
+            | "VirtualHostDomainRequired",
+        ) => lasting("This store wants the bucket in the host name: pass --path-style=false."),
+        _ if message.contains("kms:") => {
+            lasting("Give these credentials kms:Decrypt on the key that encrypts the file.")
         }
-        (403, _) => lasting(&format!("Give these credentials {action} on the source.")),
+        (403, "AccessDenied" | "") => lasting(&format!("Give these credentials {action} on the source.")),
+        (403, _) => lasting("Check the bucket's settings and the account that owns it."),
         _ => lasting("Check the endpoint."),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn oss_is_virtual_hosted_and_other_custom_endpoints_are_path_style() {
-        let route = |oss, endpoint, region| Route::choose(oss, endpoint, region).unwrap();
-        let expected = |endpoint: &str, region: &str, path_style| Route {
-            endpoint: Some(endpoint.into()),
-            region: region.into(),
-            path_style,
-        };
-        assert_eq!(
-            route(true, None, Some("cn-hangzhou")),
-            expected("https://s3.oss-cn-hangzhou.aliyuncs.com", "cn-hangzhou", false)
-        );
-        let internal = "https://oss-cn-beijing-internal.aliyuncs.com";
-        assert_eq!(route(false, Some(&internal[8..]), None), expected(internal, "cn-beijing", false));
-        assert_eq!(
-            route(false, Some("http://127.0.0.1:9000"), None),
-            expected("http://127.0.0.1:9000", "us-east-1", true)
-        );
-        assert!(!route(false, None, Some("eu-west-1")).path_style);
-        assert!(Route::choose(true, None, None).is_err());
     }
 }

@@ -9,6 +9,11 @@ on_every_database!(bucket:
     oss_is_asked_by_host_name_and_pages_by_a_hundred,
     a_file_in_cold_storage_is_a_failed_part,
     a_large_staged_part_resumes_from_its_checkpoint,
+    a_file_is_fetched_as_it_is_stored,
+    a_refusal_is_shown_in_the_stores_own_words,
+    a_public_bucket_needs_no_credentials,
+    a_fresh_signature_is_the_same_part,
+    two_links_in_one_list_are_two_parts,
 );
 
 fn a_cut_download_resumes_even_at_a_line_end(w: &World) {
@@ -131,4 +136,65 @@ fn a_large_staged_part_resumes_from_its_checkpoint(w: &World) {
             [9, 5009, 10_009, 15_009]
         );
     }
+}
+
+/// Imports unsigned links to a public bucket, each a key with a query.
+fn import_links(w: &World, date: &str, links: &[&str]) -> Ran {
+    w.store().make_public();
+    let links: String = links.iter().map(|link| format!("{}/{}/{link}\n", w.front().url, w.name)).collect();
+    std::fs::write(w.folder.path().join("links"), links).unwrap();
+    w.run(&["import", "--links", "links", "--table", "t", "--date", date, "--json"])
+}
+
+fn a_file_is_fetched_as_it_is_stored(w: &World) {
+    w.put("in/stored.csv", gzip(numbered(0..1000, "a")));
+    w.put("in/plain.csv", numbered(1000..2000, "a"));
+    w.front().fail("stored.csv", Fault::Unpack, usize::MAX);
+    w.front().fail("plain.csv", Fault::Pack, usize::MAX);
+    w.import_undated("in/", &[]).publishes(&[("added", 2000)]);
+    // GCS changes the header on its way, so it must not be signed.
+    assert_eq!(w.front().requests("SignedHeaders=accept-encoding").len(), 0);
+
+    w.put("linked/stored.csv", gzip(numbered(2000..3000, "a")));
+    w.put("linked/plain.csv", numbered(3000..4000, "a"));
+    import_links(w, DAY_1, &["linked/stored.csv", "linked/plain.csv"]).publishes(&[("added", 2000)]);
+    assert_eq!(w.count("(SELECT DISTINCT id FROM t) AS ids"), 4000);
+}
+
+fn a_refusal_is_shown_in_the_stores_own_words(w: &World) {
+    w.deliver(DAY_1, &["id,name\n1,a\n"]);
+    w.front().fail("list-type", Fault::Deny("PathStyleDomainForbidden", "Use virtual-styled domains"), 1);
+    w.import("append", DAY_1, &[]).is("failed").says(&["virtual-styled", "--path-style=false"]).never_says("s3:List");
+    let reason = "User: ann is not authorized to perform: kms:Decrypt on resource: key/1";
+    w.front().fail("part-0.csv", Fault::Deny("AccessDenied", reason), usize::MAX);
+    w.import("append", DAY_1, &[]).is("failed").says(&[reason, "credentials kms:Decrypt"]).never_says("s3:GetObject");
+}
+
+fn a_public_bucket_needs_no_credentials(w: &World) {
+    w.deliver(DAY_1, &["id,name\n1,a\n"]);
+    let import = || {
+        let mut command = w.importing("append", DAY_1, &[]);
+        Running::start(command.env_remove("AWS_ACCESS_KEY_ID").env_remove("AWS_SECRET_ACCESS_KEY")).finish()
+    };
+    import().is("failed").says(&["no credentials", "not public"]);
+    w.store().make_public();
+    import().publishes(&[("added", 1)]);
+}
+
+fn a_fresh_signature_is_the_same_part(w: &World) {
+    w.put("a.csv", "id,name\n1,a\n");
+    w.put("b.csv", "id,name\n2,b\n");
+    let signed = |time: u32| {
+        [format!("a.csv?X-Tos-Date={time}&X-Tos-Signature={time}"), format!("b.csv?e=180000000{time}&token=key:{time}")]
+    };
+    let ([a1, b1], [a2, b2]) = (signed(1), signed(2));
+    import_links(w, DAY_1, &[&a1, &b1]).publishes(&[("added", 2)]);
+    import_links(w, DAY_1, &[&b2, &a2, &a1]).is("unchanged");
+}
+
+fn two_links_in_one_list_are_two_parts(w: &World) {
+    w.put("get", "id,name\n1,a\n");
+    import_links(w, DAY_1, &["get?token=1", "get?token=2", "get?token=1"]).publishes(&[("added", 2)]);
+    import_links(w, DAY_1, &["get?token=4", "get?token=3"]).is("unchanged");
+    assert_eq!(w.table(), ["1|a", "1|a"]);
 }

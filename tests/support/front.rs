@@ -9,6 +9,12 @@ use std::sync::{Arc, Mutex};
 pub enum Fault {
     /// Answers with this status and S3 error code.
     Refuse(u16, &'static str),
+    /// Answers 403 with this code and message.
+    Deny(&'static str, &'static str),
+    /// Unpacks a gzip unless the request accepts one, as GCS does with a file that has `Content-Encoding: gzip`.
+    Unpack,
+    /// Packs the file if the request accepts gzip, as a CDN may.
+    Pack,
     /// Closes the connection after this much of the body.
     Cut(usize),
     /// The same, with no Content-Length to give it away.
@@ -106,7 +112,11 @@ fn without(head: &str, names: &[&str]) -> String {
 }
 
 fn refusal(status: u16, code: &str) -> String {
-    let body = format!("<Error><Code>{code}</Code><Message>{code}</Message></Error>");
+    refusal_with(status, code, code)
+}
+
+fn refusal_with(status: u16, code: &str, message: &str) -> String {
+    let body = format!("<Error><Code>{code}</Code><Message>{message}</Message></Error>");
     format!("HTTP/1.1 {status} Refused\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len())
 }
 
@@ -151,14 +161,17 @@ fn serve(mut client: TcpStream, server: &str, state: &State) -> Option<()> {
     let is_oss = state.is_oss.load(SeqCst);
     let request = match &fault {
         Some(Fault::Refuse(status, code)) => Err(refusal(*status, code)),
+        Some(Fault::Deny(code, message)) => Err(refusal_with(403, code, message)),
         Some(Fault::Redirect(to)) => {
             Err(format!("HTTP/1.1 302 Found\r\nLocation: {to}\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"))
         }
         _ if is_oss => from_oss(&head),
         _ => Ok(without(&head, &["connection:"])),
     };
+    let accepts_gzip = head.contains("accept-encoding: gzip");
+    let is_recoded = matches!((&fault, accepts_gzip), (Some(Fault::Unpack), false) | (Some(Fault::Pack), true));
     let request = match request {
-        Ok(request) if matches!(fault, Some(Fault::IgnoreRange)) => without(&request, &["range:"]),
+        Ok(request) if is_recoded || matches!(fault, Some(Fault::IgnoreRange)) => without(&request, &["range:"]),
         Ok(request) => request,
         Err(answer) => return client.write_all(answer.as_bytes()).ok(),
     };
@@ -171,7 +184,15 @@ fn serve(mut client: TcpStream, server: &str, state: &State) -> Option<()> {
         answer = upper_case_etags(&answer);
         body = if head.contains("list-type") { upper_case_etags(&String::from_utf8_lossy(&body)).into() } else { body };
     }
-    if let Some(Fault::CutCleanly(_)) = fault {
+    if is_recoded && accepts_gzip {
+        body = super::gzip(&body);
+    } else if is_recoded {
+        flate2::read::GzDecoder::new(&std::mem::take(&mut body)[..]).read_to_end(&mut body).ok()?;
+    }
+    if accepts_gzip && matches!(fault, Some(Fault::Pack | Fault::Unpack)) {
+        answer = without(&answer, &[]) + "Content-Encoding: gzip\r\n\r\n";
+    }
+    if is_recoded || matches!(fault, Some(Fault::CutCleanly(_))) {
         answer = without(&answer, &["content-length:", "x-amz-checksum"]) + "\r\n";
     }
     let (first, rest) = match fault {

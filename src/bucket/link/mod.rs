@@ -1,19 +1,24 @@
 //! A drop given as presigned links, by a sender who lets us list nothing.
 
+mod fence;
+mod identity;
+
 use super::{Access, Body, Evidence, Fetcher, Listing, Object, Opener, Patience, content_range, rewritten, version_of};
-use crate::config::{Job, Store};
+use crate::config::Job;
 use crate::error::{Error, Kind, Result, with_causes};
-use crate::model::{DropDate, stable_id};
+use crate::model::DropDate;
+use fence::Fence;
 use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 use percent_encoding::percent_decode_str;
 use reqwest::{Response, StatusCode, header, redirect};
+use std::collections::HashSet;
 use std::sync::Arc;
 use url::Url;
 
 #[derive(Clone)]
 pub struct Links {
-    urls: Vec<Url>,
+    urls: Arc<[Url]>,
     client: reqwest::Client,
 }
 
@@ -64,28 +69,37 @@ impl Links {
     pub async fn discover(&self, job: &Job) -> Result<Listing> {
         let patience = Patience::of(job);
         let fence = &Fence::of(job, None);
-        let probes = self.urls.iter().map(|url| async move {
+        // A file of the job's own bucket is the same part whether it is linked or listed, and under whichever host.
+        let mut seen = HashSet::new();
+        let is_first = |url: &&Url| {
+            let certain = identity::certain(url);
+            let parameters = certain[unsigned(url).len()..].to_string();
+            seen.insert(fence.listed_url(url).map_or(certain, |listed| listed + &parameters))
+        };
+        let probes = self.urls.iter().filter(is_first).map(|url| async move {
             let object = patience.attempt(|| self.probe(url)).await.map_err(|error| error.at(unsigned(url)))?;
-            // A file of the job's own bucket is the same part whether it is linked or listed.
-            let listed = fence
-                .key_in_bucket(url)
-                .zip(fence.source.as_ref())
-                .map(|((key, _), (bucket, _))| format!("s3://{bucket}/{key}"));
-            Ok::<_, Error>(Object { url: listed.unwrap_or(object.url), ..object })
+            Ok::<_, Error>(Object { url: fence.listed_url(url).unwrap_or(object.url), ..object })
         });
         let mut parts: Vec<_> = futures::stream::iter(probes.collect::<Vec<_>>()).buffered(16).try_collect().await?;
-        parts.sort_by(|a, b| (&a.name, &a.url).cmp(&(&b.name, &b.url)));
-        refuse_lookalikes(&parts)?;
-        parts.dedup_by(|a, b| a.url == b.url);
+        number_lookalikes(&mut parts);
         let last_change = parts.iter().map(|part| part.modified).max().unwrap_or_default();
         let fetcher = Fetcher { opener: Arc::new(self.clone()), patience };
         Ok(Listing { parts, left_out: Default::default(), evidence: Evidence::Whole, last_change, fetcher })
     }
 
+    fn get(&self, link: &str, gzip: bool) -> reqwest::RequestBuilder {
+        if gzip { self.client.get(link).header(header::ACCEPT_ENCODING, "gzip") } else { self.client.get(link) }
+    }
+
     /// A link is signed for GET alone, so its first byte stands in for HEAD.
     async fn probe(&self, url: &Url) -> Result<Object> {
-        let answer =
-            self.client.get(url.clone()).header(header::RANGE, "bytes=0-0").send().await.map_err(unreachable)?;
+        let first_byte = |gzip| self.get(url.as_str(), gzip).header(header::RANGE, "bytes=0-0").send();
+        let mut answer = first_byte(false).await.map_err(unreachable)?;
+        // GCS and R2 unpack a file that is stored with `Content-Encoding: gzip`, and then cannot say how long it is.
+        let is_stored_gzipped = answer.status() == StatusCode::OK && answer.content_length().is_none();
+        if is_stored_gzipped {
+            answer = first_byte(true).await.map_err(unreachable)?;
+        }
         let modified = header_of(&answer, header::LAST_MODIFIED).and_then(|time| jiff::fmt::rfc2822::parse(&time).ok());
         let modified = modified.map_or(Timestamp::UNIX_EPOCH, |time| time.timestamp());
         let etag = header_of(&answer, header::ETAG);
@@ -100,14 +114,14 @@ impl Links {
             )
         })?;
         Ok(Object {
-            url: identity(url),
+            url: identity::of(url),
             name: decoded(url.path().rsplit('/').next().unwrap_or_default()),
             version: version_of(etag.as_deref(), size, modified),
             size,
             modified,
             promised_rows: None,
             declared_columns: None,
-            access: Access::Link { signed: url.as_str().into(), has_etag: etag.is_some() },
+            access: Access::Link { signed: url.as_str().into(), has_etag: etag.is_some(), is_stored_gzipped },
         })
     }
 }
@@ -115,10 +129,10 @@ impl Links {
 #[async_trait::async_trait]
 impl Opener for Links {
     async fn open(&self, object: &Object, offset: u64) -> Result<(Body, u64)> {
-        let Access::Link { signed, has_etag } = &object.access else {
+        let Access::Link { signed, has_etag, is_stored_gzipped } = &object.access else {
             return Err(Kind::Bug.error("the part is not a link"));
         };
-        let mut request = self.client.get(&**signed);
+        let mut request = self.get(signed, *is_stored_gzipped);
         if offset > 0 {
             request = request.header(header::RANGE, format!("bytes={offset}-"));
         }
@@ -133,16 +147,14 @@ impl Opener for Links {
     }
 }
 
-/// A parameter that names a file can be mistaken for part of a signature, and one of the files would then be left out.
-fn refuse_lookalikes(sorted: &[Object]) -> Result<()> {
-    match sorted.windows(2).find(|pair| pair[0].url == pair[1].url && pair[0].version != pair[1].version) {
-        None => Ok(()),
-        Some(pair) => Err(Kind::Data
-            .error(format!(
-                "two links to {} differ only in what looks like a signature, but give different files",
-                pair[0].url
-            ))
-            .remedy("Ask the sender for links whose paths differ.")),
+/// Links of one list that differ only in what may be a signature are different parts, and get a number. They are
+/// numbered from the oldest file, so that a list that grows or changes its order keeps its numbers.
+fn number_lookalikes(parts: &mut [Object]) {
+    parts.sort_by(|a, b| (&a.name, &a.url, a.modified, &a.version).cmp(&(&b.name, &b.url, b.modified, &b.version)));
+    for lookalikes in parts.chunk_by_mut(|a, b| a.url == b.url) {
+        for (part, number) in lookalikes[1..].iter_mut().zip(2..) {
+            part.url += &format!(" ({number})");
+        }
     }
 }
 
@@ -176,168 +188,4 @@ fn decoded(path: &str) -> String {
 
 fn unsigned(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), decoded(url.path()))
-}
-
-/// The same for every signature of one file. Other parameters, such as `?id=3`, tell files apart, and are kept as a hash.
-fn identity(url: &Url) -> String {
-    const SIGNING_WORDS: [&str; 12] = [
-        "x-amz-",
-        "x-oss-",
-        "x-goog-",
-        "q-",
-        "sig",
-        "token",
-        "expire",
-        "accesskey",
-        "accessid",
-        "auth",
-        "policy",
-        "response-",
-    ];
-    const SIGNING_NAMES: [&str; 18] = [
-        "key-pair-id",
-        "x-id",
-        "nonce",
-        "ts",
-        "timestamp",
-        "se",
-        "st",
-        "sp",
-        "sv",
-        "sr",
-        "spr",
-        "skoid",
-        "sktid",
-        "skt",
-        "ske",
-        "sks",
-        "skv",
-        "versionid",
-    ];
-    let signs = |name: &str| SIGNING_NAMES.contains(&name) || SIGNING_WORDS.iter().any(|word| name.contains(word));
-    let naming = url.query_pairs().filter(|(name, _)| !signs(&name.to_lowercase()));
-    let mut naming: Vec<_> = naming.map(|(name, value)| format!("{name}={value}")).collect();
-    naming.sort();
-    match naming.is_empty() {
-        true => unsigned(url),
-        false => format!("{}#{:x}", unsigned(url), stable_id(&[&naming.join("&")])),
-    }
-}
-
-/// Where links that came over HTTP may point.
-struct Fence {
-    hosts: Vec<String>,
-    /// The job's bucket and the drop's key prefix.
-    source: Option<(String, String)>,
-    endpoint: Option<Url>,
-}
-
-impl Fence {
-    fn of(job: &Job, date: Option<DropDate>) -> Self {
-        let source = job.source.as_ref().map(|source| source.on(date)).and_then(|location| match location.store {
-            Store::Bucket { name, .. } => Some((name, location.path)),
-            Store::Local => None,
-        });
-        let variable = || ["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"].iter().find_map(|name| std::env::var(name).ok());
-        let endpoint = job.endpoint.clone().or_else(variable).and_then(|endpoint| Url::parse(&endpoint).ok());
-        Fence { hosts: job.link_hosts.iter().map(|host| host.to_lowercase()).collect(), source, endpoint }
-    }
-
-    fn admits(&self, url: &Url) -> bool {
-        let host = url.host_str().unwrap_or_default();
-        let authority = url.port().map_or(host.to_string(), |port| format!("{host}:{port}"));
-        self.hosts.contains(&authority)
-            || self.key_in_bucket(url).is_some_and(|(key, prefix)| {
-                let inside = match prefix.split_once(['*', '?']) {
-                    Some((start, _)) => key.starts_with(start),
-                    None => {
-                        key == prefix
-                            || prefix.is_empty()
-                            || key.starts_with(&format!("{}/", prefix.trim_end_matches('/')))
-                    }
-                };
-                inside && !key.split(['/', '\\']).any(|segment| segment == "..")
-            })
-    }
-
-    fn key_in_bucket(&self, url: &Url) -> Option<(String, &str)> {
-        let (bucket, prefix) = self.source.as_ref()?;
-        let is_service = |host: &str| match &self.endpoint {
-            Some(endpoint) => {
-                endpoint.host_str() == Some(host) && endpoint.port_or_known_default() == url.port_or_known_default()
-            }
-            None => url.scheme() == "https" && url.port().is_none() && is_public_store(host),
-        };
-        let (host, path) = (url.host_str()?, decoded(url.path()));
-        let key = match host.strip_prefix(&format!("{bucket}.")) {
-            Some(service) if is_service(service) => path.strip_prefix('/'),
-            _ => path.strip_prefix(&format!("/{bucket}/")).filter(|_| is_service(host)),
-        };
-        Some((key?.to_string(), prefix))
-    }
-}
-
-/// The service's own hosts, and not those of someone's bucket or load balancer below the same domain.
-fn is_public_store(host: &str) -> bool {
-    let is_region =
-        |label: &str| label.contains('-') && label.ends_with(|c: char| c.is_ascii_digit()) && !label.starts_with("s3");
-    match host.split('.').collect::<Vec<_>>()[..] {
-        ["s3", "amazonaws", "com"] => true,
-        ["s3", region, "amazonaws", "com"] => is_region(region),
-        ["s3", region, "aliyuncs", "com"] | [region, "aliyuncs", "com"] => region.starts_with("oss-"),
-        _ => false,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_fresh_signature_is_the_same_file_and_another_id_is_not() {
-        let of = |link: &str| identity(&Url::parse(link).unwrap());
-        assert_eq!(of("https://h.example/a%20b.csv?X-Amz-Signature=1&X-Amz-Date=2"), "https://h.example/a b.csv");
-        assert_eq!(
-            of("https://h.example/get?id=3&Signature=1&Expires=5"),
-            of("https://h.example/get?Signature=2&id=3")
-        );
-        assert_ne!(of("https://h.example/get?id=3"), of("https://h.example/get?id=4"));
-    }
-
-    #[test]
-    fn two_files_behind_one_identity_are_refused() {
-        let file = |link: &str, version: &str| Object {
-            url: identity(&Url::parse(link).unwrap()),
-            name: "get".into(),
-            version: version.into(),
-            size: 1,
-            modified: Timestamp::UNIX_EPOCH,
-            promised_rows: None,
-            declared_columns: None,
-            access: Access::Link { signed: link.into(), has_etag: false },
-        };
-        let (one, other) = ("https://h.example/get?token=1", "https://h.example/get?token=2");
-        assert!(refuse_lookalikes(&[file(one, "a"), file(other, "a")]).is_ok());
-        assert!(refuse_lookalikes(&[file(one, "a"), file(other, "b")]).is_err());
-    }
-
-    #[test]
-    fn the_fence_admits_only_the_source_and_named_hosts() {
-        let source = Some(("drops".into(), "orders/2027-01-01".into()));
-        let fence = Fence { hosts: vec!["files.example".into()], source, endpoint: None };
-        for (link, admitted) in [
-            ("https://drops.s3.eu-west-1.amazonaws.com/orders/2027-01-01/a.csv", true),
-            ("https://s3.amazonaws.com/drops/orders/2027-01-01/a.csv", true),
-            ("https://drops.oss-cn-hangzhou.aliyuncs.com/orders/2027-01-01/a.csv", true),
-            ("https://files.example/a.csv", true),
-            ("https://files.example:8443/a.csv", false),
-            ("https://files.example@other.example/a.csv", false),
-            ("https://drops.s3.amazonaws.com/orders/2027-01-01-old/a.csv", false),
-            ("https://drops.s3.amazonaws.com/orders/2027-01-01/..%2F..%2Fa.csv", false),
-            ("https://drops.other.s3.amazonaws.com/orders/2027-01-01/a.csv", false),
-            ("https://other.s3.amazonaws.com/drops/orders/2027-01-01/a.csv", false),
-        ] {
-            assert_eq!(fence.admits(&Url::parse(link).unwrap()), admitted, "{link}");
-        }
-    }
 }
