@@ -54,7 +54,7 @@ pub async fn all(db: &mut Connection) -> Result<Vec<TableRecord>> {
 /// Begins a transaction that holds the table's lock, once another process that has it lets go.
 pub async fn lock(db: &mut Connection, table: &TableName) -> Result<()> {
     let (this, mut wait) =
-        (format!("FROM bucketload_tables WHERE id = {}", id(table)), Wait::new(crate::config::Job::DEFAULT_TIMEOUT));
+        (format!("FROM bucketload_tables WHERE id = {}", id(table)), Wait::new(db.database().timeout()));
     for waits in 1u32.. {
         db.begin().await?;
         if db.number(&format!("SELECT 1 {this} {}", db.dialect().skip_locked())).await? == 1 {
