@@ -50,10 +50,7 @@ pub async fn run(context: &Context, arguments: Arguments, flags: &ArgMatches) ->
         return Err(Kind::Usage.error("--links is one drop, so --date must be one date"));
     }
     let database = context.database()?;
-    let command = format!(
-        "bucketload import{}",
-        job::own_flags("import", &["--date", "--allow", "--wait", "--shard", "--if-version", "--renamed-from"])
-    );
+    let command = job::import_command(flags, None);
     let importer = Importer::new(job, &database, command, context.stop.clone());
     super::stop_on_signal(&context.stop);
     tracing::info!("importing into {} in {}", importer.job.table, database.url());

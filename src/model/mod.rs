@@ -10,7 +10,7 @@ pub mod text;
 mod value;
 
 pub use batch::Batch;
-pub use column::{Charset, Column, ColumnType, Equality, TextLimits};
+pub use column::*;
 pub use date::{DropDate, Grain};
 pub use extract::Extract;
 pub(crate) use state::named_enum;
