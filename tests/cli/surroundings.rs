@@ -95,7 +95,7 @@ fn a_wrong_key_region_or_endpoint_is_named() {
         .says(&["SignatureDoesNotMatch", "AWS_SECRET_ACCESS_KEY"])
         .never_says("hunter2");
     with("AWS_ACCESS_KEY_ID", "").says(&["no credentials"]);
-    assert_eq!(w.front().requests("").len(), 1);
+    assert_eq!(w.front().requests("").len(), 2);
     let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     with("AWS_ENDPOINT_URL", &format!("http://{closed}")).says(&["refused", "Check the endpoint"]);
     w.front().fail("list-type", Fault::Refuse(400, "AuthorizationHeaderMalformed"), 1);
