@@ -28,7 +28,7 @@ pub async fn run(context: &Context, arguments: Arguments, flags: &ArgMatches) ->
     tracing::info!("watching {} for {}, on http://{address}/", counted(jobs.len(), "job"), database.url());
 
     let command = |job: &crate::config::Job| import_command(flags, Some(&job.name));
-    let watcher = Arc::new(Watcher::new(jobs, database, command, context.stop.clone()));
+    let watcher = Arc::new(Watcher::new(jobs, settings.parallel, database, command, context.stop.clone()));
     let served =
         async { web::serve(listener, watcher.clone(), settings.token).await.inspect_err(|_| context.stop.cancel()) };
     tokio::join!(served, watcher.clone().run(settings.sqs)).0?;

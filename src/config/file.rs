@@ -4,6 +4,7 @@ use super::{Job, Settings, parse_arguments};
 use crate::error::{Error, Kind, Result};
 use crate::model::text::{listed, nearest};
 use clap::{Args, FromArgMatches};
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use toml::{Table, Value};
 
@@ -18,6 +19,7 @@ pub struct WatchSettings {
     pub listen: String,
     pub token: Option<String>,
     pub sqs: Option<String>,
+    pub parallel: Option<usize>,
 }
 
 impl ConfigFile {
@@ -36,7 +38,7 @@ impl ConfigFile {
         })?;
         file.check_keys("", &file.top, &["database", "watch", "jobs"])?;
         if let Some(watch) = file.section(&file.top, "watch")? {
-            file.check_keys("watch.", watch, &["listen", "token", "sqs"])?;
+            file.check_keys("watch.", watch, &["listen", "token", "sqs", "parallel"])?;
         }
         file.section(&file.top, "jobs")?;
         Ok(file)
@@ -54,7 +56,14 @@ impl ConfigFile {
         let section = self.section(&self.top, "watch")?;
         let get = |key| section.and_then(|watch| watch.get(key)).map(|value| self.text(key, value)).transpose();
         let listen = get("listen")?.unwrap_or_else(|| "127.0.0.1:8484".into());
-        Ok(WatchSettings { listen, token: get("token")?, sqs: get("sqs")? })
+        let parallel = get("parallel")?.map(|number| number.parse::<NonZero<u16>>()).transpose();
+        let parallel = parallel.map_err(|_| self.wrong("watch.parallel must be a number from 1 to 65535"))?;
+        Ok(WatchSettings {
+            listen,
+            token: get("token")?,
+            sqs: get("sqs")?,
+            parallel: parallel.map(|most| most.get().into()),
+        })
     }
 
     pub fn job_names(&self) -> Vec<&str> {

@@ -1,6 +1,6 @@
-//! One job's loop. Each job has its own, so a bad one stalls no other.
+//! One job's loop. Each job has its own, and takes a turn for each drop that it looks at.
 
-use super::{events, notify};
+use super::{events, notify, turns::Turns};
 use crate::config::Store;
 use crate::error::{Kind, Result};
 use crate::import::{Importer, Request, Summary};
@@ -11,20 +11,18 @@ use jiff::{SignedDuration, Timestamp};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
-use tokio::sync::{Notify, Semaphore, oneshot};
+use tokio::sync::{Notify, oneshot};
 use tokio_util::sync::CancellationToken;
 
 /// Events that come within this time of each other lead to one listing.
 const BURST: Duration = Duration::from_millis(100);
-/// A look that takes longer than this has real work or real trouble, and gives its turn to the next job.
-const TURN: Duration = Duration::from_millis(500);
 /// How often dates that were never filled, and lie behind the `lookback`, are looked for again.
 const OLD_GAPS: SignedDuration = SignedDuration::from_hours(1);
 const MOST_WAITING: usize = 100;
 
 pub struct Watched {
     pub importer: Importer,
-    turns: Arc<Semaphore>,
+    turns: Arc<Turns>,
     inbox: Mutex<Inbox>,
     wake: Notify,
 }
@@ -40,9 +38,12 @@ struct Inbox {
 #[derive(Default)]
 struct Memory {
     gaps_checked_at: Timestamp,
-    /// What went wrong before a drop could even be entered in the ledger, this time and as last told.
+    /// What kept the job from reaching its bucket or database this time.
     error: Option<String>,
-    told_error: Option<Option<String>>,
+    /// Drops whose own files, such as a manifest, keep them from being listed and entered in the ledger.
+    unlistable: BTreeMap<Option<DropDate>, String>,
+    /// The trouble that was last told. None until something has been.
+    told: Option<Trouble>,
     errors_in_a_row: u32,
     /// The soonest reason to look again.
     wake_at: Option<Timestamp>,
@@ -50,14 +51,32 @@ struct Memory {
     logged: BTreeMap<Option<DropDate>, String>,
 }
 
+/// What is wrong with a job and is not in the ledger as a drop's failure. Each change of it is told once.
+#[derive(PartialEq)]
+enum Trouble {
+    None,
+    Outage,
+    Unlistable(Vec<Option<DropDate>>),
+}
+
 impl Memory {
+    fn trouble(&self) -> (Trouble, Option<String>) {
+        match (&self.error, self.unlistable.values().next_back()) {
+            (Some(error), _) => (Trouble::Outage, Some(error.clone())),
+            (None, Some(latest)) => {
+                (Trouble::Unlistable(self.unlistable.keys().copied().collect()), Some(latest.clone()))
+            }
+            (None, None) => (Trouble::None, None),
+        }
+    }
+
     fn wake_by(&mut self, time: Timestamp) {
         self.wake_at = Some(self.wake_at.map_or(time, |sooner| sooner.min(time)));
     }
 }
 
 impl Watched {
-    pub fn new(importer: Importer, turns: Arc<Semaphore>) -> Self {
+    pub fn new(importer: Importer, turns: Arc<Turns>) -> Self {
         Watched {
             importer,
             turns,
@@ -150,16 +169,13 @@ impl Watched {
         if is_time || wants_round {
             (memory.wake_at, memory.error) = (None, None);
         }
-        let Some(dates) =
-            stop.run_until_cancelled(self.in_turn(self.dates(is_time || wants_round, prompted, memory))).await
-        else {
+        let Some(dates) = stop.run_until_cancelled(self.dates(is_time || wants_round, prompted, memory)).await else {
             return Ok(());
         };
         for date in dates? {
-            let summary =
-                self.in_turn(self.import(Request { date, unattended: true, ..Request::default() }, memory)).await;
-            // What keeps one date from being listed would keep the rest, and they are to go in order.
-            if summary.outcome == Outcome::Failed && summary.is_unrecorded {
+            let summary = self.import(Request { date, unattended: true, ..Request::default() }, memory).await;
+            // An outage would keep the later dates from being listed too, and they are to go in order.
+            if summary.outcome == Outcome::Failed && summary.is_unrecorded && !summary.is_data_error {
                 memory.error = Some(summary.message);
                 break;
             } else if matches!(summary.outcome, Outcome::Paused | Outcome::Stopped) {
@@ -169,26 +185,27 @@ impl Watched {
         Ok(())
     }
 
-    async fn in_turn<T>(&self, work: impl Future<Output = T>) -> T {
-        let mut work = std::pin::pin!(work);
-        let turn = self.turns.acquire().await;
-        let quick = tokio::time::timeout(TURN, &mut work).await;
-        drop(turn);
-        match quick {
-            Ok(done) => done,
-            Err(_) => work.await,
-        }
-    }
-
     async fn import(&self, request: Request, memory: &mut Memory) -> Summary {
         let date = request.date;
+        let turn = self.turns.wait(self.importer.job.parallel).await;
         let summary = self.importer.import(request).await;
+        drop(turn);
+        if summary.outcome == Outcome::Failed && summary.is_unrecorded && summary.is_data_error {
+            let place = date.map(|date| format!("{date}: ")).unwrap_or_default();
+            memory.unlistable.insert(date, place + &summary.message);
+        } else if !matches!(summary.outcome, Outcome::Failed | Outcome::Paused | Outcome::Stopped)
+            || !summary.is_unrecorded
+        {
+            memory.unlistable.remove(&date);
+        }
         if let Some(wait) = summary.look_again_in {
             memory.wake_by(Timestamp::now() + wait.max(Duration::from_millis(200)));
         }
         let line = summary.headline();
         match summary.outcome {
-            Outcome::Unchanged | Outcome::Absent | Outcome::Superseded => drop(memory.logged.remove(&date)),
+            Outcome::Unchanged | Outcome::Absent | Outcome::Superseded | Outcome::Withdrawn => {
+                drop(memory.logged.remove(&date))
+            }
             Outcome::Published => tracing::info!(job = summary.job, date = summary.date, "{line}"),
             _ if memory.logged.insert(date, summary.message.clone()).as_ref() == Some(&summary.message) => {}
             Outcome::Failed | Outcome::Held => tracing::warn!(job = summary.job, date = summary.date, "{line}"),
@@ -208,6 +225,7 @@ impl Watched {
         if !is_round && prompted.is_empty() {
             return Ok(Vec::new());
         }
+        let _turn = self.turns.wait(1).await;
         let mut db = self.importer.connect().await?;
         let first = job.first_date(jobs::first_watched_at(&mut db, &job.name).await?);
         let now = Timestamp::now();
@@ -226,7 +244,9 @@ impl Watched {
         // A source with no date of its own has only today's files, whatever date the scope gives them.
         let first = if source.path.grain().is_some() { DropDate::containing(first.start, grain) } else { current };
         let mut dates: BTreeSet<_> = prompted.into_iter().filter(|date| (first..=current).contains(date)).collect();
+        memory.unlistable.retain(|date, _| date.is_some_and(|date| date >= first));
         if is_round {
+            dates.extend(memory.unlistable.keys().flatten());
             let known: BTreeMap<_, _> =
                 drops::dates_since(&mut db, jobs::id(&job.name), &first.to_string()).await?.into_iter().collect();
             let finished: Vec<_> =
@@ -256,16 +276,20 @@ impl Watched {
         if memory.error.is_some() {
             memory.wake_by(Timestamp::now() + SignedDuration::from_secs(1 << memory.errors_in_a_row.min(8)));
         }
-        let was_failing = memory.told_error.as_ref().map(Option::is_some);
-        if was_failing != Some(memory.error.is_some()) {
-            if let Some(error) = &memory.error {
+        let (trouble, error) = memory.trouble();
+        let is_news = memory.told.as_ref() != Some(&trouble);
+        if !is_news && job.notify.is_none() {
+            return;
+        }
+        let _turn = self.turns.wait(1).await;
+        if is_news {
+            if let Some(error) = &error {
                 tracing::error!(job = job.name, "{error}");
                 notify::tell_of_outage(job, error).await;
             }
-            let record =
-                async { jobs::set_error(&mut self.importer.connect().await?, &job.name, memory.error.clone()).await };
-            if record.await.is_ok() || memory.error.is_some() {
-                memory.told_error = Some(memory.error.clone());
+            let record = async { jobs::set_error(&mut self.importer.connect().await?, &job.name, error).await };
+            if record.await.is_ok() || trouble != Trouble::None {
+                memory.told = Some(trouble);
             }
         }
         if !notify::tell_of_changes(&self.importer).await {

@@ -4,6 +4,7 @@ pub mod events;
 mod job;
 pub mod notify;
 mod sqs;
+mod turns;
 
 pub use job::Watched;
 
@@ -15,11 +16,9 @@ use crate::ledger::jobs;
 use crate::report::HEARTBEAT;
 use jiff::Timestamp;
 use std::{sync::Arc, time::Duration};
-use tokio::{sync::Semaphore, task::JoinSet};
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
-
-/// How many jobs start a look at once, so that a hundred idle ones need few connections.
-const LOOKS_AT_ONCE: usize = 4;
+use turns::Turns;
 
 pub struct Watcher {
     pub jobs: Vec<Arc<Watched>>,
@@ -28,8 +27,15 @@ pub struct Watcher {
 }
 
 impl Watcher {
-    pub fn new(jobs: Vec<Job>, database: Database, command: impl Fn(&Job) -> String, stop: CancellationToken) -> Self {
-        let turns = Arc::new(Semaphore::new(LOOKS_AT_ONCE));
+    /// `parallel` is the most parts that all the jobs together load at once.
+    pub fn new(
+        mut jobs: Vec<Job>,
+        parallel: Option<usize>,
+        database: Database,
+        command: impl Fn(&Job) -> String,
+        stop: CancellationToken,
+    ) -> Self {
+        let turns = Arc::new(Turns::among(&mut jobs, parallel));
         let watch = |job: Job| {
             let command = command(&job);
             Arc::new(Watched::new(Importer::new(job, &database, command, stop.clone()), turns.clone()))

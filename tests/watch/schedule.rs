@@ -5,7 +5,58 @@ use crate::support::{front::read_head, relay::Relay};
 use std::io::{BufReader, Read, Write};
 use std::sync::{Arc, Mutex};
 
-on_every_database!(local: it_catches_up_in_order_and_leaves_a_step_back_alone);
+on_every_database!(local: it_catches_up_in_order_and_leaves_a_step_back_alone, a_broken_manifest_fails_only_its_own_date);
+on_every_database!(bucket: jobs_and_requests_share_one_limit, a_stalled_job_leaves_room_for_the_others);
+
+fn a_broken_manifest_fails_only_its_own_date(w: &World) {
+    let manifest = format!("t/{}/manifest.json", days_ago(3));
+    w.put(&format!("t/{}/a.csv", days_ago(3)), "id,name\n3,late\n");
+    w.put(&manifest, "{ broken");
+    [2, 1].iter().for_each(|back| w.deliver(&format!("t/{}", days_ago(*back)), &[&format!("id,name\n{back},a\n")]));
+    let settings = format!("start = {}\nschedule = '200ms'\nlookback = 1", days_ago(3));
+    let watcher = Watcher::start(w, &job(w, "t", "append", &settings));
+    eventually("the later dates load", || w.count("t") == 2);
+    eventually("the failure shows", || code(watcher.get("/api/status?check")) == 503);
+    w.run(&["status", "--check"]).exits(1).says(&[&format!("{}: manifest.json", days_ago(3)), "not JSON"]);
+
+    w.put(&manifest, r#"["a.csv"]"#);
+    eventually("the mended date loads", || w.count("t") == 3);
+    eventually("the failure is gone", || code(watcher.get("/api/status?check")) == 200);
+}
+
+fn jobs_and_requests_share_one_limit(w: &World) {
+    let names = ["a", "b", "c", "d", "e", "f"];
+    let config = names.iter().fold("[watch]\nparallel = 2\n".to_string(), |config, name| {
+        w.deliver(&format!("{name}/{}", days_ago(0)), &["id,name\n1,a\n", "id,name\n2,b\n"]);
+        w.deliver(&format!("{name}/2020-01-01"), &["id,name\n3,c\n"]);
+        config + &job(w, name, "append", "parallel = 8")
+    });
+    w.front().fail("/part-", Fault::Stall(1), usize::MAX);
+    let watcher = Watcher::start(w, &config);
+    let jobs_downloading = || {
+        let downloads = w.front().requests("/part-");
+        downloads.iter().filter_map(|head| head.split('/').nth(2)).collect::<std::collections::HashSet<_>>().len()
+    };
+    eventually("two jobs are loading", || jobs_downloading() >= 2);
+    for name in names {
+        assert_eq!(code(watcher.post(&format!("/api/jobs/{name}/drops/2020-01-01?wait=0"))), 202);
+    }
+    assert_eq!(code(watcher.post("/api/jobs/f/drops/2020-01-01?wait=1")), 202);
+    assert_eq!((code(watcher.get("/api/status")), jobs_downloading()), (200, 2));
+    w.front().heal();
+    eventually("every job has had its turns", || names.iter().all(|name| w.count(name) == 3));
+}
+
+fn a_stalled_job_leaves_room_for_the_others(w: &World) {
+    w.deliver(&format!("slow/{}", days_ago(0)), &["id,name\n1,a\n"]);
+    w.front().fail(&format!("/slow/{}/part-", days_ago(0)), Fault::Stall(1), usize::MAX);
+    let jobs = job(w, "slow", "append", "parallel = 8\ntimeout = '10m'") + &job(w, "t", "append", "schedule = '200ms'");
+    let _watcher = Watcher::start(w, &format!("[watch]\nparallel = 2\n{jobs}"));
+    eventually("one job is stalled", || !w.front().requests("/part-").is_empty());
+    w.deliver(&format!("t/{}", days_ago(0)), &["id,name\n1,a\n"]);
+    eventually("the other loads", || w.count("t") == 1);
+    assert_eq!(w.count("slow"), 0);
+}
 
 fn it_catches_up_in_order_and_leaves_a_step_back_alone(w: &World) {
     [5, 3, 2]
