@@ -57,6 +57,16 @@ pub trait Publishing {
     fn rebuild(&self, _table: &str) -> Option<Rebuild> {
         None
     }
+
+    /// Lists the columns that take their default from a sequence, each with its sequence.
+    fn sequences(&self, _table: &TableName) -> Option<String> {
+        None
+    }
+
+    /// Moves such a sequence past the column's values, and never back.
+    fn advance_sequence(&self, _table: &str, _column: &str, _sequence: &str) -> Option<String> {
+        None
+    }
 }
 
 pub struct Rebuild {

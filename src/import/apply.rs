@@ -75,6 +75,9 @@ impl Run<'_> {
             Present::Rows(live) => self.write_difference(db, facts, &publication, incoming, *live).await?,
             Present::Count(rows) => publication.rebuild(db, &mut incoming, rows).await?,
         };
+        if written.added > 0 {
+            table::advance_sequences(db, table, &publication.columns).await?;
+        }
         let Counts { read, loaded, rejected, filtered, .. } = staged.counts;
         staged.counts =
             Counts { read, loaded, rejected, filtered, duplicate: duplicates + written.duplicate, ..written };

@@ -14,6 +14,7 @@ mod rebuild;
 mod remove;
 mod scratch;
 pub mod select;
+mod sequences;
 mod spool;
 mod transfer;
 
@@ -22,6 +23,7 @@ pub use incoming::{Conformer, Incoming};
 pub use keyed::Newer;
 pub use live::Live;
 pub use publication::{ChangeLog, Difference, Publication};
+pub use sequences::advance_sequences;
 pub use spool::{Disk, Extent, Spool};
 
 use crate::db::{Connection, Dialect, Table, TableName};

@@ -65,4 +65,23 @@ impl Publishing for MySql {
         let assignments: Vec<_> = columns.iter().map(|column| format!("t.{column} = n.{column}")).collect();
         format!("UPDATE {table} AS t JOIN {source} AS n ON {condition} SET {}", assignments.join(", "))
     }
+
+    /// AUTO_INCREMENT keeps ahead by itself. MariaDB also has sequences.
+    fn sequences(&self, table: &TableName) -> Option<String> {
+        Some(format!(
+            "SELECT column_name, SUBSTRING(column_default, 9, CHAR_LENGTH(column_default) - 9) FROM information_schema.columns
+             WHERE table_schema = {} AND table_name = {} AND column_default LIKE 'nextval(`%`)'",
+            catalog::schema_of(table),
+            self.text(&table.name)
+        ))
+    }
+
+    /// SETVAL takes only a literal, and ignores one that the sequence has passed.
+    fn advance_sequence(&self, table: &str, column: &str, sequence: &str) -> Option<String> {
+        Some(format!(
+            "SET @bucketload = (SELECT FLOOR(MAX({column})) FROM {table} WHERE {column} <= (SELECT maximum_value FROM {sequence}));
+             EXECUTE IMMEDIATE COALESCE(CONCAT({}, @bucketload, ')'), 'DO 0')",
+            self.text(&format!("DO SETVAL({sequence}, "))
+        ))
+    }
 }

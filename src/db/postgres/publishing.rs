@@ -4,6 +4,12 @@ use super::Postgres;
 use crate::db::{Dialect, Publishing, Rebuild, TableName};
 use crate::model::Column;
 
+/// The first half of the key of the advisory lock under which loaders move a sequence one at a time.
+const SEQUENCE_LOCKS: i32 = 1_651_860_331;
+/// How many ids are drawn from a sequence one by one: where `setval` is allowed, and where it is not.
+const FEW_DRAWN_IDS: u32 = 10_000;
+const MOST_DRAWN_IDS: u32 = 50_000_000;
+
 impl Publishing for Postgres {
     fn create_temporary(&self, name: &str, definitions: &str, _indexed: &[Column]) -> String {
         format!("CREATE TEMPORARY TABLE {name} ({definitions}) ON COMMIT DROP")
@@ -70,5 +76,61 @@ impl Publishing for Postgres {
              AND NOT EXISTS (SELECT FROM pg_depend WHERE refobjid IN (indexrelid, k.oid) AND deptype = 'n')"
         );
         Some(Rebuild { empty, indexes })
+    }
+
+    fn sequences(&self, table: &TableName) -> Option<String> {
+        let table = self.text(&(self as &dyn Dialect).table(table));
+        Some(format!(
+            "SELECT attname, objid FROM pg_attribute
+             JOIN pg_depend ON classid = 'pg_class'::regclass AND refclassid = classid AND refobjid = attrelid AND refobjsubid = attnum
+             WHERE attrelid = to_regclass({table}) AND attidentity <> '' AND deptype = 'i'
+             UNION ALL SELECT attname, seqrelid FROM pg_attribute JOIN pg_attrdef d ON adrelid = attrelid AND adnum = attnum
+             JOIN pg_depend ON classid = 'pg_attrdef'::regclass AND objid = d.oid JOIN pg_sequence ON seqrelid = refobjid
+             WHERE attrelid = to_regclass({table}) AND pg_get_expr(adbin, adrelid) LIKE 'nextval(%::regclass)' ORDER BY 2"
+        ))
+    }
+
+    /// `setval` could take back ids that others draw at that moment, so a short way is gone by `nextval`. A user who may
+    /// not even read the sequence is stopped only if this transaction wrote the column's furthest value.
+    fn advance_sequence(&self, table: &str, column: &str, sequence: &str) -> Option<String> {
+        let program = format!(
+            "#variable_conflict use_variable
+             DECLARE sequence regclass := {sequence}; s pg_sequence; furthest numeric; xid_age int; upcoming numeric; steps numeric;
+             BEGIN
+                 SELECT * INTO s FROM pg_sequence WHERE seqrelid = sequence;
+                 IF s.seqincrement > 0 THEN
+                     SELECT t.{column}, age(t.xmin) INTO furthest, xid_age FROM {table} AS t
+                     WHERE t.{column} BETWEEN s.seqmin AND s.seqmax ORDER BY t.{column} DESC LIMIT 1;
+                 ELSE
+                     SELECT t.{column}, age(t.xmin) INTO furthest, xid_age FROM {table} AS t
+                     WHERE t.{column} BETWEEN s.seqmin AND s.seqmax ORDER BY t.{column} LIMIT 1;
+                 END IF;
+                 IF furthest IS NULL THEN RETURN; END IF;
+                 PERFORM pg_advisory_xact_lock({SEQUENCE_LOCKS}, sequence::oid::int);
+
+                 IF has_sequence_privilege(sequence, 'SELECT') THEN
+                     EXECUTE format('SELECT last_value::numeric + is_called::int * $1 FROM %s', sequence) INTO upcoming USING s.seqincrement;
+                 ELSIF has_sequence_privilege(sequence, 'USAGE, UPDATE') THEN
+                     IF has_sequence_privilege(sequence, 'USAGE') THEN upcoming := pg_sequence_last_value(sequence); END IF;
+                     upcoming := coalesce(upcoming, nextval(sequence)) + s.seqincrement;
+                 ELSIF xid_age NOT BETWEEN -{MOST_DRAWN_IDS} AND 0 THEN RETURN;
+                 ELSIF txid_status(txid_current() - xid_age) = 'in progress' THEN upcoming := s.seqstart;
+                 ELSE RETURN;
+                 END IF;
+
+                 steps := floor((furthest - upcoming) / s.seqincrement) + 1;
+                 IF steps <= 0 THEN RETURN;
+                 ELSIF steps > {FEW_DRAWN_IDS} AND has_sequence_privilege(sequence, 'UPDATE') THEN
+                     PERFORM setval(sequence, (upcoming + (steps - 1) * s.seqincrement)::bigint);
+                 ELSIF steps <= {MOST_DRAWN_IDS} AND has_sequence_privilege(sequence, 'USAGE, UPDATE') THEN
+                     WHILE (furthest - nextval(sequence)) / s.seqincrement >= 1 LOOP END LOOP;
+                 ELSE
+                     RAISE insufficient_privilege USING MESSAGE = format(
+                         'ids up to %s would collide with those that the sequence gives out next, and moving it needs: GRANT USAGE, UPDATE ON SEQUENCE %s TO %I',
+                         furthest, sequence, current_user);
+                 END IF;
+             END"
+        );
+        Some(format!("DO {}", self.text(&program)))
     }
 }
