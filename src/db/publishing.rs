@@ -2,6 +2,7 @@
 
 use super::TableName;
 use crate::model::Column;
+use std::time::Duration;
 
 pub trait Publishing {
     /// Creates a table for the length of this transaction, to be joined by `indexed`.
@@ -66,6 +67,21 @@ pub trait Publishing {
     /// Moves such a sequence past the column's values, and never back.
     fn advance_sequence(&self, _table: &str, _column: &str, _sequence: &str) -> Option<String> {
         None
+    }
+
+    /// Makes statements wait no longer than this for a lock, and gives the server's id for the session.
+    fn limit_lock_waits(&self, _limit: Duration) -> Option<String> {
+        None
+    }
+
+    /// Undoes that, where it would outlast the transaction.
+    fn unlimit_lock_waits(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Queries that describe who holds the lock that a session waits for. The first that the server accepts counts.
+    fn blockers(&self, _session: u64) -> Vec<String> {
+        Vec::new()
     }
 }
 

@@ -11,7 +11,7 @@ use crate::ledger::staging::{self, Chunk, Content};
 use crate::model::text::listed;
 use crate::model::{Column, Counts, Mode};
 use crate::table::select::Select;
-use crate::table::{self, ChangeLog, Difference, Incoming, Live, Newer, Publication};
+use crate::table::{self, ChangeLog, Difference, Incoming, Live, LockWaits, Newer, Publication};
 use jiff::Timestamp;
 
 /// An upsert reads the whole table unless that has more than this many rows for each of the drop's.
@@ -36,6 +36,19 @@ impl Present {
 impl Run<'_> {
     /// Writes the drop into the table and completes its counts, unless it is held.
     pub(super) async fn write_table(
+        &mut self,
+        db: &mut Connection,
+        listing: &Listing,
+        facts: &Facts,
+        table: &Table,
+        staged: &mut Staged,
+    ) -> Result<Option<Ending>> {
+        let lock_waits = LockWaits::limit(db, self.importer.job.timeout).await?;
+        let held = lock_waits.watch(Box::pin(self.compare_and_write(db, listing, facts, table, staged))).await?;
+        lock_waits.lift(db).await.map(|()| held)
+    }
+
+    async fn compare_and_write(
         &mut self,
         db: &mut Connection,
         listing: &Listing,

@@ -4,6 +4,7 @@ use crate::support::*;
 
 on_every_database!(local:
     the_applications_next_id_comes_after_those_loaded,
+    an_earlier_snapshot_keeps_seeing_the_old_rows,
 );
 
 fn the_applications_next_id_comes_after_those_loaded(w: &World) {
@@ -43,4 +44,50 @@ fn a_sequence_is_moved_with_what_rights_there_are_or_the_grant_is_named() {
     w.sql("GRANT USAGE ON SEQUENCE t_id_seq TO importer; ALTER SEQUENCE t_id_seq INCREMENT 2");
     w.import("upsert", DAY_2, &[]).publishes(&[("added", 1)]);
     assert_eq!(w.rows("SELECT nextval('t_id_seq')"), ["20001"]);
+}
+
+#[test]
+#[ignore = "needs servers"]
+fn a_publish_that_meets_an_idle_transaction_lets_go_names_it_and_tries_again() {
+    for engine in [Engine::Postgres, Engine::MySql, Engine::MariaDb] {
+        let w = &World::local(engine);
+        w.sql(
+            "CREATE TABLE t (id int PRIMARY KEY, name text, mine int); INSERT INTO t VALUES (1, 'a', 0), (2, 'b', 0)",
+        );
+        let mut idle = w.connect();
+        block_on(idle.execute("BEGIN; UPDATE t SET mine = 1 WHERE id = 2")).unwrap();
+        let id = block_on(idle.number(w.pick("SELECT pg_backend_pid()", "SELECT CONNECTION_ID()", ""))).unwrap();
+        w.deliver(DAY_1, &["id,name\n1,A\n2,B\n"]);
+        let start =
+            |url: &str| Running::start(w.importing("upsert", DAY_1, &["--timeout", "4s"]).env("DATABASE_URL", url));
+
+        let mut running = start(&w.url);
+        let named = if engine.is_mysql() { "another transaction".into() } else { format!("process {id} ") };
+        eventually("it gives up", || running.log().contains(&format!("the lock is held by {named}")));
+        if engine.is_mysql() {
+            drop(running);
+            running = start(&w.admin_url);
+            eventually("it gives up", || running.log().contains(&format!("the lock is held by connection {id} ")));
+        }
+        w.sql("UPDATE t SET mine = 2 WHERE id = 1");
+        block_on(idle.execute("COMMIT")).unwrap();
+        running.finish().publishes(&[("updated", 2)]);
+        assert_eq!(w.rows("SELECT * FROM t"), ["1|A|2", "2|B|1"]);
+    }
+}
+
+fn an_earlier_snapshot_keeps_seeing_the_old_rows(w: &World) {
+    w.sql("CREATE TABLE other (id int)");
+    w.load("replace", DAY_1, &[&numbered(0..3000, "old")], &[]).is("published");
+    let mut reader = w.connect();
+    let begin = w.pick(
+        "BEGIN ISOLATION LEVEL REPEATABLE READ",
+        "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION",
+        "BEGIN",
+    );
+    // It takes its snapshot without touching the table.
+    block_on(reader.execute(&format!("{begin}; SELECT * FROM other"))).unwrap();
+    w.load("replace", DAY_2, &[&numbered(0..4000, "new")], &[]).publishes(&[("added", 4000), ("removed", 3000)]);
+    assert_eq!(block_on(reader.number("SELECT count(*) FROM t WHERE name = 'old'")).unwrap(), 3000);
+    block_on(reader.execute("COMMIT")).unwrap();
 }

@@ -3,6 +3,7 @@
 use super::{MySql, catalog};
 use crate::db::{Dialect, Publishing, TableName};
 use crate::model::{Column, ColumnType};
+use std::time::Duration;
 
 /// An index has at most 16 columns and 3,072 bytes.
 const MOST_INDEXED_COLUMNS: usize = 16;
@@ -83,5 +84,35 @@ impl Publishing for MySql {
              EXECUTE IMMEDIATE COALESCE(CONCAT({}, @bucketload, ')'), 'DO 0')",
             self.text(&format!("DO SETVAL({sequence}, "))
         ))
+    }
+
+    fn limit_lock_waits(&self, limit: Duration) -> Option<String> {
+        let seconds = limit.as_secs().max(1);
+        Some(format!(
+            "SET innodb_lock_wait_timeout = CAST(LEAST(@@innodb_lock_wait_timeout, {seconds}) AS UNSIGNED),
+                 lock_wait_timeout = CAST(LEAST(@@lock_wait_timeout, {seconds}) AS UNSIGNED);
+             SELECT CONNECTION_ID()"
+        ))
+    }
+
+    fn unlimit_lock_waits(&self) -> Option<&'static str> {
+        Some("SET innodb_lock_wait_timeout = DEFAULT, lock_wait_timeout = DEFAULT")
+    }
+
+    /// MariaDB's, then MySQL's. Both need the PROCESS privilege.
+    fn blockers(&self, session: u64) -> Vec<String> {
+        let query = |(waits, id)| {
+            format!(
+                "SELECT CONCAT('connection ', b.trx_mysql_thread_id, ' (in a transaction since ', b.trx_started, ')') FROM {waits} AS w
+                 JOIN information_schema.innodb_trx AS r ON r.trx_id = w.requesting_{id}
+                 JOIN information_schema.innodb_trx AS b ON b.trx_id = w.blocking_{id} WHERE r.trx_mysql_thread_id = {session}"
+            )
+        };
+        [
+            ("information_schema.innodb_lock_waits", "trx_id"),
+            ("performance_schema.data_lock_waits", "engine_transaction_id"),
+        ]
+        .map(query)
+        .into()
     }
 }

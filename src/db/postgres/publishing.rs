@@ -3,6 +3,7 @@
 use super::Postgres;
 use crate::db::{Dialect, Publishing, Rebuild, TableName};
 use crate::model::Column;
+use std::time::Duration;
 
 /// The first half of the key of the advisory lock under which loaders move a sequence one at a time.
 const SEQUENCE_LOCKS: i32 = 1_651_860_331;
@@ -132,5 +133,21 @@ impl Publishing for Postgres {
              END"
         );
         Some(format!("DO {}", self.text(&program)))
+    }
+
+    fn limit_lock_waits(&self, limit: Duration) -> Option<String> {
+        Some(format!(
+            "SELECT pg_backend_pid(), set_config('lock_timeout',
+                 least(nullif(extract(epoch FROM current_setting('lock_timeout')::interval), 0) * 1000, {})::int::text, true)",
+            limit.as_millis().clamp(1, i32::MAX as u128)
+        ))
+    }
+
+    /// The blocker's statement is left out, because it may hold secrets.
+    fn blockers(&self, session: u64) -> Vec<String> {
+        vec![format!(
+            "SELECT format('process %s (%s)', pid, concat_ws(', ', 'user ' || usename, nullif(application_name, ''), state))
+             FROM pg_stat_activity WHERE pid = ANY (pg_blocking_pids({session}))"
+        )]
     }
 }

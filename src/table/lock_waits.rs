@@ -1,0 +1,70 @@
+//! A publish that waits for a row keeps other writers waiting for the rows that it has already changed.
+//! So it waits only so long, and then says who was in its way.
+
+use crate::db::{Connection, Database};
+use crate::error::{Kind, Result};
+use std::time::Duration;
+
+const LONGEST_BETWEEN_LOOKS: Duration = Duration::from_secs(5);
+
+pub struct LockWaits {
+    database: Database,
+    /// Empty where nobody else can hold a lock.
+    blocker_queries: Vec<String>,
+    limit: Duration,
+}
+
+impl LockWaits {
+    /// Makes the connection's statements give up on a lock well within `timeout`, until `lift`.
+    pub async fn limit(db: &mut Connection, timeout: Duration) -> Result<Self> {
+        let (limit, mut blocker_queries) = (timeout / 2, Vec::new());
+        if let Some(statement) = db.dialect().limit_lock_waits(limit) {
+            let session = db.number(&statement).await?;
+            blocker_queries = db.dialect().blockers(session);
+        }
+        Ok(LockWaits { database: db.database().clone(), blocker_queries, limit })
+    }
+
+    pub async fn lift(self, db: &mut Connection) -> Result<()> {
+        db.execute_any(db.dialect().unlimit_lock_waits()).await
+    }
+
+    /// Runs work on that connection. A server names a blocker only during the wait, so it is asked meanwhile.
+    pub async fn watch<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let mut blocker = None;
+        let outcome = tokio::select! {
+            biased;
+            outcome = work => outcome,
+            never = self.look_out(&mut blocker) => match never {},
+        };
+        outcome.map_err(|mut error| {
+            if error.kind == Kind::Passing && (blocker.is_some() || error.message.contains("Lock wait timeout")) {
+                let blocker = blocker.as_deref().unwrap_or("another transaction, which this user may not see");
+                error.message = format!("{}: the lock is held by {blocker}", error.message);
+                return error.remedy("End that transaction, then run the import again.");
+            }
+            error
+        })
+    }
+
+    async fn look_out(&self, blocker: &mut Option<String>) -> std::convert::Infallible {
+        loop {
+            tokio::time::sleep((self.limit / 4).min(LONGEST_BETWEEN_LOOKS)).await;
+            let found = self.find_blocker().await;
+            if let Some(found) = found.as_ref().filter(|_| blocker.is_none()) {
+                tracing::info!("waiting for a lock that is held by {found}");
+            }
+            *blocker = found;
+        }
+    }
+
+    /// None also where there is no connection to spare, or the user may not look.
+    async fn find_blocker(&self) -> Option<String> {
+        for query in &self.blocker_queries {
+            if let Ok(records) = self.database.connect().await.ok()?.query(query).await {
+                return records.into_iter().flatten().flatten().next();
+            }
+        }
+        None
+    }
+}
