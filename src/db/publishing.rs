@@ -13,6 +13,9 @@ pub trait Publishing {
         None
     }
 
+    /// What to sort by, to bring together the values of a column that the database takes for equal, and no others.
+    fn sort_key(&self, column: &Column) -> String;
+
     /// Keeps the locators that a scan returns valid until the transaction ends.
     fn pin_locators(&self) -> Option<&'static str> {
         None

@@ -7,6 +7,7 @@ use super::staged::Staged;
 use crate::bucket::Listing;
 use crate::db::{Connection, Table};
 use crate::error::Result;
+use crate::ledger::parts;
 use crate::ledger::staging::{self, Chunk, Content};
 use crate::model::text::listed;
 use crate::model::{Column, Counts, Mode};
@@ -70,11 +71,19 @@ impl Run<'_> {
         };
         let present = self.read_table(db, &publication, staged.counts.loaded).await?;
         let mut incoming = db.while_alive(reading).await??;
+        let rejected_in_files = staged.counts.rejected;
         if let Some(select) = select {
             incoming = self.run_select(db, facts, &publication, staged, select, incoming).await?;
         }
         let mut incoming = incoming.respelled(db, &publication).await?;
-        incoming.remove_duplicates(db, &publication).await?;
+        let collisions = incoming.remove_duplicates(db, &publication).await?;
+        let rejected_in_select = staged.counts.rejected - rejected_in_files;
+        staged.counts.rejected += collisions.count;
+        staged.counts.loaded = staged.counts.loaded.saturating_sub(collisions.count);
+        if let Some(first) = collisions.rejects.first() {
+            staged.check_rejects(self.importer.job.max_rejects, &first.to_string())?;
+        }
+        parts::save_rejects(db, facts.drop.id, rejected_in_select, &collisions.rejects).await?;
         let present = match present {
             Some(present) => present,
             None => Present::Rows(Live::read_matching(db, &publication, &mut incoming).await?.into()),
@@ -83,7 +92,7 @@ impl Run<'_> {
             return Ok(Some(held));
         }
 
-        let duplicates = incoming.duplicate_count();
+        let duplicates = incoming.duplicate_count() - collisions.count;
         let written = match present {
             Present::Rows(live) => self.write_difference(db, facts, &publication, incoming, *live).await?,
             Present::Count(rows) => publication.rebuild(db, &mut incoming, rows).await?,

@@ -2,7 +2,7 @@
 
 use super::hashes::{self, Hashes, Marks};
 use super::scratch::{self, SEQUENCE};
-use super::transfer::{Place, as_it_is};
+use super::transfer::as_it_is;
 use super::{Disk, Extent, Publication, Spool};
 use crate::config::Format;
 use crate::db::Connection;
@@ -131,39 +131,10 @@ impl Incoming {
         Ok(respelled)
     }
 
-    /// Of rows with one key, leaves the latest. Hashes find the suspects, and the database's equality decides.
-    pub async fn remove_duplicates(&mut self, db: &mut Connection, publication: &Publication) -> Result<()> {
-        let suspects = if self.has_doubtful_keys { None } else { Some(self.key_hashes.repeated()?) };
-        self.key_hashes = Hashes::default();
-        if suspects.as_ref().is_some_and(|suspects| suspects.count() == 0) {
-            return Ok(());
-        }
-        let places: Vec<_> = publication.key.iter().copied().chain(publication.latest_by).collect();
-        let ranked =
-            places.iter().zip(0..).map(|(place, index)| publication.columns[*place].renamed(format!("c{index}")));
-        let columns: Vec<_> = [Column::new("ordinal", ColumnType::BIGINT)].into_iter().chain(ranked).collect();
-        let shape = |place: Place, row: &[u8], out: &mut Vec<u8>| {
-            Value::Int(place.ordinal as i64).encode(out);
-            project(row, places.iter().copied(), out);
-        };
-        scratch::fill(db, "bucketload_ranked", (&columns, &[]), &mut self.rows, suspects.as_ref(), &shape).await?;
-
-        let key = db.dialect().list("", &columns[1..=publication.key.len()]);
-        let latest = publication
-            .latest_by
-            .map(|_| format!("c{0} IS NULL, c{0} DESC,", publication.key.len()))
-            .unwrap_or_default();
-        let losers = format!(
-            "SELECT ordinal FROM (SELECT ordinal, ROW_NUMBER() OVER (PARTITION BY {key} ORDER BY {latest} {SEQUENCE} DESC) AS place
-             FROM bucketload_ranked) AS r WHERE place > 1"
-        );
-        let mut lose = |row: &[u8]| {
-            if let Some(Value::Int(ordinal)) = Values(row).next() {
-                self.duplicates.insert(ordinal as u64);
-            }
-            Ok(())
-        };
-        db.scan(&losers, &[ColumnType::BIGINT], &mut lose).await
+    /// The rows that may share their key with another. None where any may.
+    pub(super) fn take_suspects(&mut self) -> Result<Option<Marks>> {
+        let mut key_hashes = std::mem::take(&mut self.key_hashes);
+        (!self.has_doubtful_keys).then(|| key_hashes.repeated()).transpose()
     }
 }
 

@@ -5,6 +5,7 @@
 
 pub mod ddl;
 mod drift;
+mod duplicates;
 mod hashes;
 mod incoming;
 mod keyed;

@@ -1,6 +1,7 @@
 //! The temporary tables that publishing joins.
 
-use super::transfer::{Place, Shape, Transfer};
+use super::spool::Place;
+use super::transfer::{Shape, Transfer};
 use super::{Spool, hashes::Marks};
 use crate::db::Connection;
 use crate::error::Result;

@@ -1,5 +1,6 @@
 //! Rows on the temporary disk, so that memory does not grow with a drop.
 
+use super::hashes::Marks;
 use crate::error::{Error, Result};
 use crate::model::Batch;
 use std::io::{Read, Seek, SeekFrom, Write};
@@ -60,8 +61,15 @@ pub struct Spool {
 pub struct Entry {
     rank: (u64, u64),
     pub extent: Extent,
-    pub first_ordinal: u64,
+    first: Place,
     pub rows: u64,
+}
+
+/// Where a spooled row stands: in the order of arrival, and in the order of parts and rows.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub ordinal: u64,
+    pub sequence: u64,
 }
 
 impl Spool {
@@ -79,7 +87,7 @@ impl Spool {
 
     /// Takes a packed batch that already lies on the disk.
     pub fn adopt(&mut self, rank: (u64, u64), extent: Extent, rows: usize) {
-        self.entries.push(Entry { rank, extent, first_ordinal: self.rows, rows: rows as u64 });
+        self.entries.push(Entry { rank, extent, first: Place { ordinal: self.rows, sequence: 0 }, rows: rows as u64 });
         self.rows += rows as u64;
     }
 
@@ -106,7 +114,41 @@ impl Spool {
     pub fn entries(&mut self) -> Result<Vec<Entry>> {
         self.flush()?;
         self.entries.sort_by_key(|entry| entry.rank);
+        let mut sequence = 0;
+        for entry in &mut self.entries {
+            entry.first.sequence = sequence;
+            sequence += entry.rows;
+        }
         Ok(self.entries.clone())
+    }
+
+    /// Hands over the rows in `only`, or all, in the order of their ranks.
+    pub(super) fn each(
+        &mut self,
+        only: Option<&Marks>,
+        mut take: impl FnMut(Place, &[u8]) -> Result<()>,
+    ) -> Result<()> {
+        self.entries()?.into_iter().try_for_each(|entry| self.each_of(entry, only, &mut take))
+    }
+
+    /// The same for one batch, which is not read if none of its rows is wanted.
+    #[inline]
+    pub(super) fn each_of(
+        &mut self,
+        entry: Entry,
+        only: Option<&Marks>,
+        mut take: impl FnMut(Place, &[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let is_wanted = |index: &u64| only.is_none_or(|only| only.contains(entry.first.ordinal + index));
+        let mut wanted = (0..entry.rows).filter(is_wanted).peekable();
+        if wanted.peek().is_none() {
+            return Ok(());
+        }
+        let batch = self.read(entry.extent)?;
+        wanted.try_for_each(|index| {
+            let place = Place { ordinal: entry.first.ordinal + index, sequence: entry.first.sequence + index };
+            take(place, batch.row(index as usize))
+        })
     }
 
     pub fn read(&mut self, extent: Extent) -> Result<Batch> {

@@ -1,17 +1,10 @@
 //! Bulk writes from a spool.
 
 use super::hashes::Marks;
-use super::spool::{Entry, Spool};
+use super::spool::{Entry, Place, Spool};
 use crate::db::{Connection, Dialect, Encoded};
 use crate::error::Result;
 use crate::model::{Batch, Column};
-
-/// Where a spooled row stands: in the order of arrival, and in the order of parts and rows.
-#[derive(Clone, Copy)]
-pub struct Place {
-    pub ordinal: u64,
-    pub sequence: u64,
-}
 
 pub type Shape<'a> = dyn Fn(Place, &[u8], &mut Vec<u8>) + Sync + 'a;
 
@@ -26,7 +19,6 @@ pub struct Transfer<'a> {
     shape: &'a Shape<'a>,
     entries: std::vec::IntoIter<Entry>,
     ready: Vec<Encoded>,
-    sequence: u64,
     rows: u64,
 }
 
@@ -39,7 +31,7 @@ impl<'a> Transfer<'a> {
         shape: &'a Shape<'a>,
     ) -> Result<Self> {
         let (dialect, entries) = (db.dialect(), spool.entries()?.into_iter());
-        Ok(Transfer { dialect, columns, spool, only, shape, entries, ready: Vec::new(), sequence: 0, rows: 0 })
+        Ok(Transfer { dialect, columns, spool, only, shape, entries, ready: Vec::new(), rows: 0 })
     }
 
     /// To pick a few rows out of many takes longer than to write them, so it is best done while the database is busy.
@@ -65,17 +57,11 @@ impl<'a> Transfer<'a> {
         while out.bytes.len() < Batch::FULL / 2
             && let Some(entry) = self.entries.next()
         {
-            let is_wanted = |index: &u64| self.only.is_none_or(|only| only.contains(entry.first_ordinal + index));
-            let mut wanted = (0..entry.rows).filter(is_wanted).peekable();
-            if wanted.peek().is_some() {
-                let batch = self.spool.read(entry.extent)?;
-                for index in wanted {
-                    let place = Place { ordinal: entry.first_ordinal + index, sequence: self.sequence + index };
-                    (self.shape)(place, batch.row(index as usize), &mut out.bytes);
-                    out.end_row();
-                }
-            }
-            self.sequence += entry.rows;
+            self.spool.each_of(entry, self.only, |place, row| {
+                (self.shape)(place, row, &mut out.bytes);
+                out.end_row();
+                Ok(())
+            })?;
         }
         self.rows += out.len() as u64;
         Ok((!out.is_empty()).then(|| self.dialect.encode(self.columns, &out)))

@@ -5,6 +5,9 @@ use crate::support::*;
 on_every_database!(local:
     the_applications_next_id_comes_after_those_loaded,
     an_earlier_snapshot_keeps_seeing_the_old_rows,
+    long_keys_that_begin_alike_stay_apart,
+    keys_use_the_databases_equality,
+    keys_that_only_the_database_confuses_are_rejects,
 );
 
 fn the_applications_next_id_comes_after_those_loaded(w: &World) {
@@ -90,4 +93,66 @@ fn an_earlier_snapshot_keeps_seeing_the_old_rows(w: &World) {
     w.load("replace", DAY_2, &[&numbered(0..4000, "new")], &[]).publishes(&[("added", 4000), ("removed", 3000)]);
     assert_eq!(block_on(reader.number("SELECT count(*) FROM t WHERE name = 'old'")).unwrap(), 3000);
     block_on(reader.execute("COMMIT")).unwrap();
+}
+
+fn long_keys_that_begin_alike_stay_apart(w: &World) {
+    w.sql(&format!("CREATE TABLE t (id {}, name text)", w.pick("text", "text COLLATE utf8mb4_unicode_ci", "text")));
+    let start = "x".repeat(1100);
+    let rows = |name: &str| (0..100).map(|id| format!("{start}{id},{name}\n")).collect::<String>();
+    w.load("replace", DAY_1, &[&format!("id,name\n{}", rows("a"))], &["--key", "id"]).publishes(&[("added", 100)]);
+    w.load("replace", DAY_2, &[&format!("id,name\n{}é,a\n{start}7,b\n", rows("a"))], &["--key", "id"]).publishes(&[
+        ("added", 1),
+        ("updated", 1),
+        ("unchanged", 99),
+        ("duplicate", 1),
+    ]);
+    w.load("upsert", DAY_3, &[&format!("id,name\n{start}7,b\n{start}8,b\n")], &["--key", "id"])
+        .publishes(&[("updated", 1), ("unchanged", 1)]);
+    assert_eq!(w.rows("SELECT name, count(*) FROM t GROUP BY name"), ["a|99", "b|2"]);
+}
+
+fn with_case_blind_key(w: &World) {
+    w.sql(w.pick(
+        "CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false); CREATE TABLE t (id text COLLATE blind PRIMARY KEY, name text, mine int)",
+        "CREATE TABLE t (id varchar(20) COLLATE utf8mb4_general_ci PRIMARY KEY, name text, mine int)",
+        "CREATE TABLE t (id text COLLATE NOCASE PRIMARY KEY, name text, mine int)",
+    ));
+}
+
+fn keys_use_the_databases_equality(w: &World) {
+    with_case_blind_key(w);
+    w.sql("INSERT INTO t VALUES ('smith', 'a', 1), ('lee', 'b', 2)");
+    let flags = ["--latest-by", "name"];
+    w.load("replace", DAY_1, &["id,name\nSmith,a\nLEE,a\nlee,b\n"], &flags).publishes(&[
+        ("updated", 1),
+        ("unchanged", 1),
+        ("duplicate", 1),
+    ]);
+    w.load("replace", DAY_2, &["id,name\nSmith,a\nlee,b\n"], &[]).publishes(&[("unchanged", 2)]);
+    w.load("upsert", DAY_3, &["id,name\n王x,c\n王X,d\nLee,b\n"], &flags).publishes(&[
+        ("added", 1),
+        ("updated", 1),
+        ("duplicate", 1),
+    ]);
+    assert_eq!(w.rows("SELECT * FROM t"), ["Lee|b|2", "Smith|a|1", "王X|d|NULL"]);
+}
+
+fn keys_that_only_the_database_confuses_are_rejects(w: &World) {
+    with_case_blind_key(w);
+    for (mode, date, name) in [("replace", DAY_1, "first"), ("upsert", DAY_2, "second")] {
+        let before = w.table();
+        w.load(mode, date, &["id,name\nk,x\nabc,x\n", &format!("id,name\nk,{name}\nABC,{name}\n")], &[])
+            .is("failed")
+            .says(&["row 2, column id, value \"abc\"", "\"ABC\" in row 4", "--latest-by"]);
+        assert_eq!(w.table(), before);
+        let written = if mode == "replace" { "added" } else { "updated" };
+        w.import(mode, date, &["--max-rejects", "1"]).publishes(&[(written, 2), ("duplicate", 1), ("rejected", 1)]);
+        assert_eq!(w.table(), [format!("ABC|{name}"), format!("k|{name}")]);
+        w.run(&["rejects", "t", "--date", date]).exits(0).says(&["abc", "ABC"]);
+    }
+    if w.engine.is_mysql() {
+        w.load("replace", DAY_3, &["id,name\n😀,a\n🚀,b\n\"k \",c\nk,d\n"], &[])
+            .is("failed")
+            .says(&["😀", "🚀", "2 of 4"]);
+    }
 }

@@ -35,6 +35,17 @@ impl Publishing for MySql {
         )
     }
 
+    /// A sort looks only at the first `max_sort_length` bytes of a value.
+    fn sort_key(&self, column: &Column) -> String {
+        let name = self.quote(&column.name);
+        match column.kind {
+            ColumnType::Text(_) | ColumnType::Json { .. } | ColumnType::Bytes => {
+                format!("UNHEX(SHA2({}, 256))", comparable_bytes(&name, &column.kind))
+            }
+            _ => name,
+        }
+    }
+
     fn referrers(&self, table: &TableName) -> String {
         format!(
             "SELECT DISTINCT table_name FROM information_schema.key_column_usage WHERE referenced_table_schema = {} AND referenced_table_name = {}",
@@ -115,4 +126,17 @@ impl Publishing for MySql {
         .map(query)
         .into()
     }
+}
+
+/// Bytes that are the same for two values just when the column's collation takes them for equal.
+fn comparable_bytes(value: &str, kind: &ColumnType) -> String {
+    if !matches!(kind, ColumnType::Text(_) | ColumnType::Json { binary: false }) {
+        return format!("CAST({value} AS BINARY)");
+    }
+    // WEIGHT_STRING keeps the trailing spaces that most collations ignore, and gives NULL where it would fill a packet.
+    format!(
+        "COALESCE(IF({value} = CONCAT({value}, ' '),
+             TRIM(TRAILING WEIGHT_STRING(CONCAT(LEFT({value}, 0), ' ')) FROM WEIGHT_STRING(RTRIM({value}))),
+             WEIGHT_STRING({value})), CAST({value} AS BINARY))"
+    )
 }

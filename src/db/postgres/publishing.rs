@@ -25,6 +25,10 @@ impl Publishing for Postgres {
         Some("DECLARE bucketload_pin CURSOR FOR SELECT 1")
     }
 
+    fn sort_key(&self, column: &Column) -> String {
+        self.quote(&column.name)
+    }
+
     fn referrers(&self, table: &TableName) -> String {
         let table = self.text(&(self as &dyn Dialect).table(table));
         format!(

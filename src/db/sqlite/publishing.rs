@@ -9,6 +9,10 @@ impl Publishing for Sqlite {
         format!("CREATE TEMPORARY TABLE {name} ({definitions})")
     }
 
+    fn sort_key(&self, column: &Column) -> String {
+        self.quote(&column.name)
+    }
+
     fn referrers(&self, table: &TableName) -> String {
         format!(
             "SELECT DISTINCT s.name FROM sqlite_schema AS s, pragma_foreign_key_list(s.name) AS f WHERE s.type = 'table' AND f.\"table\" = {} COLLATE NOCASE",
