@@ -1,6 +1,6 @@
 //! The statements that a publish needs and that each database spells in its own way.
 
-use super::TableName;
+use super::{Dialect, Table, TableName};
 use crate::model::Column;
 use std::time::Duration;
 
@@ -16,16 +16,51 @@ pub trait Publishing {
     /// What to sort by, to bring together the values of a column that the database takes for equal, and no others.
     fn sort_key(&self, column: &Column) -> String;
 
+    /// A number that equal keys share, where an index cannot hold the whole key. `prefix` is an alias and a dot.
+    fn key_checksum(&self, _prefix: &str, _key: &[Column]) -> Option<String> {
+        None
+    }
+
+    /// The columns by which a row that was read is found again. Empty where only its values can find it.
+    fn locator(&self, table: &Table) -> Vec<Column> {
+        table.locator.clone()
+    }
+
     /// Keeps the locators that a scan returns valid until the transaction ends.
     fn pin_locators(&self) -> Option<&'static str> {
         None
     }
 
-    /// Lists the tables whose foreign keys point at this one.
+    /// The FROM and WHERE that pair the table's rows, as `t`, with those of `located`, whose locators are l0, l1...
+    fn located(&self, table: &str, locator: &[Column], located: &str) -> String;
+
+    /// Where an update moves a row: locks the rows of `located`, and brings their locators up to date.
+    fn follow_moved(&self, _table: &str, _locator: &[Column], _located: &str) -> Option<String> {
+        None
+    }
+
+    /// As `located`, where `located`, as `g`, holds the rows' values. They must be the same byte for byte.
+    fn located_by_value(&self, table: &str, columns: &[Column], located: &str) -> String {
+        self.located(table, columns, located)
+    }
+
+    /// A number that rows with the same bytes in these columns share.
+    fn row_checksum(&self, _prefix: &str, _columns: &[Column]) -> String {
+        "0".into()
+    }
+
+    /// What follows a SELECT, to lock the rows of `t` that it gives.
+    fn locking(&self) -> &'static str {
+        ""
+    }
+
+    /// Lists the tables whose foreign keys point at this one, each with 1 if a delete here changes its rows.
     fn referrers(&self, table: &TableName) -> String;
 
-    /// The FROM and WHERE that pair the table's rows, as `t`, with those of `located`, whose locators are l0, l1...
-    fn located(&self, table: &str, locator: &[Column], by_value: bool, located: &str) -> String;
+    /// Where that list leaves out the tables that the user may not see.
+    fn hidden_referrers(&self) -> Option<HiddenReferrers> {
+        None
+    }
 
     /// Deletes the rows of `t` that a FROM and WHERE give.
     fn delete(&self, rows: &str) -> String {
@@ -93,4 +128,22 @@ pub struct Rebuild {
     pub empty: String,
     /// Gives a statement that drops and one that recreates each index that can come back just as it was.
     pub indexes: String,
+}
+
+pub struct HiddenReferrers {
+    /// Lists the user's grants. One that `are_shown_by` accepts shows every table.
+    pub grants: &'static str,
+    pub are_shown_by: fn(&str) -> bool,
+    /// How to get such a grant.
+    pub remedy: &'static str,
+    pub count_unique_indexes: fn(&TableName) -> String,
+    /// Turn foreign keys off and on again for this session.
+    pub suspend: &'static str,
+    pub resume: &'static str,
+}
+
+/// Holds for the rows of `t` whose locators are in `located`.
+pub(super) fn among_located(dialect: &dyn Dialect, locator: &[Column], located: &str) -> String {
+    let names: Vec<_> = (0..locator.len()).map(|index| format!("l{index}")).collect();
+    format!("({}) IN (SELECT {} FROM {located})", dialect.list("t.", locator), names.join(", "))
 }

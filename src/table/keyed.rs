@@ -1,13 +1,14 @@
 //! Applies a difference by key. Only changed rows get here, and the database's own equality pairs them.
 
 use super::incoming::project;
+use super::referrers::Referrers;
 use super::remove::OLD;
-use super::scratch::{self, SEQUENCE, discard};
+use super::scratch::{self, SEQUENCE, discard, same_key};
 use super::transfer::as_it_is;
 use super::{Difference, Incoming, Live, Publication, Spool};
 use crate::db::Connection;
 use crate::error::{Error, Kind, Result, failpoint};
-use crate::model::{Column, Counts, Equality, Mode};
+use crate::model::{Column, Counts, Equality, Mode, text::counted};
 
 /// Holds the drop's rows that the table lacks.
 const NEW: &str = "bucketload_new";
@@ -21,22 +22,23 @@ pub enum Newer {
 }
 
 impl Publication {
-    /// Holds where two aliases have the same key. That of `g` is `OLD`.
-    fn same_key(&self, one: &str, other: &str) -> String {
-        let column = |alias: &str, index: usize| match alias {
-            "g" => format!("g.k{index}"),
-            _ => format!("{alias}.{}", self.dialect.quote(&self.columns[self.key[index]].name)),
-        };
-        (0..self.key.len())
-            .map(|index| format!("{} = {}", column(one, index), column(other, index)))
-            .collect::<Vec<_>>()
-            .join(" AND ")
+    /// Holds where a row of `OLD`, as `g`, has the key of one of a temporary table.
+    fn has_old_key(&self, alias: &str) -> String {
+        same_key(self.dialect, ("g.", &self.renamed_key()), (alias, &self.key_columns()))
     }
 
+    /// Holds where a row of the table, as `t`, is the one that a row of `NEW`, as `n`, is meant for.
     fn matching(&self) -> String {
-        format!("{} AND {}", self.same_key("t", "n"), self.in_scope)
+        let key = self.key_columns();
+        format!("{} AND {}", same_key(self.dialect, ("t.", &key), ("n.", &key)), self.in_scope)
     }
 
+    /// The FROM that pairs those rows.
+    pub(super) fn paired(&self) -> String {
+        format!("FROM {NEW} AS n JOIN {} AS t ON {}", self.name, self.matching())
+    }
+
+    /// Also returns how many rows stay because their new versions were rejected.
     pub(super) async fn apply_by_key(
         &self,
         db: &mut Connection,
@@ -44,20 +46,22 @@ impl Publication {
         live: &mut Live,
         difference: &Difference,
         newer: Newer,
-    ) -> Result<Counts> {
-        let mut counts = Counts::default();
+    ) -> Result<(Counts, u64)> {
+        let (mut counts, mut spared) = (Counts::default(), 0);
         let removes = self.mode == Mode::Replace && difference.old.count() > 0;
         if difference.new.count() == 0 && !removes {
-            return Ok(counts);
+            return Ok((counts, spared));
         }
         let key = self.key_columns();
         let mut changed =
             scratch::fill(db, NEW, (&self.columns, &key), &mut incoming.rows, Some(&difference.new), &as_it_is).await?;
         if removes {
             self.gather_old(db, live, &difference.old).await?;
-            counts.removed = difference.old.count() - self.spare_old(db, incoming).await?;
-            if counts.removed > 0 {
-                self.remove_old(db, counts.removed).await?;
+            let updated = self.spare_updated(db).await?;
+            spared = self.spare_rejected(db, incoming).await?;
+            let leaving = difference.old.count() - updated - spared;
+            if leaving > 0 {
+                counts.removed = self.remove_old(db, leaving).await?;
             }
         } else if self.mode == Mode::Upsert {
             counts.duplicate = self.discard_stale(db, newer).await?;
@@ -68,17 +72,29 @@ impl Publication {
         let (table, matching) = (&self.name, self.matching());
         let values = self.dialect.list("n.", &self.columns);
         let unmatched = format!(
-            "{values} FROM {NEW} AS n LEFT JOIN {table} AS t ON {matching} WHERE t.{} IS NULL ORDER BY n.{SEQUENCE}",
+            "FROM {NEW} AS n LEFT JOIN {table} AS t ON {matching} WHERE t.{} IS NULL",
             self.dialect.quote(&key[0].name)
         );
-        self.log(db, "updated", &format!("{values} FROM {NEW} AS n JOIN {table} AS t ON {matching}")).await?;
-        self.log(db, "added", &unmatched).await?;
-        if self.update(db).await? != changed || !self.is_key_unique() {
+        let additions = format!("{values} {unmatched} ORDER BY n.{SEQUENCE}");
+        self.log(db, "updated", &format!("{values} {}", self.paired())).await?;
+        self.log(db, "added", &additions).await?;
+        let updated = self.update(db).await?;
+        if updated != changed || !self.is_key_unique() {
             let insert = self.dialect.insert_into(table, &self.dialect.list("", &self.columns));
-            counts.added = db.execute(&format!("{insert} SELECT {unmatched}")).await?;
+            counts.added = db.execute(&format!("{insert} SELECT {additions}")).await?;
+        }
+        if self.mode == Mode::Replace
+            && updated + counts.added < changed
+            && let missing @ 1.. = db.number(&format!("SELECT count(*) {unmatched}")).await?
+        {
+            return Err(Kind::Refused
+                .error(format!("{} of the drop did not arrive in the table", counted(missing, "row")))
+                .remedy(
+                    "Nothing was changed. Look for a trigger or rule that skips its rows, or moves them elsewhere.",
+                ));
         }
         counts.updated = changed - counts.added;
-        Ok(counts)
+        Ok((counts, spared))
     }
 
     fn is_key_unique(&self) -> bool {
@@ -88,24 +104,25 @@ impl Publication {
         [&self.table.primary_key, &locator].iter().any(|unique| !unique.is_empty() && unique.iter().all(is_in_key))
     }
 
-    /// Takes off the list of rows to delete one for each new row's key, and all whose new version was rejected.
-    async fn spare_old(&self, db: &mut Connection, incoming: &mut Incoming) -> Result<u64> {
-        let updated = format!(
-            "SELECT min(g.{SEQUENCE}) FROM {OLD} AS g JOIN {NEW} AS n ON {} GROUP BY n.{SEQUENCE}",
-            self.same_key("g", "n")
-        );
-        let mut spared = discard(db, OLD, "updated", &updated).await?;
-        if incoming.rejected.rows() > 0 {
-            let key = self.key_columns();
-            let shape = |_, row: &[u8], out: &mut Vec<u8>| project(row, self.key.iter().copied(), out);
-            scratch::fill(db, "bucketload_rejected", (&key, &key), &mut incoming.rejected, None, &shape).await?;
-            let rejected = format!(
-                "SELECT g.{SEQUENCE} FROM {OLD} AS g JOIN bucketload_rejected AS r ON {}",
-                self.same_key("g", "r")
-            );
-            spared += discard(db, OLD, "spared", &rejected).await?;
+    /// Takes off the list of rows to delete one for each new row's key.
+    async fn spare_updated(&self, db: &mut Connection) -> Result<u64> {
+        let same_key = self.has_old_key("n.");
+        let updated =
+            format!("SELECT min(g.{SEQUENCE}) FROM {OLD} AS g JOIN {NEW} AS n ON {same_key} GROUP BY n.{SEQUENCE}");
+        discard(db, OLD, "updated", &updated).await
+    }
+
+    /// Takes off that list all rows whose new version was rejected.
+    async fn spare_rejected(&self, db: &mut Connection, incoming: &mut Incoming) -> Result<u64> {
+        if incoming.rejected.rows() == 0 {
+            return Ok(0);
         }
-        Ok(spared)
+        let key = self.key_columns();
+        let shape = |_, row: &[u8], out: &mut Vec<u8>| project(row, self.key.iter().copied(), out);
+        scratch::fill(db, "bucketload_rejected", (&key, &key), &mut incoming.rejected, None, &shape).await?;
+        let rejected =
+            format!("SELECT g.{SEQUENCE} FROM {OLD} AS g JOIN bucketload_rejected AS r ON {}", self.has_old_key("r."));
+        discard(db, OLD, "spared", &rejected).await
     }
 
     /// Leaves out the rows that would take the table back in time.
@@ -124,7 +141,7 @@ impl Publication {
             Newer::Keys(mut keys) => {
                 let key = self.key_columns();
                 scratch::fill(db, "bucketload_newer", (&key, &key), &mut keys, None, &as_it_is).await?;
-                format!("JOIN bucketload_newer AS k ON {}", self.same_key("n", "k"))
+                format!("JOIN bucketload_newer AS k ON {}", same_key(self.dialect, ("n.", &key), ("k.", &key)))
             }
         };
         Ok(stale + discard(db, NEW, "overtaken", &format!("{paired} {theirs} WHERE {is_tie}")).await?)
@@ -158,7 +175,8 @@ impl Publication {
 
     /// No database lets an UPDATE swap two unique values, so the rows are taken out whole and put back changed.
     async fn reinsert(&self, db: &mut Connection, conflict: Error) -> Result<u64> {
-        if !super::referrers(db, &self.table.name).await?.is_empty() {
+        let referrers = Referrers::of(db, &self.table.name).await?;
+        if !referrers.tables.is_empty() {
             return Err(conflict);
         }
         let (stored, locator) = (self.stored_columns(), self.renamed_locator());
@@ -167,12 +185,19 @@ impl Publication {
             format!("{}.{}", if is_supplied { "n" } else { "t" }, self.dialect.quote(&column.name))
         };
         let values = stored.iter().map(value).collect::<Vec<_>>().join(", ");
-        let paired = format!("FROM {NEW} AS n JOIN {} AS t ON {}", self.name, self.matching());
+        // The lock keeps others from changing the columns that are ours only to carry over.
+        let paired = format!("{} {}", self.paired(), self.dialect.locking());
         scratch::create(db, "bucketload_moved", &stored, &[]).await?;
-        scratch::create(db, "bucketload_left", &locator, &locator).await?;
-        let places = self.dialect.list("t.", self.locator());
-        db.execute(&format!("INSERT INTO bucketload_moved SELECT 0, {values} {paired}; INSERT INTO bucketload_left SELECT 0, {places} {paired}")).await?;
-        db.execute(&self.delete_located("bucketload_left")).await?;
+        db.execute(&format!("INSERT INTO bucketload_moved SELECT 0, {values} {paired}")).await?;
+        let rows = if self.locates_by_value() {
+            self.paired()
+        } else {
+            scratch::create(db, "bucketload_left", &locator, &[]).await?;
+            let places = self.dialect.list("t.", self.locator());
+            db.execute(&format!("INSERT INTO bucketload_left SELECT 0, {places} {paired}")).await?;
+            self.located("bucketload_left")
+        };
+        referrers.delete(db, &self.dialect.delete(&rows)).await?;
         self.put_back(db, "bucketload_moved").await
     }
 }

@@ -1,11 +1,12 @@
 //! One read of the table's rows, which keeps only their hashes and where they are.
 
 use super::hashes::{self, Hashes};
+use super::incoming::project;
 use super::transfer::as_it_is;
 use super::{Incoming, Publication, Spool, scratch};
 use crate::db::{Connection, Database, Share};
 use crate::error::{Result, failpoint};
-use crate::model::{Batch, Column, ColumnType, Mode, Values};
+use crate::model::{Batch, ColumnType, Mode, Values};
 use std::sync::{Arc, Mutex, MutexGuard};
 use tokio::task::JoinSet;
 
@@ -17,7 +18,7 @@ const ROWS_AT_ONCE: usize = 4096;
 #[derive(Default)]
 pub struct Live {
     pub(super) hashes: Hashes,
-    /// Under `replace`: each row's key, then its locator.
+    /// Under `replace`: each row's `place_columns`.
     pub(super) places: Spool,
     pub(super) sample: Batch,
 }
@@ -51,9 +52,12 @@ impl Live {
     ) -> Result<Live> {
         let key = publication.key_columns();
         scratch::fill(db, "bucketload_wanted", (&key, &key), &mut incoming.keys, None, &as_it_is).await?;
-        let names = db.dialect().list("", &key);
+        let (mut theirs, mut wanted) = (db.dialect().list("", &key), db.dialect().list("", &key));
+        if let Some(checksum) = db.dialect().key_checksum("", &key) {
+            (theirs, wanted) = (format!("{theirs}, {checksum}"), format!("{wanted}, {}", scratch::CHECKSUM));
+        }
         let scan =
-            Scan::prepare(db, publication, &format!("({names}) IN (SELECT {names} FROM bucketload_wanted)")).await?;
+            Scan::prepare(db, publication, &format!("({theirs}) IN (SELECT {wanted} FROM bucketload_wanted)")).await?;
         scan.read(db, "").await?;
         Ok(scan.finish())
     }
@@ -64,25 +68,28 @@ impl Live {
 struct Scan {
     query: String,
     kinds: Vec<ColumnType>,
-    /// How many values come before those that are compared, and how many are kept as the row's place.
+    /// How many values come before those that are compared.
     leading: usize,
-    kept: usize,
+    /// Which values are kept as the row's place, unless all are.
+    kept: Option<Vec<usize>>,
     live: Arc<Mutex<Live>>,
 }
 
 impl Scan {
     async fn prepare(db: &mut Connection, publication: &Publication, condition: &str) -> Result<Scan> {
-        let (mut leading, removes) = (Vec::<Column>::new(), publication.mode == Mode::Replace);
-        if removes {
+        let mut place = Vec::new();
+        if publication.mode == Mode::Replace {
             db.execute_any(db.dialect().pin_locators()).await?;
-            leading = [publication.key_columns(), publication.table.locator.clone()].concat();
+            place = publication.place_columns();
         }
-        let columns = [&leading[..], &publication.columns].concat();
+        let mut columns = super::union(&publication.columns, &place);
+        let leading = columns.len() - publication.columns.len();
+        columns.rotate_right(leading);
         Ok(Scan {
             query: format!("SELECT {} FROM {} AS t WHERE {condition}", publication.read(&columns), publication.name),
             kinds: columns.iter().map(|column| column.kind.clone()).collect(),
-            leading: leading.len(),
-            kept: if removes && publication.locates_by_value() { columns.len() } else { leading.len() },
+            leading,
+            kept: (place != columns).then(|| super::positions(&columns, &place)),
             live: Arc::default(),
         })
     }
@@ -120,14 +127,19 @@ impl Scan {
     async fn read(&self, db: &mut Connection, narrower: &str) -> Result<()> {
         let (mut hashes, mut places, mut is_sampling) = (Vec::new(), Batch::default(), true);
         let mut take = |row: &[u8]| {
-            let (leading, values) = Values::split(row, self.leading);
+            let (_, values) = Values::split(row, self.leading);
             if is_sampling {
                 let sample = &mut self.live().sample;
                 sample.push(values);
                 is_sampling = sample.len() < SAMPLE_ROWS && !sample.is_full();
             }
-            if self.kept > 0 {
-                places.push(if self.kept > self.leading { row } else { leading });
+            match &self.kept {
+                None => places.push(row),
+                Some(kept) if kept.is_empty() => {}
+                Some(kept) => {
+                    project(row, kept.iter().copied(), &mut places.bytes);
+                    places.end_row();
+                }
             }
             hashes.push(hashes::of(values));
             if hashes.len() < ROWS_AT_ONCE && !places.is_full() { Ok(()) } else { self.add(&mut hashes, &mut places) }

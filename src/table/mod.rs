@@ -3,6 +3,7 @@
 //! A drop's rows (`incoming`) and the table's (`live`) are hashed and matched here, not in the database, so the
 //! database reads the table once and writes only what changed.
 
+mod by_value;
 pub mod ddl;
 mod drift;
 mod duplicates;
@@ -13,6 +14,8 @@ mod live;
 mod lock_waits;
 mod publication;
 mod rebuild;
+mod recount;
+mod referrers;
 mod remove;
 mod scratch;
 pub mod select;
@@ -33,6 +36,7 @@ use crate::db::{Connection, Dialect, Table, TableName};
 use crate::decode::{Caster, Cell, find_column};
 use crate::error::{Kind, Result};
 use crate::model::{Column, ColumnType, PART_ID, Value, Values, text::listed};
+use referrers::Referrers;
 use std::sync::Arc;
 
 /// `orders`, `sales.orders` or `"Sales"."Orders 2027"`.
@@ -67,6 +71,17 @@ pub fn named<'a>(columns: &'a [Column], name: &str, setting: &str) -> Result<&'a
         ))
     };
     find_column(columns, name).ok_or_else(missing)
+}
+
+/// Where those of the `wanted` columns that are among `columns` stand there.
+fn positions(columns: &[Column], wanted: &[Column]) -> Vec<usize> {
+    wanted.iter().filter_map(|wanted| columns.iter().position(|column| column.name == wanted.name)).collect()
+}
+
+/// `columns`, and then those of `more` that are not among them.
+fn union(columns: &[Column], more: &[Column]) -> Vec<Column> {
+    let is_new = |more: &&Column| columns.iter().all(|column| column.name != more.name);
+    columns.iter().chain(more.iter().filter(is_new)).cloned().collect()
 }
 
 /// Constant columns, each with its encoded value.
@@ -124,15 +139,20 @@ pub fn has_part_id(table: &Table) -> bool {
     table.columns.iter().any(|column| column.name == PART_ID && column.kind == ColumnType::BIGINT)
 }
 
-/// Deletes the rows that a part appended.
+/// Deletes the rows that some parts appended, in one scan at most, to make way for their corrected rows.
 pub async fn delete_tagged(db: &mut Connection, table: &TableName, tags: &[i64]) -> Result<u64> {
+    let referrers = Referrers::of(db, table).await?;
+    if !referrers.cascading.is_empty() {
+        return Err(Kind::Usage
+            .error(format!(
+                "to delete a corrected part's rows from {table} would cascade to {}",
+                listed(referrers.cascading)
+            ))
+            .remedy("Update them in place with --mode upsert and a --key."));
+    }
+    referrers.check_all_seen(db, table).await?;
     let tags = tags.iter().map(i64::to_string).collect::<Vec<_>>().join(", ");
-    db.execute(&format!("DELETE FROM {} WHERE {PART_ID} IN ({tags})", db.dialect().table(table))).await
-}
-
-/// The tables whose foreign keys point at this one.
-pub async fn referrers(db: &mut Connection, table: &TableName) -> Result<Vec<String>> {
-    Ok(db.query(&db.dialect().referrers(table)).await?.into_iter().flatten().flatten().collect())
+    referrers.delete(db, &format!("DELETE FROM {} WHERE {PART_ID} IN ({tags})", db.dialect().table(table))).await
 }
 
 pub async fn refresh_statistics(db: &mut Connection, table: &TableName) -> Result<()> {

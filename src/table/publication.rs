@@ -1,6 +1,7 @@
 //! What one publish is to do, and the order in which it is done.
 
 use super::hashes::Marks;
+use super::referrers::Referrers;
 use super::transfer::{Transfer, as_it_is};
 use super::{Incoming, Live, Newer, Scope, ddl, named};
 use crate::config::{Job, Publish};
@@ -28,6 +29,10 @@ pub struct Publication {
     /// Holds for the rows of `t` that the drop speaks for.
     pub(super) in_scope: String,
     pub(super) log: Option<ChangeLog>,
+    /// Columns that single out a row. Empty where only its values can.
+    locator: Vec<Column>,
+    /// Looked up only where rows are deleted that may come back.
+    pub(super) referrers: Referrers,
 }
 
 /// The stamp on a publish's rows in `<table>_changes`.
@@ -98,6 +103,8 @@ impl Publication {
             mode: job.mode,
             rebuilds: job.publish == Publish::Rebuild,
             starts_empty: false,
+            locator: dialect.locator(&table),
+            referrers: Referrers::default(),
             table,
             columns,
             key,
@@ -122,11 +129,16 @@ impl Publication {
 
     /// A MySQL table with no unique index has nothing else to find a row by.
     pub(super) fn locates_by_value(&self) -> bool {
-        self.table.locator.is_empty()
+        self.locator.is_empty()
     }
 
     pub(super) fn locator(&self) -> &[Column] {
-        if self.locates_by_value() { &self.columns } else { &self.table.locator }
+        if self.locates_by_value() { &self.columns } else { &self.locator }
+    }
+
+    /// What a `replace` remembers of each row of the table, in case it has to go.
+    pub(super) fn place_columns(&self) -> Vec<Column> {
+        super::union(self.locator(), &self.key_columns())
     }
 
     /// A select list that gives the columns' values as they are stored.
@@ -135,22 +147,22 @@ impl Publication {
     }
 
     /// Deleting a row to put its changed twin in its place would break, or cascade to, the rows that point at it.
-    pub async fn check_referrers(&self, db: &mut Connection) -> Result<()> {
+    pub async fn check_referrers(&mut self, db: &mut Connection) -> Result<()> {
         if self.mode != Mode::Replace || (!self.key.is_empty() && !self.rebuilds) {
             return Ok(());
         }
-        let referrers = super::referrers(db, &self.table.name).await?;
+        self.referrers = Referrers::of(db, &self.table.name).await?;
         let remedy = if self.rebuilds {
             "publish = rebuild cannot empty it"
         } else {
             "replace needs a --key to update its rows in place"
         };
-        match referrers.is_empty() {
+        match self.referrers.tables.is_empty() {
             true => Ok(()),
             false => Err(Kind::Usage.error(format!(
                 "{} is referenced by {}, so {remedy}",
                 self.table.name,
-                listed(referrers)
+                listed(&self.referrers.tables)
             ))),
         }
     }
@@ -164,17 +176,35 @@ impl Publication {
         difference: &Difference,
         newer: Newer,
     ) -> Result<Counts> {
-        let unchanged = incoming.count() - difference.new.count();
-        if !self.key.is_empty() && live.count() > 0 {
-            return Ok(Counts { unchanged, ..self.apply_by_key(db, incoming, live, difference, newer).await? });
+        let (counts, spared) = match !self.key.is_empty() && live.count() > 0 {
+            true => self.apply_by_key(db, incoming, live, difference, newer).await?,
+            false => (self.remove_and_add(db, incoming, live, difference).await?, 0),
+        };
+        if self.mode == Mode::Replace {
+            self.confirm(db, live.count(), incoming.count() + spared, &counts).await?;
         }
-        let (removed, new) = (difference.old.count(), Some(&difference.new));
+        Ok(Counts { unchanged: incoming.count() - difference.new.count(), ..counts })
+    }
+
+    async fn remove_and_add(
+        &self,
+        db: &mut Connection,
+        incoming: &mut Incoming,
+        live: &mut Live,
+        difference: &Difference,
+    ) -> Result<Counts> {
+        let (old, new) = (&difference.old, Some(&difference.new));
         let mut additions = Transfer::new(db, &self.columns, &mut incoming.rows, new, &as_it_is)?;
-        if removed == live.count() && removed > 0 {
-            self.remove_all(db).await?;
-        } else if removed > 0 {
-            self.gather_old(db, live, &difference.old).await?;
-            tokio::try_join!(biased; self.remove_old(db, removed), async { additions.read_ahead() })?;
+        let mut removed = 0;
+        if old.count() > 0 {
+            self.referrers.check_all_seen(db, &self.table.name).await?;
+            if old.count() == live.count() {
+                removed = self.remove_all(db, live, old).await?;
+            } else {
+                self.gather_old(db, live, old).await?;
+                let removing = self.remove_old(db, old.count());
+                (removed, ()) = tokio::try_join!(biased; removing, async { additions.read_ahead() })?;
+            }
         }
         failpoint("mid-publish")?;
         let added = additions.write(db, &self.name).await?;
@@ -188,7 +218,7 @@ impl Publication {
             let (changes, columns) = self.changes_table();
             Transfer::new(db, &columns, &mut incoming.rows, new, &stamped)?.write(db, &changes).await?;
         }
-        Ok(Counts { added, removed, unchanged, ..Counts::default() })
+        Ok(Counts { added, removed, ..Counts::default() })
     }
 
     fn changes_table(&self) -> (String, Vec<Column>) {

@@ -7,10 +7,6 @@ use crate::error::{Kind, Result, failpoint};
 use crate::model::Counts;
 
 impl Publication {
-    pub async fn count_rows(&self, db: &mut Connection) -> Result<u64> {
-        db.number(&format!("SELECT count(*) FROM {} AS t WHERE {}", self.name, self.in_scope)).await
-    }
-
     pub async fn rebuild(&self, db: &mut Connection, incoming: &mut Incoming, removed: u64) -> Result<Counts> {
         let steps =
             self.dialect.rebuild(&self.name).ok_or_else(|| Kind::Usage.error("publish = rebuild needs PostgreSQL"))?;
@@ -31,6 +27,7 @@ impl Publication {
         for index in &indexes {
             db.execute_any(index[1].as_ref()).await?;
         }
+        self.confirm_exactly(db, added).await?;
         Ok(Counts { added, removed, ..Counts::default() })
     }
 }

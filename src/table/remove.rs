@@ -1,95 +1,96 @@
 //! Deletes the table's rows that a drop lacks.
 
-use super::scratch::{self, SEQUENCE};
-use super::{Live, Publication, hashes::Marks};
+use super::incoming::project;
+use super::{Live, Publication, hashes::Marks, scratch};
 use crate::db::Connection;
 use crate::error::{Kind, Result};
-use crate::model::{Column, ColumnType, Value, Values};
+use crate::model::{Column, ColumnType, Value, text::counted};
 
 /// Holds the keys and locators of rows that may have to go.
 pub(super) const OLD: &str = "bucketload_old";
-/// The same for rows of `OLD` that are equal, where rows are found by their values.
-const TWINS: &str = "_bucketload_twins";
+/// A digest of a row of `OLD`, which groups identical rows where the table has no locator.
+pub(super) const DIGEST: &str = "_bucketload_digest";
+
+/// The columns as `k0`, `k1` and so on, where `prefix` is `k`.
+fn numbered(prefix: &str, columns: &[Column]) -> Vec<Column> {
+    columns.iter().zip(0..).map(|(column, index)| column.renamed(format!("{prefix}{index}"))).collect()
+}
 
 impl Publication {
+    /// The key's columns as `OLD` names them.
+    pub(super) fn renamed_key(&self) -> Vec<Column> {
+        numbered("k", &self.key_columns())
+    }
+
     pub(super) fn renamed_locator(&self) -> Vec<Column> {
-        self.locator().iter().zip(0..).map(|(column, index)| column.renamed(format!("l{index}"))).collect()
+        numbered("l", self.locator())
     }
 
     pub(super) async fn gather_old(&self, db: &mut Connection, live: &mut Live, old: &Marks) -> Result<()> {
-        let key: Vec<_> =
-            self.key_columns().iter().zip(0..).map(|(column, index)| column.renamed(format!("k{index}"))).collect();
-        let (locator, by_value) = (self.renamed_locator(), self.locates_by_value());
-        let mut columns = [&key[..], &locator].concat();
+        let by_value = self.locates_by_value();
+        let mut columns = [self.renamed_key(), self.renamed_locator()].concat();
         columns.extend(
-            by_value.then(|| Column { declared: "binary(16)".into(), ..Column::new(TWINS, ColumnType::Bytes) }),
+            by_value.then(|| Column { declared: "binary(16)".into(), ..Column::new(DIGEST, ColumnType::Bytes) }),
         );
+        let places = super::positions(&self.place_columns(), &[&self.key_columns(), self.locator()].concat());
         let shape = |_, row: &[u8], out: &mut Vec<u8>| {
-            out.extend_from_slice(row);
+            project(row, places.iter().copied(), out);
             if by_value {
-                Value::Bytes(&xxhash_rust::xxh3::xxh3_128(Values::split(row, key.len()).1).to_le_bytes()).encode(out);
+                Value::Bytes(&super::hashes::of(row).to_le_bytes()).encode(out);
             }
         };
-        let indexed = if by_value { &locator } else { &key };
-        scratch::fill(db, OLD, (&columns, indexed), &mut live.places, Some(old), &shape).await.map(drop)
+        scratch::fill(db, OLD, (&columns, &[]), &mut live.places, Some(old), &shape).await.map(drop)
     }
 
-    pub(super) async fn remove_all(&self, db: &mut Connection) -> Result<()> {
+    /// Deletes every row in scope, and returns how many there were.
+    pub(super) async fn remove_all(&self, db: &mut Connection, live: &mut Live, all: &Marks) -> Result<u64> {
         let rows = format!("FROM {} AS t WHERE {}", self.name, self.in_scope);
         self.log(db, "removed", &format!("{} {rows}", self.dialect.list("t.", &self.columns))).await?;
-        db.execute(&self.dialect.delete(&rows)).await.map(drop)
+        let removed = self.referrers.delete(db, &self.dialect.delete(&rows)).await?;
+        if removed >= all.count() || self.locates_by_value() {
+            return Ok(removed);
+        }
+        self.gather_old(db, live, all).await?;
+        Ok(removed + self.remove_missed(db).await?)
     }
 
-    pub(super) fn delete_located(&self, located: &str) -> String {
-        self.dialect.delete(&self.dialect.located(&self.name, self.locator(), self.locates_by_value(), located))
+    /// The FROM and WHERE that give, as `t`, the rows that a temporary table locates and that are still in scope.
+    pub(super) fn located(&self, located: &str) -> String {
+        // IS TRUE keeps a planner from searching by the scope in place of the locators.
+        format!("{} AND ({}) IS TRUE", self.dialect.located(&self.name, self.locator(), located), self.in_scope)
     }
 
-    /// Deletes the `count` rows that `OLD` locates.
-    pub(super) async fn remove_old(&self, db: &mut Connection, count: u64) -> Result<()> {
-        let by_value = self.locates_by_value();
-        let rows = match by_value {
-            true => format!("{} FROM {OLD}", self.dialect.list("", &self.renamed_locator())),
-            false => format!(
-                "{} {}",
-                self.dialect.list("t.", &self.columns),
-                self.dialect.located(&self.name, self.locator(), false, OLD)
-            ),
-        };
-        self.log(db, "removed", &rows).await?;
-        if by_value {
-            db.begin_step().await?;
+    /// Deletes the `count` rows that `OLD` locates. Returns fewer where others have deleted some first.
+    pub(super) async fn remove_old(&self, db: &mut Connection, count: u64) -> Result<u64> {
+        if self.locates_by_value() {
+            self.log(db, "removed", &format!("{} FROM {OLD}", self.dialect.list("", &self.renamed_locator()))).await?;
+            return self.remove_by_value(db, count).await;
         }
-        let mut removed = db.execute(&self.delete_located(OLD)).await?;
-        if by_value && removed > count {
-            db.undo_step().await?;
-            removed = self.remove_some_twins(db).await?;
+        let rows = self.located(OLD);
+        if self.log.is_some() {
+            self.follow_moved(db).await?;
+            self.log(db, "removed", &format!("{} {rows}", self.dialect.list("t.", &self.columns))).await?;
         }
-        if removed != count {
-            return Err(Kind::Changed
-                .error(format!("{removed} rows of {} were deleted where {count} should have been", self.name))
-                .remedy("Something else is writing to the table, or a trigger or policy keeps its rows."));
-        }
-        Ok(())
+        let removed = self.referrers.delete(db, &self.dialect.delete(&rows)).await?;
+        Ok(removed + if removed < count { self.remove_missed(db).await? } else { 0 })
     }
 
-    /// A delete by value takes all equal rows. Where some are to stay, they are set aside whole and put back.
-    async fn remove_some_twins(&self, db: &mut Connection) -> Result<u64> {
-        let (dialect, locator) = (self.dialect, self.renamed_locator());
-        let (names, stored) = (dialect.list("", &locator), self.stored_columns());
-        let counted = [&locator[..], &[Column::new("surplus", ColumnType::BIGINT)]].concat();
-        scratch::create(db, "bucketload_twins", &counted, &locator).await?;
-        scratch::create(db, "bucketload_kept", &stored, &[]).await?;
-        let located = dialect.located(&self.name, self.locator(), true, "bucketload_twins");
-        let (all, of_table) = (dialect.list("", &stored), dialect.list("t.", &stored));
-        db.execute(&format!(
-            "INSERT INTO bucketload_twins SELECT {SEQUENCE}, {names}, surplus FROM (SELECT {SEQUENCE}, {names},
-                 count(*) OVER (PARTITION BY {TWINS}) AS surplus, ROW_NUMBER() OVER (PARTITION BY {TWINS}) AS place FROM {OLD}) AS o WHERE place = 1;
-             INSERT INTO bucketload_kept SELECT 0, {all} FROM (SELECT {of_table}, g.surplus AS _bucketload_surplus,
-                 ROW_NUMBER() OVER (PARTITION BY g.{SEQUENCE}) AS _bucketload_place {located}) AS k WHERE _bucketload_place > _bucketload_surplus"
-        ))
-        .await?;
-        let removed = db.execute(&self.delete_located("bucketload_twins")).await?;
-        Ok(removed - self.put_back(db, "bucketload_kept").await?)
+    async fn follow_moved(&self, db: &mut Connection) -> Result<()> {
+        db.execute_any(self.dialect.follow_moved(&self.name, self.locator(), OLD)).await
+    }
+
+    /// A row that a delete missed has been moved by an update, or has been deleted by someone else, or is kept from us.
+    async fn remove_missed(&self, db: &mut Connection) -> Result<u64> {
+        let rows = self.located(OLD);
+        self.follow_moved(db).await?;
+        let found = db.number(&format!("SELECT count(*) {rows}")).await?;
+        let removed = if found > 0 { self.referrers.delete(db, &self.dialect.delete(&rows)).await? } else { 0 };
+        if removed < found {
+            return Err(Kind::Refused
+                .error(format!("{} that the drop lacks could not be deleted", counted(found - removed, "row")))
+                .remedy("A trigger, rule or policy of the table keeps them: change it, or use --mode upsert."));
+        }
+        Ok(removed)
     }
 
     /// Every column that can be written, whether the drop supplies it or not.

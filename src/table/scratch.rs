@@ -3,12 +3,14 @@
 use super::spool::Place;
 use super::transfer::{Shape, Transfer};
 use super::{Spool, hashes::Marks};
-use crate::db::Connection;
+use crate::db::{Connection, Dialect};
 use crate::error::Result;
 use crate::model::{Column, ColumnType, Value};
 
 /// Orders a temporary table's rows, and tells them apart.
 pub const SEQUENCE: &str = "_bucketload_sequence";
+/// Indexed in place of columns that are too long for an index.
+pub const CHECKSUM: &str = "_bucketload_checksum";
 
 /// Creates a temporary table whose first column is `SEQUENCE`. Returns all its columns.
 pub async fn create(db: &mut Connection, name: &str, columns: &[Column], indexed: &[Column]) -> Result<Vec<Column>> {
@@ -17,7 +19,7 @@ pub async fn create(db: &mut Connection, name: &str, columns: &[Column], indexed
     Ok(columns)
 }
 
-/// Creates such a table and fills it.
+/// Creates such a table and fills it. It is to be joined by `indexed`, through `same_key`.
 pub async fn fill(
     db: &mut Connection,
     name: &str,
@@ -26,14 +28,28 @@ pub async fn fill(
     only: Option<&Marks>,
     shape: &Shape<'_>,
 ) -> Result<u64> {
-    let columns = create(db, name, columns, indexed).await?;
+    let checksum = db.dialect().key_checksum("", indexed);
+    let stand_in = Vec::from_iter(checksum.as_ref().map(|_| Column::new(CHECKSUM, ColumnType::BIGINT)));
+    let indexed = if checksum.is_some() { &stand_in } else { indexed };
+    let all = create(db, name, &[columns, &stand_in].concat(), indexed).await?;
+    let columns = &all[..=columns.len()];
     let numbered = |place: Place, row: &[u8], out: &mut Vec<u8>| {
         Value::Int(place.sequence as i64).encode(out);
         shape(place, row, out);
     };
-    let rows = Transfer::new(db, &columns, spool, only, &numbered)?.write(db, name).await?;
+    let rows = Transfer::new(db, columns, spool, only, &numbered)?.write(db, name).await?;
+    db.execute_any(checksum.map(|checksum| format!("UPDATE {name} SET {CHECKSUM} = {checksum}"))).await?;
     db.execute_any(db.dialect().analyze_temporary(name)).await?;
     Ok(rows)
+}
+
+/// Holds where two aliases, each given with a dot, have equal keys. The second is a table that was filled for that key.
+pub fn same_key(dialect: &dyn Dialect, (one, key): (&str, &[Column]), (filled, its_key): (&str, &[Column])) -> String {
+    let equal = |(column, its): (&Column, &Column)| {
+        format!("{one}{} = {filled}{}", dialect.quote(&column.name), dialect.quote(&its.name))
+    };
+    let checksum = dialect.key_checksum(one, key).map(|checksum| format!("{filled}{CHECKSUM} = {checksum}"));
+    key.iter().zip(its_key).map(equal).chain(checksum).collect::<Vec<_>>().join(" AND ")
 }
 
 /// Deletes from a temporary table the rows whose `SEQUENCE` a query gives.

@@ -8,6 +8,9 @@ on_every_database!(local:
     long_keys_that_begin_alike_stay_apart,
     keys_use_the_databases_equality,
     keys_that_only_the_database_confuses_are_rejects,
+    rows_that_are_equal_or_begin_alike_are_removed_one_by_one,
+    rows_that_a_trigger_diverts_stop_a_replace,
+    a_corrected_part_never_cascades,
 );
 
 fn the_applications_next_id_comes_after_those_loaded(w: &World) {
@@ -154,5 +157,173 @@ fn keys_that_only_the_database_confuses_are_rejects(w: &World) {
         w.load("replace", DAY_3, &["id,name\n😀,a\n🚀,b\n\"k \",c\nk,d\n"], &[])
             .is("failed")
             .says(&["😀", "🚀", "2 of 4"]);
+    }
+}
+
+fn rows_that_are_equal_or_begin_alike_are_removed_one_by_one(w: &World) {
+    let constants: Vec<_> = (0..16).map(|index| format!("c{index}")).collect();
+    let shapes: [(&str, &dyn Fn(u32) -> String); 3] = [
+        ("a", &|_| "same".into()),
+        ("a", &|id| format!("https://example.com/{}/{id}", "x".repeat(80))),
+        (&format!("{},a", constants.join(",")), &|id| format!("{}{id}", "0,".repeat(16))),
+    ];
+    for (index, (header, row)) in shapes.into_iter().enumerate() {
+        let columns: Vec<_> = header.split(',').map(|name| format!("{name} text")).collect();
+        w.sql(&format!("CREATE TABLE t{index} ({})", columns.join(", ")));
+        let import = |day: &str, ids: &mut dyn Iterator<Item = u32>| {
+            let file = format!("{index}/{day}.csv");
+            w.put(&file, format!("{header}\n{}", ids.map(|id| row(id) + "\n").collect::<String>()));
+            w.run(&["import", &w.source(&file), "--table", &format!("t{index}"), "--mode", "replace", "--json"])
+        };
+        import("first", &mut (0..3000)).publishes(&[("added", 3000)]);
+        import("second", &mut (0..3000).filter(|id| id % 10 > 0)).publishes(&[("removed", 300), ("unchanged", 2700)]);
+        assert_eq!((w.count(&format!("t{index}")), w.count(&format!("t{index} WHERE a LIKE '%0'"))), (2700, 0));
+    }
+}
+
+/// Starts an import that has read the table and then waits for a row, which the returned transaction has updated.
+fn import_behind(w: &World, update: &str, flags: &[&str]) -> (Running, bucketload::db::Connection) {
+    let mut application = w.connect();
+    block_on(application.execute(&format!("BEGIN; {update}"))).unwrap();
+    let running = Running::start(&mut w.importing("replace", DAY_2, flags));
+    let waiting = w.pick(
+        "pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'",
+        "information_schema.processlist WHERE db = DATABASE() AND info LIKE 'DELETE t %'",
+        "",
+    );
+    eventually("the import waits", || w.count(waiting) > 0);
+    (running, application)
+}
+
+#[test]
+#[ignore = "needs servers"]
+fn rows_that_an_application_writes_meanwhile_do_not_fail_a_replace() {
+    let partitioned = "(id int, name text, visits int) PARTITION BY HASH (id);
+        CREATE TABLE even PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+        CREATE TABLE odd PARTITION OF t FOR VALUES WITH (MODULUS 2, REMAINDER 1)";
+    let (keyed, bare) = ("(id int PRIMARY KEY, name text, visits int)", "(id int, name text, visits int)");
+    let cases = [
+        (Engine::Postgres, keyed, &[][..]),
+        (Engine::Postgres, bare, &[]),
+        (Engine::Postgres, bare, &["--key", "id", "--changes"]),
+        (Engine::Postgres, partitioned, &[]),
+        (Engine::MySql, keyed, &[]),
+        (Engine::MariaDb, bare, &[]),
+    ];
+    for (engine, definition, flags) in cases {
+        let w = &World::local(engine);
+        w.sql(&format!("CREATE TABLE t {definition}"));
+        w.load("replace", DAY_1, &[&numbered(0..100, "a")], &[]).is("published");
+        w.deliver(DAY_2, &[&numbered(10..101, "a")]);
+        let writes = "UPDATE t SET visits = 1 WHERE id < 5; UPDATE t SET visits = 2 WHERE id IN (1, 50);
+            DELETE FROM t WHERE id = 7; INSERT INTO t VALUES (200, 'theirs', 0), (201, 'theirs', 0), (202, 'theirs', 0)";
+        let (running, mut application) = import_behind(w, writes, flags);
+        block_on(application.execute("COMMIT")).unwrap();
+        running.finish().publishes(&[("removed", 9), ("added", 1), ("unchanged", 90)]).never_says("trying again");
+        assert_eq!(
+            w.rows("SELECT name, count(*), min(id), sum(visits) FROM t GROUP BY name"),
+            ["a|91|10|2", "theirs|3|200|0"]
+        );
+        assert_eq!(w.count("t_changes WHERE _change = 'removed'"), if flags.is_empty() { 0 } else { 9 });
+    }
+}
+
+#[test]
+#[ignore = "needs servers"]
+fn a_row_that_is_updated_all_the_time_is_still_removed() {
+    let w = &World::local(Engine::Postgres);
+    w.sql("CREATE TABLE t (id int, name text, visits int DEFAULT 0)");
+    w.load("replace", DAY_1, &[&numbered(0..2000, "a")], &[]).is("published");
+    w.deliver(DAY_2, &[&numbered(500..2000, "a")]);
+    let mut running = Running::start(&mut w.importing("replace", DAY_2, &[]));
+    while !running.has_ended() {
+        w.sql("UPDATE t SET visits = visits + 1 WHERE id = 3");
+    }
+    running.finish().publishes(&[("removed", 500), ("unchanged", 1500)]).never_says("trying again");
+    assert_eq!(w.count("t WHERE id < 500"), 0);
+}
+
+fn rows_that_a_trigger_diverts_stop_a_replace(w: &World) {
+    w.sql("CREATE TABLE t (id int, name text, origin varchar(9))");
+    let scope = ["--scope", "origin=files"];
+    w.load("replace", DAY_1, &["id,name\n1,a\n2,b\n"], &scope).is("published");
+    w.sql(w.pick(
+        "CREATE FUNCTION skip() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RETURN NULL; END $$;
+         CREATE TRIGGER divert BEFORE INSERT ON t FOR EACH ROW WHEN (NEW.id = 3) EXECUTE FUNCTION skip()",
+        "CREATE TRIGGER divert BEFORE INSERT ON t FOR EACH ROW SET NEW.origin = IF(NEW.id = 3, 'other', NEW.origin)",
+        "CREATE TRIGGER divert BEFORE INSERT ON t WHEN NEW.id = 3 BEGIN SELECT RAISE(IGNORE); END",
+    ));
+    w.load("replace", DAY_2, &["id,name\n1,a\n3,c\n4,d\n"], &scope)
+        .is("failed")
+        .says(&["2 rows where the drop makes 3", "trigger"]);
+    w.import("replace", DAY_2, &[&scope[..], &["--key", "id"]].concat()).is("failed").says(&["trigger"]);
+    if !w.engine.is_mysql() {
+        w.sql(w.pick(
+            "CREATE TRIGGER keep BEFORE DELETE ON t FOR EACH ROW EXECUTE FUNCTION skip()",
+            "",
+            "CREATE TRIGGER keep BEFORE DELETE ON t BEGIN SELECT RAISE(IGNORE); END",
+        ));
+        for rows in ["id,name\n1,a\n4,d\n", "id,name\n4,d\n5,e\n"] {
+            w.load("replace", DAY_3, &[rows], &scope).is("failed").says(&["could not be deleted"]);
+        }
+    }
+    assert_eq!(w.table(), ["1|a", "2|b"]);
+}
+
+#[test]
+#[ignore = "needs servers"]
+fn a_trigger_that_skips_rows_is_noticed_beside_other_writers() {
+    let w = &World::local(Engine::Postgres);
+    w.sql(
+        "CREATE TABLE t (id int, name text); INSERT INTO t VALUES (1, 'a'), (2, 'b');
+         CREATE FUNCTION skip() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RETURN NULL; END $$;
+         CREATE TRIGGER divert BEFORE INSERT ON t FOR EACH ROW WHEN (NEW.id = 3) EXECUTE FUNCTION skip()",
+    );
+    w.deliver(DAY_2, &["id,name\n1,a\n3,c\n4,d\n"]);
+    let writes = "UPDATE t SET name = 'b' WHERE id = 2; INSERT INTO t VALUES (8, 'theirs'), (9, 'theirs')";
+    let (running, mut application) = import_behind(w, writes, &[]);
+    block_on(application.execute("COMMIT")).unwrap();
+    running.finish().is("failed").says(&["4 rows where the drop makes 3"]);
+    assert_eq!(w.table(), ["1|a", "2|b", "8|theirs", "9|theirs"]);
+}
+
+fn a_corrected_part_never_cascades(w: &World) {
+    w.sql("CREATE TABLE t (id int PRIMARY KEY, name text, _part_id bigint)");
+    w.sql("CREATE TABLE child (id int, FOREIGN KEY (id) REFERENCES t (id) ON DELETE CASCADE)");
+    w.load("append", DAY_1, &["id,name\n1,a\n"], &[]).is("published");
+    w.sql("INSERT INTO child VALUES (1)");
+    w.load("append", DAY_1, &["id,name\n1,corrected\n"], &[]).exits(2).says(&["cascade to child", "upsert"]);
+    assert_eq!((w.table(), w.count("child")), (vec!["1|a".into()], 1));
+
+    w.sql("DROP TABLE child; CREATE TABLE child (id int, FOREIGN KEY (id) REFERENCES t (id))");
+    w.import("append", DAY_1, &[]).publishes(&[("added", 1), ("removed", 1)]);
+}
+
+#[test]
+#[ignore = "needs servers"]
+fn nothing_cascades_to_a_database_that_the_user_cannot_see() {
+    for engine in [Engine::MySql, Engine::MariaDb] {
+        let (mut w, other) = (World::local(engine), World::local(engine));
+        let (name, user) = (w.name.clone(), format!("{}@'127.0.0.1'", &w.name[..20]));
+        w.url = w.url.replace("//importer:", &format!("//{}:", &name[..20]));
+        w.sql(&format!(
+            "CREATE USER {user} IDENTIFIED BY 'importer-password';
+             GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, CREATE TEMPORARY TABLES ON {name}.* TO {user};
+             CREATE TABLE t (n int AUTO_INCREMENT PRIMARY KEY, id int, name varchar(9) UNIQUE, _part_id bigint)"
+        ));
+        w.load("append", DAY_1, &["id,name\n1,a\n2,b\n"], &[]).is("published");
+        other.sql(&format!(
+            "CREATE TABLE child (n int, FOREIGN KEY (n) REFERENCES {name}.t (n) ON DELETE CASCADE);
+             INSERT INTO child SELECT n FROM {name}.t"
+        ));
+
+        w.load("append", DAY_1, &["id,name\n1,a\n2,corrected\n"], &[]).is("failed").says(&["GRANT REFERENCES ON *.*"]);
+        w.load("upsert", DAY_2, &["id,name\n1,b\n2,a\n"], &["--key", "id"]).publishes(&[("updated", 2)]);
+        w.load("replace", DAY_3, &["id,name\n1,c\n2,a\n"], &[]).is("failed").says(&["GRANT REFERENCES ON *.*"]);
+        w.sql(&format!("GRANT REFERENCES ON *.* TO {user}"));
+        w.import("replace", DAY_3, &[]).exits(2).says(&[&format!("{}.child", other.name), "--key"]);
+        assert_eq!(w.table(), ["1|b", "2|a"]);
+        assert_eq!(other.count(&format!("child JOIN {name}.t USING (n)")), 2);
+        other.sql(&format!("DROP TABLE child; DROP USER {user}"));
     }
 }

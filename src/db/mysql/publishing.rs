@@ -1,34 +1,30 @@
 //! The statements of a publish, for MySQL and MariaDB.
 
 use super::{MySql, catalog};
-use crate::db::{Dialect, Publishing, TableName};
+use crate::db::{Dialect, HiddenReferrers, Publishing, TableName};
 use crate::model::{Column, ColumnType};
 use std::time::Duration;
 
 /// An index has at most 16 columns and 3,072 bytes.
 const MOST_INDEXED_COLUMNS: usize = 16;
-const MOST_INDEXED_CHARACTERS: usize = 700;
+const MOST_INDEXED_CHARACTERS: u32 = 700;
 
 impl Publishing for MySql {
     /// The index is part of the statement, because CREATE INDEX would commit.
     fn create_temporary(&self, name: &str, definitions: &str, indexed: &[Column]) -> String {
-        let indexed: Vec<_> =
-            indexed.iter().filter(|column| !column.kind.is_respelled()).take(MOST_INDEXED_COLUMNS).collect();
-        let prefix = MOST_INDEXED_CHARACTERS / indexed.len().max(4);
-        let part = |column: &&Column| match &column.kind {
-            ColumnType::Text(limits) if limits.characters.is_some_and(|most| most as usize <= prefix) => {
-                self.quote(&column.name)
+        let dialect: &dyn Dialect = self;
+        let index = if indexed.is_empty() { String::new() } else { format!(", KEY ({})", dialect.list("", indexed)) };
+        // A server may insist on a primary key. One that is too old for an invisible column goes without.
+        let row_id = match self.filling_order() {
+            (column, Some(row_id)) if !definitions.contains(column) => {
+                format!(" /*!80023 , {row_id} */ /*M! , {row_id} */")
             }
-            ColumnType::Bytes if !column.declared.contains("blob") => self.quote(&column.name),
-            ColumnType::Text(_) | ColumnType::Bytes | ColumnType::Json { .. } => {
-                format!("{}({})", self.quote(&column.name), prefix.min(60))
-            }
-            _ => self.quote(&column.name),
+            _ => String::new(),
         };
-        let parts = indexed.iter().map(part).collect::<Vec<_>>().join(", ");
-        let index = if parts.is_empty() { String::new() } else { format!(", KEY ({parts})") };
         // Text takes the database's collation, so that it can be compared with the user's tables, unless that would lose characters.
-        let create = self.text(&format!("CREATE TEMPORARY TABLE {name} ({definitions}{index}) ENGINE = InnoDB"));
+        let create = self.text(&format!(
+            "CREATE TEMPORARY TABLE {name} ({definitions}{row_id}{index}) ENGINE = InnoDB ROW_FORMAT = DYNAMIC"
+        ));
         format!(
             "SET @bucketload = CONCAT({create}, IF(@@character_set_database = 'utf8mb4', '', ' CHARACTER SET utf8mb4'));
              PREPARE bucketload FROM @bucketload; EXECUTE bucketload"
@@ -46,27 +42,78 @@ impl Publishing for MySql {
         }
     }
 
+    /// An index on the first characters would make a join quadratic where many keys begin alike.
+    fn key_checksum(&self, prefix: &str, key: &[Column]) -> Option<String> {
+        let characters = |column: &Column| match &column.kind {
+            ColumnType::Text(limits) => limits.characters,
+            ColumnType::Bytes if !column.declared.contains("blob") => {
+                ColumnType::split_declared(&column.declared).1.first().copied()
+            }
+            ColumnType::Bytes | ColumnType::Json { .. } | ColumnType::Other => None,
+            _ => Some(8),
+        };
+        let fits = key.iter().map(characters).sum::<Option<u32>>().is_some_and(|sum| sum <= MOST_INDEXED_CHARACTERS);
+        let bytes = |column: &Column| comparable_bytes(&format!("{prefix}{}", self.quote(&column.name)), &column.kind);
+        (!fits || key.len() > MOST_INDEXED_COLUMNS).then(|| checksum(key.iter().map(bytes)))
+    }
+
+    fn located(&self, table: &str, locator: &[Column], located: &str) -> String {
+        let same = |(column, index): (&Column, usize)| format!("t.{} = g.l{index}", self.quote(&column.name));
+        let condition = locator.iter().zip(0..).map(same).collect::<Vec<_>>().join(" AND ");
+        format!("FROM {located} AS g STRAIGHT_JOIN {table} AS t WHERE {condition}")
+    }
+
+    fn located_by_value(&self, table: &str, columns: &[Column], located: &str) -> String {
+        let same = |(column, index): (&Column, usize)| match (self.quote(&column.name), &column.kind) {
+            // This tells `smith` from `Smith `.
+            (name, ColumnType::Text(_) | ColumnType::Json { binary: false }) => {
+                format!("CAST(t.{name} AS BINARY) <=> CAST(g.l{index} AS BINARY)")
+            }
+            (name, _) => format!("t.{name} <=> g.l{index}"),
+        };
+        let condition = columns.iter().zip(0..).map(same).collect::<Vec<_>>().join(" AND ");
+        format!("FROM {table} AS t STRAIGHT_JOIN {located} AS g WHERE {condition}")
+    }
+
+    fn row_checksum(&self, prefix: &str, columns: &[Column]) -> String {
+        checksum(columns.iter().map(|column| format!("CAST({prefix}{} AS BINARY)", self.quote(&column.name))))
+    }
+
+    fn locking(&self) -> &'static str {
+        "FOR UPDATE"
+    }
+
     fn referrers(&self, table: &TableName) -> String {
         format!(
-            "SELECT DISTINCT table_name FROM information_schema.key_column_usage WHERE referenced_table_schema = {} AND referenced_table_name = {}",
+            "SELECT IF(constraint_schema = DATABASE(), table_name, CONCAT(constraint_schema, '.', table_name)) AS referrer,
+                 MAX(delete_rule NOT IN ('NO ACTION', 'RESTRICT'))
+             FROM information_schema.referential_constraints WHERE unique_constraint_schema = {} AND referenced_table_name = {}
+             GROUP BY referrer",
             catalog::schema_of(table),
             self.text(&table.name)
         )
     }
 
-    fn located(&self, table: &str, locator: &[Column], by_value: bool, located: &str) -> String {
-        let same = |(index, column): (usize, &Column)| match (self.quote(&column.name), &column.kind) {
-            // The first comparison can use an index, and the second tells `smith` from `Smith `.
-            (name, ColumnType::Text(_) | ColumnType::Json { binary: false }) if by_value => {
-                format!("t.{name} <=> g.l{index} AND CAST(t.{name} AS BINARY) <=> CAST(g.l{index} AS BINARY)")
-            }
-            (name, _) => format!("t.{name} <=> g.l{index}"),
-        };
-        let condition = locator.iter().enumerate().map(same).collect::<Vec<_>>().join(" AND ");
-        match by_value {
-            true => format!("FROM {table} AS t STRAIGHT_JOIN {located} AS g ON {condition} WHERE TRUE"),
-            false => format!("FROM {located} AS g STRAIGHT_JOIN {table} AS t ON {condition} WHERE TRUE"),
-        }
+    fn hidden_referrers(&self) -> Option<HiddenReferrers> {
+        Some(HiddenReferrers {
+            grants: "SHOW GRANTS",
+            // MariaDB does not show a table's constraints for SELECT alone.
+            are_shown_by: |grant| {
+                let global = grant.strip_prefix("GRANT ").and_then(|grant| grant.split_once(" ON *.* TO "));
+                let shows = |name| ["ALL PRIVILEGES", "REFERENCES", "INSERT", "UPDATE", "DELETE"].contains(&name);
+                global.is_some_and(|(privileges, _)| privileges.split(", ").any(shows))
+            },
+            remedy: "Run GRANT REFERENCES ON *.* for the user, which shows foreign keys and no data",
+            count_unique_indexes: |table| {
+                format!(
+                    "SELECT count(*) FROM information_schema.statistics WHERE table_schema = {} AND table_name = {} AND non_unique = 0",
+                    catalog::schema_of(table),
+                    MySql.text(&table.name)
+                )
+            },
+            suspend: "SET foreign_key_checks = 0",
+            resume: "SET foreign_key_checks = 1",
+        })
     }
 
     fn delete(&self, rows: &str) -> String {
@@ -139,4 +186,12 @@ fn comparable_bytes(value: &str, kind: &ColumnType) -> String {
              TRIM(TRAILING WEIGHT_STRING(CONCAT(LEFT({value}, 0), ' ')) FROM WEIGHT_STRING(RTRIM({value}))),
              WEIGHT_STRING({value})), CAST({value} AS BINARY))"
     )
+}
+
+/// One number for several strings of bytes, which may be NULL.
+fn checksum(values: impl Iterator<Item = String>) -> String {
+    match &values.map(|value| format!("IFNULL(CRC32({value}), 1)")).collect::<Vec<_>>()[..] {
+        [only] => only.clone(),
+        several => format!("CRC32(CONCAT_WS(',', {}))", several.join(", ")),
+    }
 }

@@ -1,8 +1,8 @@
 //! The statements of a publish, for PostgreSQL.
 
 use super::Postgres;
-use crate::db::{Dialect, Publishing, Rebuild, TableName};
-use crate::model::Column;
+use crate::db::{Dialect, Publishing, Rebuild, Table, TableName, among_located};
+use crate::model::{Column, ColumnType};
 use std::time::Duration;
 
 /// The first half of the key of the advisory lock under which loaders move a sequence one at a time.
@@ -20,6 +20,13 @@ impl Publishing for Postgres {
         Some(format!("SET LOCAL default_statistics_target = 5; ANALYZE {name}"))
     }
 
+    /// Any update gives a row another ctid, so a primary key serves better. It is unique only within one table of a family.
+    fn locator(&self, table: &Table) -> Vec<Column> {
+        let key = table.columns.iter().filter(|column| table.primary_key.contains(&column.name));
+        let hidden = table.locator.iter().filter(|column| table.primary_key.is_empty() || column.name != "ctid");
+        key.chain(hidden).cloned().collect()
+    }
+
     /// An open cursor holds a snapshot, which keeps vacuum from giving a deleted row's ctid to another row.
     fn pin_locators(&self) -> Option<&'static str> {
         Some("DECLARE bucketload_pin CURSOR FOR SELECT 1")
@@ -32,18 +39,59 @@ impl Publishing for Postgres {
     fn referrers(&self, table: &TableName) -> String {
         let table = self.text(&(self as &dyn Dialect).table(table));
         format!(
-            "SELECT DISTINCT conrelid::regclass::text FROM pg_constraint WHERE contype = 'f'
-             AND (confrelid = to_regclass({table}) OR confrelid IN (SELECT relid FROM pg_partition_tree(to_regclass({table}))))"
+            "SELECT conrelid::regclass::text, max((confdeltype NOT IN ('a', 'r'))::int) FROM pg_constraint WHERE contype = 'f'
+             AND (confrelid = to_regclass({table}) OR confrelid IN (SELECT relid FROM pg_partition_tree(to_regclass({table})))) GROUP BY 1"
         )
     }
 
-    fn located(&self, table: &str, locator: &[Column], _by_value: bool, located: &str) -> String {
-        // The array makes it fetch by ctid, where a join might read the whole table.
-        let mut rows = format!("FROM {table} AS t WHERE t.ctid = ANY (ARRAY(SELECT l0 FROM {located}))");
-        if locator.len() > 1 {
-            rows += &format!(" AND (t.ctid, t.tableoid) IN (SELECT l0, l1 FROM {located})");
+    fn located(&self, table: &str, locator: &[Column], located: &str) -> String {
+        let mut conditions = Vec::new();
+        // The array makes it fetch the rows one by one, where a join might read the whole table.
+        let is_fetched =
+            locator[0].name == "ctid" || matches!(locator[0].kind, ColumnType::Int { .. }) && locator.len() == 1;
+        if is_fetched {
+            conditions.push(format!("t.{} = ANY (ARRAY(SELECT l0 FROM {located}))", self.quote(&locator[0].name)));
         }
-        rows
+        if !is_fetched || locator.len() > 1 {
+            conditions.push(among_located(self, locator, located));
+        }
+        format!("FROM {table} AS t WHERE {}", conditions.join(" AND "))
+    }
+
+    /// `currtid2` gives the ctid of a row's latest version. A row that is updated all the time is caught in a tight loop.
+    fn follow_moved(&self, table: &str, locator: &[Column], located: &str) -> Option<String> {
+        if locator[0].name != "ctid" {
+            return None;
+        }
+        let (relation, in_relation) = match locator.len() {
+            1 => (self.text(table), ""),
+            _ => ("g.l1::regclass::text".into(), "AND t.tableoid = moved.relation::regclass"),
+        };
+        let program = format!(
+            "#variable_conflict use_variable
+             DECLARE moved record; here tid; further tid;
+             BEGIN
+                 PERFORM {} FOR UPDATE OF t;
+                 FOR moved IN SELECT g.ctid AS entry, g.l0, {relation}::text AS relation FROM {located} AS g
+                     WHERE currtid2({relation}, g.l0) <> g.l0
+                 LOOP
+                     here := moved.l0;
+                     LOOP
+                         further := currtid2(moved.relation, here);
+                         EXIT WHEN further = here;
+                         here := further;
+                         PERFORM FROM {table} AS t WHERE t.ctid = here {in_relation} FOR UPDATE;
+                     END LOOP;
+                     UPDATE {located} AS g SET l0 = here WHERE g.ctid = moved.entry;
+                 END LOOP;
+             END",
+            self.located(table, locator, located)
+        );
+        Some(format!("DO {}", self.text(&program)))
+    }
+
+    fn locking(&self) -> &'static str {
+        "FOR UPDATE OF t"
     }
 
     fn insert_into(&self, table: &str, columns: &str) -> String {

@@ -1,7 +1,7 @@
 //! The statements of a publish, for SQLite.
 
 use super::Sqlite;
-use crate::db::{Dialect, Publishing, TableName};
+use crate::db::{Dialect, Publishing, TableName, among_located};
 use crate::model::Column;
 
 impl Publishing for Sqlite {
@@ -15,15 +15,14 @@ impl Publishing for Sqlite {
 
     fn referrers(&self, table: &TableName) -> String {
         format!(
-            "SELECT DISTINCT s.name FROM sqlite_schema AS s, pragma_foreign_key_list(s.name) AS f WHERE s.type = 'table' AND f.\"table\" = {} COLLATE NOCASE",
+            "SELECT s.name, max(f.on_delete NOT IN ('NO ACTION', 'RESTRICT')) FROM sqlite_schema AS s, pragma_foreign_key_list(s.name) AS f
+             WHERE s.type = 'table' AND f.\"table\" = {} COLLATE NOCASE GROUP BY s.name",
             self.text(&table.name)
         )
     }
 
-    fn located(&self, table: &str, locator: &[Column], _by_value: bool, located: &str) -> String {
-        let names: Vec<_> = (0..locator.len()).map(|index| format!("l{index}")).collect();
-        let locator = (self as &dyn Dialect).list("t.", locator);
-        format!("FROM {table} AS t WHERE ({locator}) IN (SELECT {} FROM {located})", names.join(", "))
+    fn located(&self, table: &str, locator: &[Column], located: &str) -> String {
+        format!("FROM {table} AS t WHERE {}", among_located(self, locator, located))
     }
 
     fn or_abort(&self) -> &'static str {

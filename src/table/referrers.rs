@@ -1,0 +1,54 @@
+//! Foreign keys that point at the table. To delete a row only to write it again must not cascade to the rows behind them.
+
+use crate::db::{Connection, TableName};
+use crate::error::{Kind, Result};
+
+#[derive(Clone, Default)]
+pub struct Referrers {
+    pub tables: Vec<String>,
+    /// Those of them that a delete changes, by CASCADE, SET NULL or SET DEFAULT.
+    pub cascading: Vec<String>,
+    /// There may be others, in tables that the user may not see.
+    may_be_hidden: bool,
+}
+
+impl Referrers {
+    pub async fn of(db: &mut Connection, table: &TableName) -> Result<Self> {
+        let mut referrers = Referrers::default();
+        for record in db.query(&db.dialect().referrers(table)).await? {
+            if let [Some(name), Some(cascades)] = &record[..] {
+                referrers.tables.push(name.clone());
+                referrers.cascading.extend((cascades == "1").then(|| name.clone()));
+            }
+        }
+        if let Some(hidden) = db.dialect().hidden_referrers() {
+            let grants = db.query(hidden.grants).await?;
+            referrers.may_be_hidden = !grants.iter().flatten().flatten().any(|grant| (hidden.are_shown_by)(grant));
+        }
+        Ok(referrers)
+    }
+
+    /// Fails if the table has a unique index, which is what a foreign key points at, and the user cannot see them all.
+    pub async fn check_all_seen(&self, db: &mut Connection, table: &TableName) -> Result<()> {
+        let Some(hidden) = db.dialect().hidden_referrers().filter(|_| self.may_be_hidden) else { return Ok(()) };
+        if db.number(&(hidden.count_unique_indexes)(table)).await? == 0 {
+            return Ok(());
+        }
+        Err(Kind::Unavailable
+            .error(format!(
+                "without a key, changed rows are deleted and added again, and this user cannot see whether that would \
+                 cascade from {table} to a table in another database"
+            ))
+            .remedy(format!("{}, or update rows in place with --key under replace or upsert.", hidden.remedy)))
+    }
+
+    /// Runs a DELETE of rows that may come back. It does not cascade through a foreign key that cannot be seen.
+    pub async fn delete(&self, db: &mut Connection, statement: &str) -> Result<u64> {
+        let hidden = db.dialect().hidden_referrers().filter(|_| self.may_be_hidden && self.tables.is_empty());
+        let Some(hidden) = hidden else { return db.execute(statement).await };
+        db.execute(hidden.suspend).await?;
+        let deleted = db.execute(statement).await;
+        let resumed = db.execute(hidden.resume).await;
+        deleted.and_then(|deleted| resumed.map(|_| deleted))
+    }
+}
