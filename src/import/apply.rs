@@ -1,18 +1,17 @@
 //! The part of a publish that reads both sides and changes the table.
 
 use super::facts::Facts;
-use super::newer::read_newer_keys;
+use super::newer::{read_history, save_keys};
 use super::run::{Ending, Run};
 use super::staged::Staged;
 use crate::bucket::Listing;
 use crate::db::{Connection, Table};
 use crate::error::Result;
 use crate::ledger::parts;
-use crate::ledger::staging::{self, Chunk, Content};
 use crate::model::text::listed;
 use crate::model::{Column, Counts, Mode};
 use crate::table::select::Select;
-use crate::table::{self, ChangeLog, Difference, Incoming, Live, LockWaits, Newer, Publication};
+use crate::table::{self, ChangeLog, Difference, Incoming, Live, LockWaits, Publication};
 use jiff::Timestamp;
 
 /// An upsert reads the whole table unless that has more than this many rows for each of the drop's.
@@ -60,7 +59,7 @@ impl Run<'_> {
         table::hold_shape(db, table).await?;
         let select = self.prepare_select(db, facts, staged).await?;
         let mut publication = self.publication(db, table, staged, select.as_ref())?;
-        staged.key_mark = self.keeps_keys().then(|| publication.key_mark());
+        staged.key_mark = self.remembers_keys().then(|| publication.key_layout().mark());
         staged.written_columns = publication.columns.iter().map(|column| column.name.clone()).collect();
         publication.check_referrers(db).await?;
         publication.starts_empty = !publication.has_more_than(db, 0).await?;
@@ -104,6 +103,11 @@ impl Run<'_> {
         staged.counts =
             Counts { read, loaded, rejected, filtered, duplicate: duplicates + written.duplicate, ..written };
         Ok(None)
+    }
+
+    /// Whether this drop's rows may have to prevail over those of a drop that is published after it.
+    fn remembers_keys(&self) -> bool {
+        self.keeps_keys() || (self.importer.job.mode == Mode::Upsert && self.importer.job.latest_by.is_some())
     }
 
     fn publication(
@@ -175,25 +179,18 @@ impl Run<'_> {
             )),
         }
 
-        let newer =
-            if self.keeps_keys() { read_newer_keys(db, &facts.drop, publication).await? } else { Newer::Nothing };
-        let counts = publication.apply(db, &mut incoming, &mut live, &difference, newer).await?;
-        if self.keeps_keys() {
-            staging::clear(db, [facts.drop.id]).await?;
-            let (dialect, mut entries) = (db.dialect(), incoming.keys.entries()?.into_iter().zip(0..));
-            let mut next = || {
-                let Some((entry, number)) = entries.next() else { return Ok(None) };
-                Ok(Some(
-                    Chunk {
-                        owner: facts.drop.id,
-                        number,
-                        content: Content::Keys,
-                        data: &incoming.keys.read(entry.extent)?.pack(true),
-                    }
-                    .encode(dialect),
-                ))
-            };
-            staging::write(db, &mut next).await?;
+        let job = &self.importer.job;
+        let history = if replaces { None } else { Some(read_history(db, job, &facts.drop, publication).await?) };
+        let counts = publication.apply(db, &mut incoming, &mut live, &difference, history.as_ref()).await?;
+        if history.iter().flat_map(|history| &history.writers).any(|writer| writer.is_newer && writer.layout.is_none())
+        {
+            self.note(
+                "a later drop's keys are not kept, so rows already in the table keep the columns that it supplied"
+                    .into(),
+            );
+        }
+        if self.remembers_keys() {
+            save_keys(db, &facts.drop, publication.key_layout(), &mut incoming.keys).await?;
         }
         // Closing large temporary files takes a while, which the commit need not wait for.
         tokio::task::spawn_blocking(move || drop((incoming, live)));

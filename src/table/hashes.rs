@@ -49,6 +49,13 @@ impl Marks {
     pub fn count(&self) -> u64 {
         self.count
     }
+
+    /// The other ordinals below `end`.
+    pub fn complement(&self, end: u64) -> Marks {
+        let mut others = Marks::default();
+        (0..end).filter(|ordinal| !self.contains(*ordinal)).for_each(|ordinal| others.insert(ordinal));
+        others
+    }
 }
 
 pub struct Hashes {

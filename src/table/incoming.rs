@@ -1,6 +1,7 @@
 //! A drop's rows on their way to the table.
 
 use super::hashes::{self, Hashes, Marks};
+use super::keys::KeyHasher;
 use super::scratch::{self, SEQUENCE};
 use super::transfer::as_it_is;
 use super::{Disk, Extent, Publication, Spool};
@@ -8,7 +9,7 @@ use crate::config::Format;
 use crate::db::Connection;
 use crate::decode::{Caster, Cell, CellKind};
 use crate::error::{Kind, Result};
-use crate::model::{Batch, Column, ColumnType, Equality, Value, Values};
+use crate::model::{Batch, Column, ColumnType, Mode, Value, Values};
 use std::sync::Arc;
 
 #[derive(Default)]
@@ -16,18 +17,20 @@ pub struct Incoming {
     pub rows: Spool,
     /// Rows that were rejected, with NULL for what did not fit.
     pub rejected: Spool,
-    /// Each row's key, where there is one.
+    /// Under `upsert`: each row's key, and then its `latest_by`.
     pub keys: Spool,
     /// Rows that lost to another with their key.
     pub(super) duplicates: Marks,
     pub(super) hashes: Hashes,
     key_hashes: Hashes,
-    /// The key's columns, by their place in a row.
-    key: Vec<(usize, Equality)>,
+    /// Where the values of `keys` stand in a row.
+    key: Vec<usize>,
+    key_hasher: KeyHasher,
+    keeps_keys: bool,
     /// Some keys may be equal in the database although their hashes differ.
     has_doubtful_keys: bool,
     is_compared: bool,
-    scratch: (Vec<u8>, Vec<u8>),
+    scratch: Vec<u8>,
 }
 
 /// Encodes the values at some places of a row, in the order of `places`.
@@ -43,8 +46,14 @@ impl Incoming {
     }
 
     pub fn new(publication: &Publication) -> Self {
-        let key = publication.key.iter().map(|place| (*place, publication.columns[*place].equality)).collect();
-        Incoming { key, is_compared: !publication.rebuilds && !publication.starts_empty, ..Incoming::default() }
+        Incoming {
+            keys: Spool::compressed(),
+            key: publication.key.iter().copied().chain(publication.latest_by).collect(),
+            key_hasher: KeyHasher::new(&publication.key_columns()),
+            keeps_keys: publication.mode == Mode::Upsert,
+            is_compared: !publication.rebuilds && !publication.starts_empty,
+            ..Incoming::default()
+        }
     }
 
     /// Keeps its rows on a disk that already holds some of them.
@@ -59,11 +68,7 @@ impl Incoming {
 
     /// The rows that are to be published.
     pub(super) fn kept(&self) -> Marks {
-        let mut kept = Marks::default();
-        (0..self.rows.rows())
-            .filter(|ordinal| !self.duplicates.contains(*ordinal))
-            .for_each(|ordinal| kept.insert(ordinal));
-        kept
+        self.duplicates.complement(self.rows.rows())
     }
 
     pub fn duplicate_count(&self) -> u64 {
@@ -97,24 +102,16 @@ impl Incoming {
         if self.key.is_empty() {
             return Ok(());
         }
-        let (key, folded) = &mut self.scratch;
+        let key = &mut self.scratch;
         key.clear();
-        folded.clear();
-        project(row, self.key.iter().map(|(place, _)| *place), key);
-        for (value, (_, equality)) in Values(key).zip(&self.key) {
-            match (value, equality) {
-                (Value::Text(text), Equality::CaseBlind) if text.iter().all(|byte| (b' '..=b'~').contains(byte)) => {
-                    let start = folded.len();
-                    folded.extend_from_slice(text.trim_ascii_end());
-                    folded[start..].make_ascii_lowercase();
-                    folded.push(0);
-                }
-                (_, Equality::Bytes) => value.encode(folded),
-                _ => self.has_doubtful_keys = true,
+        project(row, self.key.iter().copied(), key);
+        if !self.has_doubtful_keys {
+            match self.key_hasher.hash(key) {
+                Some(hash) => self.key_hashes.push(hash)?,
+                None => self.has_doubtful_keys = true,
             }
         }
-        self.key_hashes.push(hashes::of(folded))?;
-        self.keys.push_row(key)
+        if self.keeps_keys { self.keys.push_row(key) } else { Ok(()) }
     }
 
     /// Passes the rows through the database, so that they are spelled as the table's are: jsonb sorts its keys.

@@ -5,21 +5,13 @@ use super::referrers::Referrers;
 use super::remove::OLD;
 use super::scratch::{self, SEQUENCE, discard, same_key};
 use super::transfer::as_it_is;
-use super::{Difference, Incoming, Live, Publication, Spool};
+use super::{Difference, History, Incoming, Live, Publication};
 use crate::db::Connection;
 use crate::error::{Error, Kind, Result, failpoint};
 use crate::model::{Column, Counts, Equality, Mode, text::counted};
 
 /// Holds the drop's rows that the table lacks.
-const NEW: &str = "bucketload_new";
-
-/// What later drops have already upserted.
-pub enum Newer {
-    Nothing,
-    Keys(Box<Spool>),
-    /// Their keys are no longer kept, so any row of the table may be theirs.
-    Unknown,
-}
+pub(super) const NEW: &str = "bucketload_new";
 
 impl Publication {
     /// Holds where a row of `OLD`, as `g`, has the key of one of a temporary table.
@@ -45,7 +37,7 @@ impl Publication {
         incoming: &mut Incoming,
         live: &mut Live,
         difference: &Difference,
-        newer: Newer,
+        history: Option<&History>,
     ) -> Result<(Counts, u64)> {
         let (mut counts, mut spared) = (Counts::default(), 0);
         let removes = self.mode == Mode::Replace && difference.old.count() > 0;
@@ -63,8 +55,8 @@ impl Publication {
             if leaving > 0 {
                 counts.removed = self.remove_old(db, leaving).await?;
             }
-        } else if self.mode == Mode::Upsert {
-            counts.duplicate = self.discard_stale(db, newer).await?;
+        } else if let Some(history) = history {
+            counts.duplicate = self.discard_stale(db, incoming, history).await?;
             changed -= counts.duplicate;
         }
         failpoint("mid-publish")?;
@@ -125,40 +117,16 @@ impl Publication {
         discard(db, OLD, "spared", &rejected).await
     }
 
-    /// Leaves out the rows that would take the table back in time.
-    async fn discard_stale(&self, db: &mut Connection, newer: Newer) -> Result<u64> {
-        let paired = format!("SELECT n.{SEQUENCE} FROM {NEW} AS n JOIN {} AS t ON {}", self.name, self.matching());
-        let mut stale = 0;
-        let mut is_tie = String::from("1 = 1");
-        if let Some(latest) = self.latest_by.map(|place| self.dialect.quote(&self.columns[place].name)) {
-            let is_earlier = format!("t.{latest} > n.{latest} OR (n.{latest} IS NULL AND t.{latest} IS NOT NULL)");
-            stale += discard(db, NEW, "earlier", &format!("{paired} WHERE {is_earlier}")).await?;
-            is_tie = format!("t.{latest} = n.{latest} OR n.{latest} IS NULL");
-        }
-        let theirs = match newer {
-            Newer::Nothing => return Ok(stale),
-            Newer::Unknown => String::new(),
-            Newer::Keys(mut keys) => {
-                let key = self.key_columns();
-                scratch::fill(db, "bucketload_newer", (&key, &key), &mut keys, None, &as_it_is).await?;
-                format!("JOIN bucketload_newer AS k ON {}", same_key(self.dialect, ("n.", &key), ("k.", &key)))
-            }
-        };
-        Ok(stale + discard(db, NEW, "overtaken", &format!("{paired} {theirs} WHERE {is_tie}")).await?)
+    /// The columns that an update may change. An equal key may still be spelled otherwise, as `Smith` for `smith`.
+    pub(super) fn updatable_columns(&self) -> Vec<Column> {
+        let may_differ =
+            |(place, column): &(usize, &Column)| !self.key.contains(place) || column.equality != Equality::Bytes;
+        self.columns.iter().enumerate().filter(may_differ).map(|(_, column)| column.clone()).collect()
     }
 
     /// Returns how many rows it updated.
     async fn update(&self, db: &mut Connection) -> Result<u64> {
-        // An equal key may still be spelled otherwise, as `Smith` for `smith`.
-        let may_differ =
-            |(place, column): &(usize, &Column)| !self.key.contains(place) || column.equality != Equality::Bytes;
-        let names: Vec<_> = self
-            .columns
-            .iter()
-            .enumerate()
-            .filter(may_differ)
-            .map(|(_, column)| self.dialect.quote(&column.name))
-            .collect();
+        let names: Vec<_> = self.updatable_columns().iter().map(|column| self.dialect.quote(&column.name)).collect();
         if names.is_empty() {
             return Ok(0);
         }

@@ -2,7 +2,6 @@
 
 use super::hashes::{self, Hashes};
 use super::incoming::project;
-use super::transfer::as_it_is;
 use super::{Incoming, Publication, Spool, scratch};
 use crate::db::{Connection, Database, Share};
 use crate::error::{Result, failpoint};
@@ -51,7 +50,8 @@ impl Live {
         incoming: &mut Incoming,
     ) -> Result<Live> {
         let key = publication.key_columns();
-        scratch::fill(db, "bucketload_wanted", (&key, &key), &mut incoming.keys, None, &as_it_is).await?;
+        let shape = |_, row: &[u8], out: &mut Vec<u8>| out.extend_from_slice(Values::split(row, key.len()).0);
+        scratch::fill(db, "bucketload_wanted", (&key, &key), &mut incoming.keys, None, &shape).await?;
         let (mut theirs, mut wanted) = (db.dialect().list("", &key), db.dialect().list("", &key));
         if let Some(checksum) = db.dialect().key_checksum("", &key) {
             (theirs, wanted) = (format!("{theirs}, {checksum}"), format!("{wanted}, {}", scratch::CHECKSUM));

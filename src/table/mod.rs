@@ -10,6 +10,7 @@ mod duplicates;
 mod hashes;
 mod incoming;
 mod keyed;
+mod keys;
 mod live;
 mod lock_waits;
 mod publication;
@@ -21,16 +22,18 @@ mod scratch;
 pub mod select;
 mod sequences;
 mod spool;
+mod stale;
 mod transfer;
 
 pub use drift::drifting_columns;
 pub use incoming::{Conformer, Incoming};
-pub use keyed::Newer;
+pub use keys::KeyLayout;
 pub use live::Live;
 pub use lock_waits::LockWaits;
 pub use publication::{ChangeLog, Difference, Publication};
 pub use sequences::advance_sequences;
 pub use spool::{Disk, Extent, Spool};
+pub use stale::{History, Writer};
 
 use crate::db::{Connection, Dialect, Table, TableName};
 use crate::decode::{Caster, Cell, find_column};

@@ -3,7 +3,7 @@
 use super::hashes::Marks;
 use super::referrers::Referrers;
 use super::transfer::{Transfer, as_it_is};
-use super::{Incoming, Live, Newer, Scope, ddl, named};
+use super::{History, Incoming, KeyLayout, Live, Scope, ddl, named};
 use crate::config::{Job, Publish};
 use crate::db::{Connection, Dialect, Table};
 use crate::error::{Kind, Result, failpoint};
@@ -118,9 +118,8 @@ impl Publication {
         super::has_more_where(db, &self.table.name, &self.in_scope, count).await
     }
 
-    /// Stands for the key's columns and their types.
-    pub fn key_mark(&self) -> i64 {
-        crate::model::stable_id(&[&serde_json::json!(self.key_columns()).to_string()])
+    pub fn key_layout(&self) -> KeyLayout {
+        KeyLayout { key: self.key_columns(), latest_by: self.latest_by.map(|place| self.columns[place].clone()) }
     }
 
     pub(super) fn key_columns(&self) -> Vec<Column> {
@@ -174,10 +173,10 @@ impl Publication {
         incoming: &mut Incoming,
         live: &mut Live,
         difference: &Difference,
-        newer: Newer,
+        history: Option<&History>,
     ) -> Result<Counts> {
         let (counts, spared) = match !self.key.is_empty() && live.count() > 0 {
-            true => self.apply_by_key(db, incoming, live, difference, newer).await?,
+            true => self.apply_by_key(db, incoming, live, difference, history).await?,
             false => (self.remove_and_add(db, incoming, live, difference).await?, 0),
         };
         if self.mode == Mode::Replace {

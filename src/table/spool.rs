@@ -54,6 +54,7 @@ pub struct Spool {
     disk: Disk,
     entries: Vec<Entry>,
     open: Batch,
+    compresses: bool,
     rows: u64,
 }
 
@@ -77,6 +78,10 @@ impl Spool {
         Spool { disk, ..Spool::default() }
     }
 
+    pub fn compressed() -> Self {
+        Spool { compresses: true, ..Spool::default() }
+    }
+
     pub fn rows(&self) -> u64 {
         self.rows + self.open.len() as u64
     }
@@ -93,7 +98,11 @@ impl Spool {
 
     /// For batches that arrive in their order.
     pub fn push_batch(&mut self, batch: &Batch) -> Result<()> {
-        if batch.is_empty() { Ok(()) } else { self.push_packed((u64::MAX, self.rows), &batch.pack(false), batch.len()) }
+        if batch.is_empty() {
+            Ok(())
+        } else {
+            self.push_packed((u64::MAX, self.rows), &batch.pack(self.compresses), batch.len())
+        }
     }
 
     /// For rows that arrive in their order.
@@ -152,6 +161,11 @@ impl Spool {
     }
 
     pub fn read(&mut self, extent: Extent) -> Result<Batch> {
-        Batch::unpack(&self.disk.fetch(extent)?)
+        Batch::unpack(&self.fetch(extent)?)
+    }
+
+    /// A batch as it is packed.
+    pub fn fetch(&mut self, extent: Extent) -> Result<Vec<u8>> {
+        self.disk.fetch(extent)
     }
 }
