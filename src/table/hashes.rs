@@ -10,9 +10,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, Hasher, RandomState};
 use std::sync::LazyLock;
 
 const PARTITIONS: usize = 256;
-/// 96 bits of a hash, besides the partition's 8, and a row's ordinal in the other 32.
-const ENTRY: usize = 16;
-const PAGE: usize = ENTRY * 1024;
+const PAGE: usize = 16 << 10;
 /// A partition with more rows than this is matched in several passes.
 const MOST_IN_MEMORY: usize = 1 << 20;
 
@@ -58,14 +56,18 @@ impl Marks {
     }
 }
 
-pub struct Hashes {
+/// Each entry has `ENTRY` bytes: a row's ordinal in four, and in the others some of its hash, besides the partition's byte.
+pub struct Hashes<const ENTRY: usize = 16> {
     disk: Disk,
     /// Each partition's pages on disk, and its open page.
     partitions: Vec<(Vec<u64>, Vec<u8>)>,
     count: u64,
 }
 
-impl Default for Hashes {
+/// Short hashes, of 40 bits, which are enough to pick out the few rows that may be equal.
+pub type ShortHashes = Hashes<8>;
+
+impl<const ENTRY: usize> Default for Hashes<ENTRY> {
     fn default() -> Self {
         Hashes { disk: Disk::default(), partitions: vec![Default::default(); PARTITIONS], count: 0 }
     }
@@ -80,7 +82,8 @@ impl Hasher for AlreadyHashed {
     }
 
     fn write_u128(&mut self, hash: u128) {
-        self.0 = hash as u64;
+        // The table also looks at the top bits, which a short hash lacks.
+        self.0 = hash as u64 ^ (hash as u64) << 32;
     }
 
     fn finish(&self) -> u64 {
@@ -98,7 +101,7 @@ struct Share {
     passes: u32,
 }
 
-impl Hashes {
+impl<const ENTRY: usize> Hashes<ENTRY> {
     pub fn count(&self) -> u64 {
         self.count
     }
@@ -109,7 +112,7 @@ impl Hashes {
         let ordinal = u32::try_from(self.count).map_err(|_| {
             Kind::Data.error("there are more than 4 billion rows to compare").remedy("Split them with --scope.")
         })?;
-        open.extend_from_slice(&(hash << 32 | u128::from(ordinal)).to_le_bytes());
+        open.extend_from_slice(&(hash << 32 | u128::from(ordinal)).to_le_bytes()[..ENTRY]);
         self.count += 1;
         if open.len() == PAGE {
             pages.push(self.disk.append(open)?.offset);
@@ -133,8 +136,10 @@ impl Hashes {
                 None => open,
             };
             for entry in bytes.as_chunks::<ENTRY>().0 {
-                let entry = u128::from_le_bytes(*entry);
-                if share.passes == 1 || (entry >> 96) as u32 % share.passes == share.pass {
+                let mut whole = [0; 16];
+                whole[..ENTRY].copy_from_slice(entry);
+                let entry = u128::from_le_bytes(whole);
+                if share.passes == 1 || u32::from((entry >> 56) as u8) % share.passes == share.pass {
                     take(entry >> 32, u64::from(entry as u32));
                 }
             }
@@ -158,7 +163,7 @@ impl Hashes {
     }
 
     /// Pairs equal rows one to one, and returns those left over: ours, then the other's. Ours in `skipped` take no part.
-    pub fn unpaired(&mut self, skipped: &Marks, other: &mut Hashes) -> Result<(Marks, Marks)> {
+    pub fn unpaired(&mut self, skipped: &Marks, other: &mut Self) -> Result<(Marks, Marks)> {
         let (mut ours, mut theirs, mut waiting) = (Marks::default(), Marks::default(), ByHash::<(u32, u32)>::default());
         for share in self.shares() {
             waiting.clear();
@@ -202,7 +207,7 @@ mod tests {
     #[test]
     fn equal_rows_pair_one_to_one_across_pages_on_disk() {
         let hashes = |rows: &mut dyn Iterator<Item = u32>| {
-            let mut hashes = Hashes::default();
+            let mut hashes = <Hashes>::default();
             rows.for_each(|row| hashes.push(of(&row.to_le_bytes())).unwrap());
             hashes
         };
@@ -212,5 +217,13 @@ mod tests {
         assert_eq!((added.count(), removed.count()), (2, 1));
         assert!(added.contains(0) && removed.contains(299_999));
         assert_eq!(ours.repeated().unwrap().count(), 3);
+    }
+
+    #[test]
+    fn short_hashes_find_every_repeat_and_few_others() {
+        let mut hashes = ShortHashes::default();
+        (0..600_000u32).chain([7]).for_each(|row| hashes.push(of(&row.to_le_bytes())).unwrap());
+        let repeated = hashes.repeated().unwrap();
+        assert!(repeated.contains(7) && repeated.contains(600_000) && repeated.count() < 30);
     }
 }

@@ -1,6 +1,6 @@
 //! A drop's rows on their way to the table.
 
-use super::hashes::{self, Hashes, Marks};
+use super::hashes::{self, Hashes, Marks, ShortHashes};
 use super::keys::KeyHasher;
 use super::scratch::{self, SEQUENCE};
 use super::transfer::as_it_is;
@@ -22,7 +22,7 @@ pub struct Incoming {
     /// Rows that lost to another with their key.
     pub(super) duplicates: Marks,
     pub(super) hashes: Hashes,
-    key_hashes: Hashes,
+    key_hashes: ShortHashes,
     /// Where the values of `keys` stand in a row.
     key: Vec<usize>,
     key_hasher: KeyHasher,

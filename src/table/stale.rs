@@ -216,7 +216,7 @@ impl Publication {
     async fn discard_unchanged(&self, db: &mut Connection) -> Result<u64> {
         let columns = [&[Column::new(SEQUENCE, ColumnType::BIGINT)], &self.columns[..]].concat();
         let kinds: Vec<_> = columns.iter().map(|column| column.kind.clone()).collect();
-        let (mut ours, mut theirs, mut sequences) = (Hashes::default(), Hashes::default(), Spool::default());
+        let (mut ours, mut theirs, mut sequences) = (<Hashes>::default(), <Hashes>::default(), Spool::default());
         let mut take = |row: &[u8]| {
             sequences.push_row(Values::split(row, 1).0)?;
             ours.push(hashes::of(row))
