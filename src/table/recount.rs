@@ -6,7 +6,10 @@
 use super::Publication;
 use crate::db::Connection;
 use crate::error::{Error, Kind, Result};
-use crate::model::{ColumnType, Counts, Value, Values, text::counted};
+use crate::model::{
+    ColumnType, Counts, Value, Values,
+    text::{counted, grouped},
+};
 
 /// Two connections cannot count at the same instant, so on a busy table they may need several tries to agree.
 const MOST_ROUNDS: usize = 8;
@@ -76,7 +79,7 @@ impl Publication {
             return Ok(());
         }
         Err(Kind::Unavailable
-            .error(format!("the server sends only {sent} of the table's {}", counted(rows, "row")))
+            .error(format!("the server sends only {} of the table's {}", grouped(sent as u64), counted(rows, "row")))
             .remedy("Lift the limit that it or a proxy puts on a result."))
     }
 }

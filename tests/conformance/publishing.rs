@@ -327,3 +327,35 @@ fn nothing_cascades_to_a_database_that_the_user_cannot_see() {
         other.sql(&format!("DROP TABLE child; DROP USER {user}"));
     }
 }
+
+/// Our own sessions have no `sql_select_limit`, so the test sets one on the connections that it hands to a publish.
+#[test]
+#[ignore = "needs servers"]
+fn a_read_that_is_cut_short_stops_a_replace() {
+    use bucketload::config::{Job, Settings};
+    use bucketload::model::{Batch, Mode, Value};
+    use bucketload::table::{Difference, Incoming, Live, Publication, Scope, parse_name};
+
+    let w = &World::local(Engine::MariaDb);
+    w.sql("CREATE TABLE t AS SELECT CAST(seq AS SIGNED) AS id FROM seq_1_to_5000");
+    let settings = Settings { table: Some("t".into()), mode: Some(Mode::Replace), ..Settings::default() };
+    let job = Job::new(None, settings, "".as_ref()).unwrap();
+    let (mut db, mut spare) = (w.connect(), w.connect());
+    let published = block_on(async {
+        spare.execute("SET sql_select_limit = 1000").await?;
+        db.execute("SET sql_select_limit = 1000").await?;
+        db.begin().await?;
+        let table = db.describe(&parse_name("t")?).await?.unwrap();
+        let publication = Publication::new(db.dialect(), &job, table.clone(), table.columns, &Scope::default(), None)?;
+        let (mut incoming, mut rows) = (Incoming::new(&publication), Batch::default());
+        (1..=5000).for_each(|id| rows.push_values([Value::Int(id)]));
+        rows.rows().try_for_each(|row| incoming.push_row(row))?;
+        let mut live = Live::read(&mut db, &publication, 1).await?;
+        let difference = Difference::between(&mut incoming, &mut live)?;
+        drop(spare);
+        let published = publication.apply(&mut db, &mut incoming, &mut live, &difference, None).await;
+        db.rollback().await;
+        published
+    });
+    assert_eq!(published.unwrap_err().message, "the server sends only 1,000 of the table's 5,000 rows");
+}
