@@ -1,6 +1,6 @@
 //! One version of a file, read to its exact length however often the connection is cut.
 
-use super::{Body, Fetcher, Object, rewritten};
+use super::{Body, Fetcher, Object, rewritten, room_for_download};
 use crate::error::{Kind, Result};
 use backon::{BackoffBuilder, ExponentialBackoff};
 use bytes::{Buf, Bytes};
@@ -44,7 +44,11 @@ impl Download {
                     self.digest.iter_mut().for_each(|digest| digest.update(&bytes));
                     return Ok(Some(bytes));
                 }
-                Ok(None) => return Ok(None),
+                Ok(None) => {
+                    // This closes a local file.
+                    self.body = None;
+                    return Ok(None);
+                }
                 // Every byte came and the end still failed: that is a wrong checksum, and the bytes are already handed on.
                 Err(error) if self.offset == self.object.size => return Err(error),
                 Err(error) => error,
@@ -98,6 +102,7 @@ impl Download {
     }
 
     pub async fn read_all(&mut self) -> Result<Vec<u8>> {
+        let _room = room_for_download().await;
         let mut all = Vec::with_capacity(self.object.size as usize);
         while let Some(bytes) = self.next().await? {
             all.extend_from_slice(&bytes);

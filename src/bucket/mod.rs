@@ -5,6 +5,7 @@ mod link;
 mod listing;
 mod local;
 pub mod manifest;
+mod open_files;
 mod route;
 mod s3;
 mod selection;
@@ -12,6 +13,7 @@ mod selection;
 pub use download::Download;
 pub use link::Links;
 pub use listing::{Evidence, Listing};
+pub use open_files::room_for_download;
 pub use s3::aws_settings;
 pub use selection::folder_of;
 

@@ -1,7 +1,7 @@
 //! A part's bytes for a decoder, which reads on a thread of its own.
 
-use super::Progress;
-use crate::bucket::{Download, Fetcher, Object};
+use super::{Progress, schedule::SMALL_PART};
+use crate::bucket::{Download, Fetcher, Object, room_for_download};
 use crate::error::Result;
 use crate::model::Batch;
 use crate::table::{Disk, Extent};
@@ -36,6 +36,7 @@ impl Copies {
         if object.is_local() || self.has(object) {
             return Ok(());
         }
+        let _room = room_for_download().await;
         let (mut download, mut extents, mut gathered) = (fetcher.download(object, 0), Vec::new(), Vec::new());
         loop {
             let bytes = download.next().await?;
@@ -55,6 +56,8 @@ impl Copies {
 
 enum Origin {
     Download(Box<Download>),
+    /// Many of these are read at once, so each is read whole and closed.
+    SmallFile(Box<Download>),
     Copy(Arc<Copies>, std::vec::IntoIter<Extent>, Option<String>),
     /// All of it has been downloaded, and this is how that ended.
     Ended(Result<Option<String>>),
@@ -79,6 +82,9 @@ impl Input {
     ) -> Self {
         let origin = match copies.lock().1.get(&object.url).filter(|_| offset == 0).cloned() {
             Some(copy) => Origin::Copy(copies.clone(), copy.extents.into_iter(), copy.digest),
+            None if object.is_local() && object.size <= SMALL_PART => {
+                Origin::SmallFile(Box::new(fetcher.download(object, offset)))
+            }
             None => Origin::Download(Box::new(fetcher.download(object, offset))),
         };
         Input { origin, chunk: Bytes::new(), runtime: Handle::current(), abandoned, progress: None }
@@ -90,7 +96,7 @@ impl Input {
 
     /// Downloads a small file whole, so that no thread has to wait for it. A failure shows when it is read.
     pub async fn fetch_whole(&mut self) {
-        let Origin::Download(download) = &mut self.origin else { return };
+        let (Origin::Download(download) | Origin::SmallFile(download)) = &mut self.origin else { return };
         let ended = match download.read_all().await {
             Ok(bytes) => {
                 let digest = download.digest();
@@ -117,6 +123,11 @@ impl Input {
                 .runtime
                 .block_on(self.abandoned.run_until_cancelled(download.next()))
                 .unwrap_or_else(|| Err(crate::error::Error::stopped())),
+            Origin::SmallFile(download) => {
+                let bytes = self.runtime.block_on(download.read_all())?;
+                self.origin = Origin::Ended(Ok(download.digest()));
+                Ok(Some(bytes.into()))
+            }
             Origin::Ended(ended) => ended.clone().map(|_| None),
             Origin::Copy(copies, extents, _) => {
                 extents.next().map(|extent| Ok(copies.lock().0.fetch(extent)?.into())).transpose()
@@ -127,7 +138,7 @@ impl Input {
     /// Reads to the end, where a wrong checksum shows, and returns the file's digest.
     pub fn finish(self) -> Result<Option<String>> {
         match self.origin {
-            Origin::Download(download) => self.runtime.block_on(download.finish()),
+            Origin::Download(download) | Origin::SmallFile(download) => self.runtime.block_on(download.finish()),
             Origin::Copy(_, _, digest) => Ok(digest),
             Origin::Ended(ended) => ended,
         }

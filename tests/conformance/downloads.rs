@@ -2,6 +2,7 @@
 
 use crate::support::*;
 
+on_every_database!(local: a_low_limit_on_open_files_is_kept_to_in_a_folder);
 on_every_database!(bucket:
     a_cut_download_resumes_even_at_a_line_end,
     a_file_overwritten_between_two_reads_gives_only_its_new_rows,
@@ -9,6 +10,7 @@ on_every_database!(bucket:
     oss_is_asked_by_host_name_and_pages_by_a_hundred,
     a_file_in_cold_storage_is_a_failed_part,
     a_large_staged_part_resumes_from_its_checkpoint,
+    a_low_limit_on_open_files_is_kept_to,
     a_file_is_fetched_as_it_is_stored,
     a_refusal_is_shown_in_the_stores_own_words,
     a_public_bucket_needs_no_credentials,
@@ -58,6 +60,18 @@ fn a_failed_page_fails_the_listing(w: &World) {
     assert_eq!(w.front().take_downloads().len(), 0);
     w.front().heal();
     w.import("replace", DAY_1, &[]).publishes(&[("added", 1001)]);
+}
+
+fn a_low_limit_on_open_files_is_kept_to(w: &World) {
+    deliver_one_row_parts(w, 400);
+    let source = w.source(&format!("{DAY_1}/"));
+    let script = format!("ulimit -n 64 && exec \"$0\" import {source} --table t --parallel 2 --retries 1 --json -v");
+    let mut shell = w.prepare(std::process::Command::new("sh"), &["-c", &script, env!("CARGO_BIN_EXE_bucketload")]);
+    Running::start(&mut shell).finish().publishes(&[("added", 400)]).never_says("open files");
+}
+
+fn a_low_limit_on_open_files_is_kept_to_in_a_folder(w: &World) {
+    a_low_limit_on_open_files_is_kept_to(w);
 }
 
 fn oss_is_asked_by_host_name_and_pages_by_a_hundred(w: &World) {

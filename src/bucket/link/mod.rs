@@ -77,6 +77,7 @@ impl Links {
             seen.insert(fence.listed_url(url).map_or(certain, |listed| listed + &parameters))
         };
         let probes = self.urls.iter().filter(is_first).map(|url| async move {
+            let _room = super::room_for_download().await;
             let object = patience.attempt(|| self.probe(url)).await.map_err(|error| error.at(unsigned(url)))?;
             Ok::<_, Error>(Object { url: fence.listed_url(url).unwrap_or(object.url), ..object })
         });
