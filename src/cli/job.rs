@@ -83,30 +83,3 @@ pub fn import_command(flags: &ArgMatches, job: Option<&str>) -> String {
     }
     command
 }
-
-/// This process's own arguments after the command's name, without secrets and without the flags in `left_out`.
-pub fn own_flags(command: &str, left_out: &[&str]) -> String {
-    const SWITCHES: [&str; 2] = ["--json", "--reload"];
-    let mut arguments = std::env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned());
-    let (mut words, mut has_seen_command) = (String::new(), false);
-    while let Some(argument) = arguments.next() {
-        let (flag, attached) =
-            argument.split_once('=').map_or((&*argument, None), |(flag, value)| (flag, Some(value.to_string())));
-        if argument == command && !std::mem::replace(&mut has_seen_command, true) || SWITCHES.contains(&flag) {
-            continue;
-        }
-        if flag == "--to" || flag == "--notify" || left_out.contains(&flag) {
-            let value = attached.or_else(|| arguments.next()).unwrap_or_default();
-            match flag {
-                "--to" if DatabaseUrl::parse(&value).is_ok_and(|url| !url.has_secret()) => {
-                    words += &format!(" --to {}", shell_word(&value))
-                }
-                "--to" => words += " --to \"$DATABASE_URL\"",
-                _ => {}
-            }
-        } else {
-            words += &format!(" {}", shell_word(&argument));
-        }
-    }
-    words
-}

@@ -2,6 +2,7 @@
 
 mod docs;
 mod ledger_format;
+mod secrets;
 mod surroundings;
 
 use crate::support::*;
