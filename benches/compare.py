@@ -9,6 +9,7 @@ from pathlib import Path
 from unittest import mock
 
 import chart
+import growth
 import quick
 from rig import ENDPOINT, HERE, INDEXES, SCRATCH, Database, Timing, bucketload, relay, timed, upload, warm
 from workloads import GROUPS, Workload
@@ -111,15 +112,15 @@ def measure(workload: Workload, runs: int) -> dict[str, Timing]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="benches/run", description=__doc__)
-    parser.add_argument("names", nargs="*", default=["peers"], help="groups (peers, wide, scale, quick) or workloads")
+    parser.add_argument("names", nargs="*", default=["peers"], help="peers, wide, scale, growth, quick, or workloads")
     parser.add_argument("--runs", type=int, default=3, help="runs of each side; the slow peers get one")
     parser.add_argument("--seed", default="1")
     parser.add_argument("--chart", type=Path, help="an SVG file to draw the ratios in")
     arguments = parser.parse_args()
     os.environ.update(BENCH_SEED=arguments.seed, BENCH_FILES=f"{os.environ['BENCH_DATA']}/{arguments.seed}")
     by_name = GROUPS | {workload.name: [workload] for group in GROUPS.values() for workload in group}
-    if unknown := set(arguments.names) - set(by_name) - {"quick"}:
-        parser.error(f"there is no {', '.join(unknown)}; choose from quick, {', '.join(by_name)}")
+    if unknown := set(arguments.names) - set(by_name) - {"growth", "quick"}:
+        parser.error(f"there is no {', '.join(unknown)}; choose from growth, quick, {', '.join(by_name)}")
 
     workloads = [workload for name in arguments.names for workload in by_name.get(name, [])]
     if workloads:
@@ -140,6 +141,8 @@ def main() -> None:
         print(f"| {' | '.join(cells + [''] * (len(HEADINGS) - len(cells)))} |", flush=True)
     if arguments.chart:
         arguments.chart.write_text(chart.draw(ratios))
+    if "growth" in arguments.names:
+        growth.main(arguments.runs)
     if "quick" in arguments.names:
         quick.main()
 

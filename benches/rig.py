@@ -18,6 +18,7 @@ BINARY = os.environ["BENCH_BINARY"]
 ENDPOINT = os.environ["AWS_ENDPOINT_URL"]
 SCRATCH = Path(os.environ["LOCALSTACK_STATE"])
 DATE = "2027-01-01"
+LEDGER = ["version", "tables", "jobs", "drops", "parts", "details", "attempts", "rejects", "staging", "notices"]
 
 ORDERS = """order_id bigint NOT NULL, customer_code varchar(16), customer_name varchar(100), city varchar(50),
     sku varchar(20), quantity integer, unit_price numeric(12,2), discount double precision, is_gift boolean,
@@ -154,7 +155,7 @@ class Database:
         """Loads a drop, and leaves no ledger, as if something else had."""
         upload(kind)
         timed(bucketload(kind, self.url, "append"))
-        for table in ["version", "tables", "jobs", "drops", "parts", "attempts", "rejects", "staging", "notices"]:
+        for table in LEDGER:
             self.sql(f"DROP TABLE bucketload_{table}")
 
     def settle(self) -> None:
