@@ -61,22 +61,22 @@ impl Publication {
         }
         failpoint("mid-publish")?;
 
-        let (table, matching) = (&self.name, self.matching());
         let values = self.dialect.list("n.", &self.columns);
-        let unmatched = format!(
-            "FROM {NEW} AS n LEFT JOIN {table} AS t ON {matching} WHERE t.{} IS NULL",
-            self.dialect.quote(&key[0].name)
-        );
-        let additions = format!("{values} {unmatched} ORDER BY n.{SEQUENCE}");
-        self.log(db, "updated", &format!("{values} {}", self.paired())).await?;
-        self.log(db, "added", &additions).await?;
+        let additions = |unmatched: String| format!("{values} {unmatched} ORDER BY n.{SEQUENCE}");
+        if self.log.is_some() {
+            self.log(db, "updated", &format!("{values} {}", self.paired())).await?;
+            let logged = additions(self.unmatched(db, "logged").await?);
+            self.log(db, "added", &logged).await?;
+        }
         let updated = self.update(db).await?;
         if updated != changed || !self.is_key_unique() {
-            let insert = self.dialect.insert_into(table, &self.dialect.list("", &self.columns));
+            let insert = self.dialect.insert_into(&self.name, &self.dialect.list("", &self.columns));
+            let additions = additions(self.unmatched(db, "matched").await?);
             counts.added = db.execute(&format!("{insert} SELECT {additions}")).await?;
         }
         if self.mode == Mode::Replace
             && updated + counts.added < changed
+            && let unmatched = self.unmatched(db, "arrived").await?
             && let missing @ 1.. = db.number(&format!("SELECT count(*) {unmatched}")).await?
         {
             return Err(Kind::Refused
@@ -87,6 +87,20 @@ impl Publication {
         }
         counts.updated = changed - counts.added;
         Ok((counts, spared))
+    }
+
+    /// The FROM and WHERE that give the rows of `NEW`, as `n`, whose keys the table now lacks.
+    async fn unmatched(&self, db: &mut Connection, step: &str) -> Result<String> {
+        let key = self.key_columns();
+        if self.dialect.key_checksum("", &key).is_none() {
+            let (matching, first) = (self.matching(), self.dialect.quote(&key[0].name));
+            return Ok(format!("FROM {NEW} AS n LEFT JOIN {} AS t ON {matching} WHERE t.{first} IS NULL", self.name));
+        }
+        // An outer join could not start from the table, so it would search the table once for each long key.
+        let matched = scratch::pick(db, step, &format!("SELECT n.{SEQUENCE} {}", self.paired())).await?.0;
+        Ok(format!(
+            "FROM {NEW} AS n LEFT JOIN {matched} AS m ON m.{SEQUENCE} = n.{SEQUENCE} WHERE m.{SEQUENCE} IS NULL"
+        ))
     }
 
     fn is_key_unique(&self) -> bool {

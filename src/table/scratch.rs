@@ -52,13 +52,17 @@ pub fn same_key(dialect: &dyn Dialect, (one, key): (&str, &[Column]), (filled, i
     key.iter().zip(its_key).map(equal).chain(checksum).collect::<Vec<_>>().join(" AND ")
 }
 
+/// Keeps the values of `SEQUENCE` that a query gives in a table of their own. Returns its name, and how many they are.
+pub async fn pick(db: &mut Connection, step: &str, query: &str) -> Result<(String, u64)> {
+    let picked = format!("bucketload_{step}");
+    create(db, &picked, &[], &[Column::new(SEQUENCE, ColumnType::BIGINT)]).await?;
+    let count = db.execute(&format!("INSERT INTO {picked} {query}")).await?;
+    Ok((picked, count))
+}
+
 /// Deletes from a temporary table the rows whose `SEQUENCE` a query gives.
 /// The detour is for MySQL, where one statement may name a temporary table only once.
 pub async fn discard(db: &mut Connection, table: &str, step: &str, query: &str) -> Result<u64> {
-    let picked = format!("bucketload_{step}");
-    create(db, &picked, &[], &[Column::new(SEQUENCE, ColumnType::BIGINT)]).await?;
-    if db.execute(&format!("INSERT INTO {picked} {query}")).await? == 0 {
-        return Ok(0);
-    }
+    let (picked, 1..) = pick(db, step, query).await? else { return Ok(0) };
     db.execute(&format!("DELETE FROM {table} WHERE {SEQUENCE} IN (SELECT {SEQUENCE} FROM {picked})")).await
 }
