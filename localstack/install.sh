@@ -2,6 +2,8 @@
 
 TOOLS=${BUCKETLOAD_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/bucketload}
 UNPACKED=$TOOLS/debian
+# POSTGRES_VERSION=13 or MYSQL_VERSION=8.0 chooses another version of that server, from conda-forge.
+MYSQL_FOLDER=mysql${MYSQL_VERSION:+${MYSQL_VERSION//./}}
 
 is_root() { [ "$(id -u)" = 0 ]; }
 
@@ -35,13 +37,12 @@ from_debian() {
   find_tools
 }
 
-# from_conda FOLDER PROGRAM PACKAGE...   Leaves $TOOLS/FOLDER/bin/PROGRAM.
-from_conda() {
-  local prefix=$TOOLS/$1 program=$2 conda
-  shift 2
-  [ ! -x "$prefix/bin/$program" ] || return 0
+# conda_create PREFIX PACKAGE...
+conda_create() {
+  local prefix=$1 conda
+  shift
   conda=$(command -v micromamba || command -v mamba || command -v conda) || {
-    echo "$program comes from conda-forge: install micromamba, mamba or conda, and run this again." >&2
+    echo "$1 comes from conda-forge: install micromamba, mamba or conda, and run this again." >&2
     return 1
   }
   echo "Installing $*" >&2
@@ -49,11 +50,15 @@ from_conda() {
   "$conda" create -y -q -p "$prefix" --override-channels -c conda-forge "$@" >/dev/null
 }
 
+# from_conda FOLDER PROGRAM PACKAGE...   Leaves $TOOLS/FOLDER/bin/PROGRAM.
+from_conda() { [ -x "$TOOLS/$1/bin/$2" ] || conda_create "$TOOLS/$1" "${@:3}"; }
+
 install_servers() {
   from_debian initdb:postgresql psql:postgresql-client mariadb-install-db:mariadb-server pgbouncer:pgbouncer \
     curl:curl openssl:openssl python3:python3 ps:procps
   from_conda minio minio minio-server
-  from_conda mysql mysqld 'mysql-server>=8.4'
+  local version=${MYSQL_VERSION:+=$MYSQL_VERSION}
+  from_conda "$MYSQL_FOLDER" mysqld "mysql-server${version:->=8.4}"
   from_conda moto moto_server moto flask flask-cors
 }
 

@@ -5,15 +5,34 @@ LOCALSTACK=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 
 ACCESS_KEY=localstack
 SECRET_KEY=localstack-secret
-ALL_SERVERS="minio minio_tls moto postgres pgbouncer mariadb mysql"
+DATABASES="postgres pgbouncer mariadb mysql"
+ALL_SERVERS="minio minio_tls moto $DATABASES"
+
+# With UNFRIENDLY=1 the databases start with these settings, none of which may change what an import does.
+UNFRIENDLY_POSTGRES=(-c timezone=Asia/Shanghai -c 'datestyle=SQL, DMY' -c intervalstyle=sql_standard -c extra_float_digits=-3
+  -c bytea_output=escape -c array_nulls=off -c transform_null_equals=on -c quote_all_identifiers=on
+  -c default_transaction_isolation=serializable)
+UNFRIENDLY_MYSQL_FAMILY="time_zone = '+08:00', sql_select_limit = 3, max_join_size = 10, max_sort_length = 64,
+  group_concat_max_len = 4, sql_safe_updates = 1, sql_auto_is_null = 1, foreign_key_checks = 0, unique_checks = 0,
+  completion_type = 'RELEASE', autocommit = 0, sql_quote_show_create = 0, explicit_defaults_for_timestamp = 0,
+  default_storage_engine = MyISAM, default_tmp_storage_engine = MyISAM, sql_mode = 'ANSI,NO_BACKSLASH_ESCAPES'"
+UNFRIENDLY_MYSQL="sql_require_primary_key = 1, sql_generate_invisible_primary_key = 1"
+UNFRIENDLY_MARIADB="check_constraint_checks = 0"
+
+new_certificate() {
+  openssl req -x509 -newkey rsa:2048 -nodes -days 30 -subj /CN=localhost \
+    -addext subjectAltName=DNS:localhost,IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE \
+    -keyout "$STATE/$1" -out "$STATE/$2" 2>/dev/null
+}
 
 new_state() {
   STATE=${1:-$(mktemp -d "${TMPDIR:-/tmp}/bucketload.XXXXXX")}
   mkdir -p "$STATE"
-  openssl req -x509 -newkey rsa:2048 -nodes -days 30 -subj /CN=localhost \
-    -addext subjectAltName=DNS:localhost,IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE \
-    -keyout "$STATE/private.key" -out "$STATE/public.crt" 2>/dev/null
+  new_certificate private.key public.crt
+  new_certificate unrelated.key unrelated.crt
   if is_root; then chown -R nobody "$STATE"; fi
+  # Its server may run as a user who cannot enter the home folder, so it is installed beside its data.
+  [ -z "${POSTGRES_VERSION:-}" ] || conda_create "$STATE/postgresql" "postgresql=$POSTGRES_VERSION"
 }
 
 port() {
@@ -83,9 +102,13 @@ start_moto() {
 }
 
 start_postgres() {
-  [ -d "$STATE/postgres" ] || (cd "$STATE" && "${UNPRIVILEGED[@]}" initdb -D postgres -U postgres -A trust -E UTF8 --locale=C.UTF-8 --no-sync >/dev/null)
-  launch postgres "${UNPRIVILEGED[@]}" "$(dirname "$(readlink -f "$(command -v initdb)")")/postgres" -D "$STATE/postgres" \
-    -h 127.0.0.1 -p "$(port postgres)" -k "$STATE" -c max_connections=300 \
+  local programs settings=()
+  programs=$(dirname "$(readlink -f "$(command -v initdb)")")
+  [ -z "${POSTGRES_VERSION:-}" ] || programs=$STATE/postgresql/bin
+  [ -z "${UNFRIENDLY:-}" ] || settings=("${UNFRIENDLY_POSTGRES[@]}")
+  [ -d "$STATE/postgres" ] || (cd "$STATE" && "${UNPRIVILEGED[@]}" "$programs/initdb" -D postgres -U postgres -A trust -E UTF8 --locale=C.UTF-8 --no-sync >/dev/null)
+  launch postgres "${UNPRIVILEGED[@]}" "$programs/postgres" -D "$STATE/postgres" \
+    -h 127.0.0.1 -p "$(port postgres)" -k "$STATE" -c max_connections=300 "${settings[@]}" \
     -c ssl=on -c "ssl_cert_file=$STATE/public.crt" -c "ssl_key_file=$STATE/private.key"
   await postgres psql -h 127.0.0.1 -p "$(port postgres)" -U postgres -c 'SELECT 1'
 }
@@ -108,11 +131,13 @@ INI
 }
 
 launch_mysql() {
-  local name=$1 server=$2
-  shift 2
+  local name=$1 server=$2 unfriendly=$3 client
+  shift 3
   launch "$name" "$server" --no-defaults --user="$(id -un)" --datadir="$STATE/$name" --socket="$STATE/$name.sock" \
     --bind-address=127.0.0.1 --port="$(port "$name")" --character-set-server=utf8mb4 --max-connections=300 "$@"
-  await "$name" mariadb --no-defaults -h 127.0.0.1 -P "$(port "$name")" -u root -e 'SELECT 1'
+  client=(mariadb --no-defaults -h 127.0.0.1 -P "$(port "$name")" -u root -e)
+  await "$name" "${client[@]}" 'SELECT 1'
+  [ -z "${UNFRIENDLY:-}" ] || "${client[@]}" "SET GLOBAL $UNFRIENDLY_MYSQL_FAMILY, $unfriendly"
 }
 
 start_mariadb() {
@@ -120,13 +145,13 @@ start_mariadb() {
   base=$(dirname "$(dirname "$(command -v mariadb-install-db)")")
   [ -d "$STATE/mariadb" ] || mariadb-install-db --no-defaults --basedir="$base" --datadir="$STATE/mariadb" \
     --auth-root-authentication-method=normal --skip-test-db >"$STATE/mariadb.log" 2>&1
-  launch_mysql mariadb mariadbd --basedir="$base"
+  launch_mysql mariadb mariadbd "$UNFRIENDLY_MARIADB" --basedir="$base"
 }
 
 start_mysql() {
-  local server=$TOOLS/mysql/bin/mysqld
+  local server=$TOOLS/$MYSQL_FOLDER/bin/mysqld
   [ -d "$STATE/mysql" ] || "$server" --no-defaults --initialize-insecure --user="$(id -un)" --datadir="$STATE/mysql" >"$STATE/mysql.log" 2>&1
-  launch_mysql mysql "$server" --mysqlx=OFF --log-bin-trust-function-creators=ON
+  launch_mysql mysql "$server" "$UNFRIENDLY_MYSQL" --mysqlx=OFF --log-bin-trust-function-creators=ON
 }
 
 start() {
@@ -151,6 +176,17 @@ kill_server() {
   # PostgreSQL would take a dead process that nobody has reaped yet for a running server.
   rm -f "$STATE/$1.pid" "$STATE/$1/postmaster.pid" "$STATE/$1.sock.lock"
   [ "$1" != postgres ] || rm -f "$STATE"/.s.PGSQL.*
+}
+
+# Replaces the databases with empty ones that have the unfriendly settings.
+make_databases_unfriendly() {
+  local name
+  for name in $DATABASES; do
+    kill_server "$name"
+    rm -rf "${STATE:?}/$name" "$STATE/$name.log"
+  done
+  export UNFRIENDLY=1
+  start $DATABASES
 }
 
 stop_all() {
