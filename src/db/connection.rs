@@ -1,113 +1,12 @@
-//! Connections, their pool, and the watch over a server that has gone silent.
+//! One connection, and the state of its transaction.
 
 use super::{
-    Dialect, Fault, Record, RowSink, RowSource, Session, Share, Table, TableName, field, mysql, postgres, sqlite,
+    Database, Dialect, Fault, Record, RowSink, RowSource, Session, Share, Table, TableName, field, supervision,
 };
-use crate::config::DatabaseUrl;
-use crate::error::{Error, Kind, Result};
+use crate::error::{Kind, Result};
 use crate::model::{Column, ColumnType};
 use futures::future::BoxFuture;
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
-
-const MOST_IDLE_CONNECTIONS: usize = 8;
-
-#[derive(Clone)]
-pub struct Database {
-    pool: Arc<Pool>,
-    timeout: Duration,
-}
-
-struct Pool {
-    url: DatabaseUrl,
-    idle: Mutex<Vec<(Box<dyn Session>, Instant)>>,
-    /// SQLite has one writer, and this process's tasks take turns at it.
-    turn: Arc<sqlite::Turn>,
-}
-
-impl Database {
-    /// Connects to nothing yet.
-    pub fn new(url: DatabaseUrl, timeout: Duration) -> Self {
-        Database { pool: Arc::new(Pool { url, idle: Mutex::default(), turn: Arc::default() }), timeout }
-    }
-
-    /// The same pool, for a job with its own patience.
-    pub fn with_timeout(&self, timeout: Duration) -> Self {
-        Database { pool: self.pool.clone(), timeout }
-    }
-
-    pub fn timeout(&self) -> Duration {
-        self.timeout
-    }
-
-    pub fn url(&self) -> &DatabaseUrl {
-        &self.pool.url
-    }
-
-    pub fn has_one_writer(&self) -> bool {
-        matches!(self.pool.url, DatabaseUrl::Sqlite(_))
-    }
-
-    /// False for a SQLite file that connecting would create.
-    pub fn exists(&self) -> bool {
-        !matches!(&self.pool.url, DatabaseUrl::Sqlite(path) if !path.exists())
-    }
-
-    pub fn dialect(&self) -> &'static dyn Dialect {
-        match self.pool.url {
-            DatabaseUrl::Postgres(_) => &postgres::Postgres,
-            DatabaseUrl::MySql(_) => &mysql::MySql,
-            DatabaseUrl::Sqlite(_) => &sqlite::Sqlite,
-        }
-    }
-
-    pub async fn connect(&self) -> Result<Connection> {
-        let connection = |session| Connection {
-            database: self.clone(),
-            session: Some(session),
-            server_id: None,
-            state: State::Idle,
-            is_spoiled: false,
-        };
-        loop {
-            let Some((mut session, since)) = self.pool.idle.lock().expect("nothing panics under this lock").pop()
-            else {
-                break;
-            };
-            let is_fresh = since.elapsed() < Duration::from_secs(1);
-            if is_fresh
-                || matches!(tokio::time::timeout(self.timeout / 10, session.records("SELECT 1")).await, Ok(Ok(_)))
-            {
-                return Ok(connection(session));
-            }
-        }
-        self.open().await.map(connection)
-    }
-
-    async fn open(&self) -> Result<Box<dyn Session>> {
-        let opening = async {
-            Ok::<Box<dyn Session>, Error>(match &self.pool.url {
-                DatabaseUrl::Postgres(url) => Box::new(postgres::connect(url).await?),
-                DatabaseUrl::MySql(url) => Box::new(mysql::connect(url).await?),
-                DatabaseUrl::Sqlite(path) => Box::new(sqlite::connect(path, self.pool.turn.clone())?),
-            })
-        };
-        let opened = tokio::time::timeout(self.timeout, opening).await.unwrap_or_else(|_| Err(self.silence()));
-        opened.map_err(|error| error.at(format!("connecting to {}", self.pool.url)))
-    }
-
-    fn silence(&self) -> Error {
-        Fault::Passing.error(format!("no answer in {:?}", self.timeout))
-    }
-
-    /// Asks over a second connection, because a stalled one looks just like a long statement.
-    async fn is_working_for(&self, server_id: Option<&str>) -> bool {
-        let Some(server_id) = server_id else { return false };
-        let asking = async { self.open().await?.records(&self.dialect().count_working(server_id)).await };
-        let answer = tokio::time::timeout(self.timeout, asking).await;
-        answer.is_ok_and(|answer| answer.is_ok_and(|records| records.iter().any(|record| field(record, 0) != "0")))
-    }
-}
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum State {
@@ -125,19 +24,37 @@ pub struct Connection {
     state: State,
     /// It has temporary tables or settings that its next user must not find.
     is_spoiled: bool,
+    /// A statement whose answer has not come.
+    running: Option<supervision::Running>,
 }
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        if let (State::Idle, false, Ok(mut idle)) = (self.state, self.is_spoiled, self.database.pool.idle.lock())
-            && idle.len() < MOST_IDLE_CONNECTIONS
-        {
-            idle.extend(self.session.take().map(|session| (session, Instant::now())));
-        }
+        let reusable = self.session.take_if(|_| self.state == State::Idle && !self.is_spoiled);
+        self.close();
+        self.database.take_back(reusable);
     }
 }
 
 impl Connection {
+    pub(super) fn new(database: Database, session: Box<dyn Session>) -> Self {
+        Connection {
+            database,
+            session: Some(session),
+            server_id: None,
+            state: State::Idle,
+            is_spoiled: false,
+            running: None,
+        }
+    }
+
+    fn close(&mut self) {
+        self.state = State::Broken;
+        if let (Some(session), Some(statement)) = (self.session.take(), self.running.take()) {
+            statement.cancel(session);
+        }
+    }
+
     pub fn dialect(&self) -> &'static dyn Dialect {
         self.database.dialect()
     }
@@ -152,23 +69,14 @@ impl Connection {
     ) -> Result<T> {
         let before = std::mem::replace(&mut self.state, State::Broken);
         let session = self.session.as_deref_mut().filter(|_| before != State::Broken);
-        let mut answer = call(session.ok_or_else(|| Fault::Passing.error("the connection was lost"))?);
-        let mut doubts = 0;
-        let answer = loop {
-            match tokio::time::timeout(self.database.timeout, &mut answer).await {
-                Ok(answer) => break answer,
-                // SQLite's only waits are for its write lock, and they end by themselves.
-                Err(_)
-                    if self.database.has_one_writer()
-                        || self.database.is_working_for(self.server_id.as_deref()).await =>
-                {
-                    doubts = 0
-                }
-                // The statement may have ended just as we asked, so once is not enough.
-                Err(_) if doubts == 0 => doubts += 1,
-                Err(_) => break Err(self.database.silence()),
-            }
+        let answer = call(session.ok_or_else(|| Fault::Passing.error("the connection was lost"))?);
+        self.running = Some(supervision::Running::start());
+        let answer = tokio::select! {
+            biased;
+            answer = answer => answer,
+            silence = Box::pin(supervision::supervise(&self.database, self.server_id.as_deref())) => return Err(silence),
         };
+        self.running = None;
         if !answer.as_ref().is_err_and(|error| error.kind == Kind::Passing) {
             self.state = before;
         }
@@ -212,7 +120,7 @@ impl Connection {
     /// Writes in few and long statements, which PostgreSQL needs to keep a bulk load from flushing its cache.
     /// Each still ends in time, so that a bad row is reported soon and a frozen writer can be told from a slow one.
     pub async fn write(&mut self, table: &str, columns: &[Column], rows: RowSource<'_>) -> Result<()> {
-        let longest = (self.database.timeout / 4).min(Duration::from_secs(5));
+        let longest = (self.database.timeout() / 4).min(Duration::from_secs(5));
         while let Some(first) = rows()? {
             let (mut first, started, mut is_drained) = (Some(first), Instant::now(), false);
             let mut statement = || match first.take() {
@@ -223,6 +131,7 @@ impl Connection {
             // An error of our own leaves the statement unfinished.
             written
                 .inspect_err(|error| self.state = if error.kind.is_refusal() { self.state } else { State::Broken })?;
+            self.database.note_progress();
             if is_drained {
                 break;
             }
@@ -239,7 +148,7 @@ impl Connection {
     }
 
     pub async fn begin(&mut self) -> Result<()> {
-        let timeout = self.database.timeout;
+        let timeout = self.database.timeout();
         self.server_id = self.call(|session| session.begin(timeout)).await?;
         self.state = State::InTransaction;
         Ok(())
@@ -251,7 +160,7 @@ impl Connection {
     }
 
     pub async fn begin_share(&mut self, share: &Share) -> Result<()> {
-        let timeout = self.database.timeout;
+        let timeout = self.database.timeout();
         // If it fails halfway, the connection must not go back to the pool.
         self.state = State::InTransaction;
         self.server_id = self.call(|session| session.begin_share(share, timeout)).await?;
@@ -265,18 +174,42 @@ impl Connection {
 
     /// Starts a transaction for schema changes, which processes make one at a time.
     pub async fn begin_ddl(&mut self) -> Result<()> {
-        self.begin().await?;
         self.is_spoiled = true;
+        self.call(|session| session.prepare_ddl()).await?;
+        self.begin().await?;
         self.execute(self.dialect().begin_ddl()).await.map(drop)
     }
 
     pub async fn create_temporary(&mut self, name: &str, definitions: &str, indexed: &[Column]) -> Result<()> {
         self.is_spoiled = true;
-        self.execute(&self.dialect().create_temporary(name, definitions, indexed)).await.map(drop)
+        self.define(&self.dialect().create_temporary(name, definitions, indexed)).await
+    }
+
+    /// Runs a statement that creates or alters a table.
+    pub async fn define(&mut self, sql: &str) -> Result<()> {
+        self.call(|session| session.define(sql)).await
+    }
+
+    /// Adds a hidden primary key to a table's definitions, if they have none and the server insists on one.
+    pub fn with_required_key(&self, definitions: &str) -> String {
+        match self.session.as_ref().and_then(|session| session.required_key()) {
+            Some(key) if !definitions.contains("PRIMARY KEY") => format!("{definitions}, {key}"),
+            _ => definitions.into(),
+        }
+    }
+
+    pub async fn retype(&mut self, table: &Table, old: &Column, new: &Column) -> Result<()> {
+        self.call(|session| session.retype(table, old, new)).await
+    }
+
+    /// Makes SQLite refuse a quoted name that no column has. Older triggers and views rely on its being taken for a string.
+    pub fn forbid_quoted_strings(&mut self, forbids: bool) {
+        self.session.iter_mut().for_each(|session| session.forbid_quoted_strings(forbids));
     }
 
     pub async fn commit(&mut self) -> Result<()> {
         self.call(|session| session.end("COMMIT")).await?;
+        self.database.note_progress();
         (self.state, self.server_id) = (State::Idle, None);
         Ok(())
     }
@@ -286,7 +219,7 @@ impl Connection {
         if self.state == State::InTransaction && self.call(|session| session.end("ROLLBACK")).await.is_ok() {
             (self.state, self.server_id) = (State::Idle, None);
         } else if self.state != State::Idle {
-            (self.state, self.session) = (State::Broken, None);
+            self.close();
         }
     }
 
@@ -307,16 +240,21 @@ impl Connection {
     pub async fn while_alive<T>(&mut self, other: impl Future<Output = T>) -> Result<T> {
         let mut other = std::pin::pin!(other);
         loop {
-            match tokio::time::timeout(self.database.timeout / 4, &mut other).await {
+            match tokio::time::timeout(self.database.timeout() / 4, &mut other).await {
                 Ok(done) => return Ok(done),
                 Err(_) => self.query("SELECT 1").await?,
             };
         }
     }
 
-    /// Frees the locks of workers that have frozen. It needs rights that may be missing, and then does nothing.
+    /// Frees the locks of workers that have frozen or were killed. It needs rights that may be missing, and then does nothing.
     pub async fn evict_frozen(&mut self) {
-        if let Err(error) = self.execute_any(self.dialect().evict_frozen(self.database.timeout)).await {
+        let dialect = self.dialect();
+        let evicted = match dialect.orphans() {
+            Some(orphans) => self.call(|session| Box::pin(supervision::end_orphans(session, orphans))).await,
+            None => self.execute_any(dialect.evict_frozen(self.database.timeout())).await,
+        };
+        if let Err(error) = evicted {
             tracing::debug!("cannot end frozen sessions: {}", error.message);
         }
     }

@@ -1,17 +1,25 @@
 //! The three databases behind one interface. They differ only in `Session` and `Dialect`.
 
 mod connection;
+mod fault;
 mod mysql;
+mod pool;
 mod postgres;
 mod publishing;
+mod server;
 mod sqlite;
+mod supervision;
 mod text;
 
-pub use connection::{Connection, Database};
+pub use connection::Connection;
+pub use pool::Database;
 pub use publishing::*;
+pub use sqlite::interrupt_statements;
+pub use supervision::wait_for_cancellations;
 
 use crate::error::{Error, Kind, Result};
 use crate::model::{Batch, Column, ColumnType, Value};
+use fault::Fault;
 use futures::{FutureExt, Stream, StreamExt};
 use std::time::Duration;
 
@@ -52,6 +60,14 @@ pub struct Share {
     opening: String,
 }
 
+pub struct Orphans {
+    /// Shows, for as long as its own connection lasts, that another session's process is alive.
+    vouch_for: fn(&str) -> String,
+    /// Lists the sessions with a long statement for which nobody vouches.
+    list: &'static str,
+    end: fn(&str) -> String,
+}
+
 /// One row of a small result, as text.
 pub type Record = Vec<Option<String>>;
 
@@ -60,9 +76,15 @@ pub type Record = Vec<Option<String>>;
 pub struct Encoded {
     bytes: Vec<u8>,
     rows: usize,
+    /// The earliest instant for a column of MySQL's type TIMESTAMP.
+    earliest_instant: Option<i64>,
 }
 
 impl Encoded {
+    fn new(bytes: Vec<u8>, rows: &Batch) -> Self {
+        Encoded { bytes, rows: rows.len(), earliest_instant: None }
+    }
+
     pub fn size(&self) -> usize {
         self.bytes.len()
     }
@@ -73,7 +95,7 @@ pub type RowSink<'a> = &'a mut (dyn FnMut(&[u8]) -> Result<()> + Send);
 /// Gives rows for as long as it has some ready. It never waits, because a statement is open meanwhile.
 pub type RowSource<'a> = &'a mut (dyn FnMut() -> Result<Option<Encoded>> + Send);
 
-/// One connection's driver. SQL goes as plain text with no prepared statements, so a transaction pooler passes it.
+/// One connection's driver. Nothing that it prepares or sets in PostgreSQL outlives a transaction, so a pooler passes it.
 #[async_trait::async_trait]
 trait Session: Send {
     /// Runs one statement or several, and returns how many rows they changed.
@@ -98,6 +120,26 @@ trait Session: Send {
     async fn end(&mut self, verb: &str) -> Result<()> {
         self.execute(verb).await.map(drop)
     }
+    /// Ends the statement that a dropped call left running on the server.
+    async fn cancel(&mut self) -> Result<()> {
+        Ok(())
+    }
+    /// Readies the session for a transaction of schema changes.
+    async fn prepare_ddl(&mut self) -> Result<()> {
+        Ok(())
+    }
+    /// Runs a statement that creates or alters a table.
+    async fn define(&mut self, sql: &str) -> Result<()> {
+        self.execute(sql).await.map(drop)
+    }
+    /// A hidden column for a table with no primary key, where the server insists on one.
+    fn required_key(&self) -> Option<&'static str> {
+        None
+    }
+    /// Gives a column of our own table a type that holds all its values, and keeps all else about it.
+    async fn retype(&mut self, table: &Table, old: &Column, new: &Column) -> Result<()>;
+    /// Makes SQLite refuse a quoted name that no column has, which it otherwise takes for a string.
+    fn forbid_quoted_strings(&mut self, _forbids: bool) {}
     /// The table that a person means: letter case may differ. If there is none, the name that it would get.
     async fn resolve(&mut self, name: &TableName) -> Result<TableName>;
     async fn describe(&mut self, name: &TableName) -> Result<Option<Table>>;
@@ -143,10 +185,19 @@ pub trait Dialect: Publishing + Send + Sync {
         self.quote(&column.name)
     }
 
+    /// An expression to compare, group or sort by in place of `value`, where the database would confuse two values.
+    /// No index serves it.
+    fn exact(&self, _value: &str, _kind: &ColumnType) -> Option<String> {
+        None
+    }
+
+    /// Makes an UPDATE from the table `n` copy these columns exactly. `update` spells it for the rows that meet a condition.
+    fn exact_update(&self, _columns: &[Column], update: &dyn Fn(&str) -> String) -> String {
+        update("1 = 1")
+    }
+
     /// Creates a table that is known as ours.
-    fn create_table(&self, table: &str, definitions: &str) -> String;
-    /// Gives a column of our own table a type that holds all its values.
-    fn retype(&self, table: &TableName, old: &Column, new: &Column) -> String;
+    fn create_table(&self, table: &str, definitions: &str, has_key: bool) -> String;
     /// Waits for the lock that orders our schema changes, and makes them give up on any other lock quickly.
     fn begin_ddl(&self) -> &'static str;
     /// What follows a ledger table's columns. Its `data` column, if it has one, holds compressed rows.
@@ -176,6 +227,11 @@ pub trait Dialect: Publishing + Send + Sync {
         None
     }
 
+    /// How to find the statements of killed processes, where the server does not notice that their client has gone.
+    fn orphans(&self) -> Option<&'static Orphans> {
+        None
+    }
+
     /// Makes deferred constraints refuse a row as it is written.
     fn check_at_once(&self) -> Option<&'static str> {
         None
@@ -199,6 +255,16 @@ impl dyn Dialect + '_ {
         columns.iter().map(|column| format!("{prefix}{}", self.quote(&column.name))).collect::<Vec<_>>().join(", ")
     }
 
+    /// Holds where two values of a type are equal. `operator` is `=`, or the one that takes NULL for a value.
+    pub fn equal(&self, one: &str, operator: &str, other: &str, kind: &ColumnType) -> String {
+        match self.exact(one, kind).zip(self.exact(other, kind)) {
+            Some((exactly_one, exactly_other)) => {
+                format!("{one} {operator} {other} AND {exactly_one} {operator} {exactly_other}")
+            }
+            None => format!("{one} {operator} {other}"),
+        }
+    }
+
     /// Columns that are typed as their originals, with no constraint.
     pub fn definitions(&self, columns: &[Column]) -> String {
         let define = |column: &Column| match column.declared.as_str() {
@@ -215,7 +281,10 @@ async fn next_unhurried<T>(rows: &mut (impl Stream<Item = T> + Unpin)) -> Option
     if let Some(row) = rows.next().now_or_never() {
         return row;
     }
-    tokio::time::sleep(Duration::from_micros(500)).await;
+    // A task that has only used up its turn is not ahead.
+    if tokio::task::coop::has_budget_remaining() {
+        tokio::time::sleep(Duration::from_micros(500)).await;
+    }
     rows.next().await
 }
 
@@ -224,55 +293,11 @@ fn field(record: &Record, index: usize) -> &str {
     record.get(index).and_then(Option::as_deref).unwrap_or_default()
 }
 
+/// Whether a name in SQL is that of a ledger table or a temporary one, which have no triggers, defaults or policies.
+fn is_our_own(table: &str) -> bool {
+    table.starts_with("bucketload_")
+}
+
 fn not_a_table(name: &TableName, what: &str) -> Error {
     Kind::Usage.error(format!("{name} is {what}, and bucketload loads only tables with transactions"))
-}
-
-/// The faults that all the databases have, each with its remedy.
-enum Fault {
-    Refused,
-    Duplicate,
-    Passing,
-    Login,
-    Privilege,
-    ReadOnly,
-    Full,
-    Other,
-}
-
-impl Fault {
-    fn error(self, message: impl std::fmt::Display) -> Error {
-        let lasting = |remedy| Kind::Unavailable.error(format!("the database said: {message}")).remedy(remedy);
-        match self {
-            Fault::Refused => Kind::Refused.error(message),
-            Fault::Duplicate => Kind::Duplicate.error(message),
-            Fault::Passing => Kind::Passing.error(format!("database: {message}")),
-            Fault::Login => lasting("Check the user, password and name in the database URL."),
-            Fault::Privilege => lasting("Grant the user that privilege; docs/operations.md lists those it needs."),
-            Fault::ReadOnly => lasting("It is read-only: point --to at the primary."),
-            Fault::Full => lasting("Free some space on its disk, then run the import again."),
-            Fault::Other => Kind::Unavailable.error(format!("the database said: {message}")),
-        }
-    }
-
-    /// For a fault in sqlx or on the way to the server.
-    fn of_driver(error: &sqlx::Error) -> Error {
-        let tls = |error: &dyn std::fmt::Display| {
-            Kind::Unavailable
-                .error(format!("TLS to the database failed: {error}"))
-                .remedy("Check the URL's TLS settings and root certificate.")
-        };
-        match error {
-            sqlx::Error::Tls(error) => tls(error),
-            sqlx::Error::Io(error) if error.kind() == std::io::ErrorKind::InvalidData => tls(error),
-            sqlx::Error::Io(error) => Fault::Passing
-                .error(error)
-                .remedy("Check the database's address and that it runs, then run the import again."),
-            sqlx::Error::Protocol(_) => Fault::Passing.error(error),
-            sqlx::Error::Configuration(_) => {
-                Kind::Usage.error("the database URL has a parameter whose value cannot be read")
-            }
-            _ => Fault::Other.error(error),
-        }
-    }
 }

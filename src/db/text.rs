@@ -1,8 +1,6 @@
 //! Values from the text in which MySQL sends them and SQLite keeps them.
 
-use super::Record;
 use crate::model::{ColumnType, Value, calendar};
-use sqlx::{Column, Row};
 
 /// What is not a value of its column's type stays text, and so differs from whatever a file gives.
 #[inline]
@@ -31,15 +29,4 @@ fn duration(text: &str) -> Option<i64> {
     let micros = i64::from(hours.parse::<u16>().ok()?) * 3600 * calendar::SECOND
         + calendar::parse_time(format!("00:{rest}").as_bytes())?;
     Some(if text.starts_with('-') { -micros } else { micros })
-}
-
-/// The names and records of a result that sqlx got as text.
-pub fn records<R: Row>(rows: &[R]) -> sqlx::Result<(Vec<String>, Vec<Record>)>
-where
-    usize: sqlx::ColumnIndex<R>,
-    String: for<'r> sqlx::Decode<'r, R::Database>,
-{
-    let names = rows.iter().take(1).flat_map(Row::columns).map(|column| column.name().to_string()).collect();
-    let record = |row: &R| (0..row.len()).map(|index| row.try_get_unchecked(index)).collect();
-    Ok((names, rows.iter().map(record).collect::<sqlx::Result<_>>()?))
 }

@@ -18,8 +18,13 @@ pub struct Column {
     /// The database computes it, and it cannot be written.
     #[serde(skip)]
     pub generated: bool,
+    /// An identity that is GENERATED ALWAYS, to which an INSERT can give a value and an UPDATE cannot.
+    #[serde(skip)]
+    pub is_insert_only: bool,
     #[serde(skip)]
     pub equality: Equality,
+    #[serde(skip)]
+    pub capacity: Option<Capacity>,
 }
 
 impl Column {
@@ -31,13 +36,56 @@ impl Column {
             not_null: false,
             has_default: false,
             generated: false,
+            is_insert_only: false,
             equality: Equality::Bytes,
+            capacity: None,
         }
     }
 
     pub fn renamed(&self, name: impl Into<String>) -> Self {
         Column { name: name.into(), ..self.clone() }
     }
+}
+
+/// What a column can hold, where its `ColumnType` does not say. The database would round or cut anything else.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Capacity {
+    /// MySQL's BOOLEAN is a TINYINT, and holds that type's other numbers too.
+    AlsoIntegers(std::ops::RangeInclusive<i64>),
+    /// This many decimals. A negative scale rounds to tens, hundreds and so on.
+    Scale(i32),
+    /// The server reads an amount with the decimal point of its own locale.
+    Money {
+        scale: u16,
+        point: char,
+    },
+    /// A binary float, which MySQL may also round to a scale.
+    Float {
+        single: bool,
+        scale: Option<u16>,
+    },
+    /// A date, time or interval of this type, which the server reads.
+    Moment(ColumnType),
+    Bytes {
+        least: u32,
+        most: u32,
+    },
+    /// MySQL's SET, which takes a number for a bit mask.
+    Labels(Vec<String>),
+    /// SQLite turns text that looks like a number into that number.
+    NumericAffinity,
+    /// An array or a range.
+    Items {
+        separators: &'static str,
+        item: Box<Capacity>,
+    },
+    /// A composite type.
+    Fields(Vec<Option<Capacity>>),
+    /// The server compares each value with what the `unconstrained` type makes of it. `first` is checked before that.
+    RoundTrip {
+        unconstrained: String,
+        first: Option<Box<Capacity>>,
+    },
 }
 
 /// When the database takes two values of a column for the same.

@@ -12,20 +12,21 @@ pub async fn create(db: &mut Connection, name: &TableName, columns: &[Column], k
     };
     let mut definitions: Vec<_> = columns.iter().map(define).collect();
     definitions.extend((!key.is_empty()).then(|| format!("PRIMARY KEY ({})", dialect.list("", key))));
-    let created = db.execute(&dialect.create_table(&dialect.table(name), &definitions.join(", "))).await;
-    created.map(drop).map_err(|error| error.at(format!("creating {name}")))
+    let definitions = db.with_required_key(&definitions.join(", "));
+    let created = db.define(&dialect.create_table(&dialect.table(name), &definitions, !key.is_empty())).await;
+    created.map_err(|error| error.at(format!("creating {name}")))
 }
 
 pub async fn add_column(db: &mut Connection, table: &TableName, column: &Column) -> Result<()> {
     let dialect = db.dialect();
     let added = db
-        .execute(&format!(
+        .define(&format!(
             "ALTER TABLE {} ADD COLUMN {}",
             dialect.table(table),
             dialect.definitions(std::slice::from_ref(column))
         ))
         .await;
-    added.map(drop).map_err(|error| error.at(format!("adding the column {}", column.name)))
+    added.map_err(|error| error.at(format!("adding the column {}", column.name)))
 }
 
 /// How many digits the column's numbers need before the point, with room for those that are staged or still to come.
@@ -41,9 +42,8 @@ pub async fn whole_digits(db: &mut Connection, table: &TableName, column: &Colum
 
 pub async fn widen(db: &mut Connection, table: &Table, wider: &Column) -> Result<()> {
     let old = super::named(&table.columns, &wider.name, "widening")?;
-    let widened = db.execute(&db.dialect().retype(&table.name, old, wider)).await;
-    widened
-        .map(drop)
+    db.retype(table, old, wider)
+        .await
         .map_err(|error| error.at(format!("widening the column {} from {} to {}", old.name, old.kind, wider.kind)))
 }
 

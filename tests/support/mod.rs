@@ -43,6 +43,17 @@ macro_rules! on_every_database {
     )+};
 }
 
+/// The same for a case that concerns only database servers.
+macro_rules! on_every_server {
+    ($($case:ident),+ $(,)?) => {$(
+        mod $case {
+            use crate::support::{Engine, World};
+
+            on_every_database!(@servers $case, local, postgres Postgres, mysql MySql, mariadb MariaDb);
+        }
+    )+};
+}
+
 pub fn block_on<T>(future: impl Future<Output = T>) -> T {
     static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
     RUNTIME.block_on(future)

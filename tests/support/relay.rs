@@ -19,6 +19,12 @@ pub struct Relay {
 
 impl Relay {
     pub fn start(database: &str) -> Relay {
+        Relay::disguising(database, "", "")
+    }
+
+    /// Wherever the server says `real`, the client hears `fake`, padded to the same length.
+    pub fn disguising(database: &str, real: &str, fake: &str) -> Relay {
+        let disguise = Arc::new([real.to_string(), format!("{fake:0$}", real.len())]);
         let (listener, mut url) = (TcpListener::bind("127.0.0.1:0").unwrap(), url::Url::parse(database).unwrap());
         let server = ("127.0.0.1", url.port().unwrap());
         url.set_port(Some(listener.local_addr().unwrap().port())).unwrap();
@@ -32,7 +38,8 @@ impl Relay {
                 links.retain(|link| Arc::strong_count(link) > 1);
                 links.push(link.clone());
                 for (from, link) in [link.clone(), link].into_iter().enumerate() {
-                    std::thread::spawn(move || link.pump(from));
+                    let disguise = disguise.clone();
+                    std::thread::spawn(move || link.pump(from, &disguise));
                 }
             }
         });
@@ -55,10 +62,13 @@ impl Relay {
 }
 
 impl Link {
-    fn pump(&self, from: usize) {
+    fn pump(&self, from: usize, [real, fake]: &[String; 2]) {
         let (mut source, mut sink, mut buffer) = (&self.ends[from], &self.ends[1 - from], [0; 1 << 16]);
         sink.set_nodelay(true).ok();
         while let Ok(length @ 1..) = source.read(&mut buffer) {
+            if let Some(start) = memchr::memmem::find(&buffer[..length], real.as_bytes()) {
+                buffer[start..][..real.len()].copy_from_slice(fake.as_bytes());
+            }
             if !self.is_silent.load(SeqCst) && sink.write_all(&buffer[..length]).is_err() {
                 break;
             }

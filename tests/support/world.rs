@@ -6,6 +6,8 @@ use bucketload::config::DatabaseUrl;
 use bucketload::db::{Connection, Database};
 use std::{path::PathBuf, process::Command, sync::Mutex, time::Duration};
 
+const MYSQL_PRIVILEGES: &str = "SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, CREATE TEMPORARY TABLES";
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Engine {
     Sqlite,
@@ -25,8 +27,14 @@ pub struct World {
     bucket: Option<(Store, Front)>,
 }
 
+/// The test's own sessions are in UTC, whatever the server's zone.
 fn open(url: &str) -> Database {
-    Database::new(DatabaseUrl::parse(url).unwrap(), Duration::from_secs(60))
+    let in_utc = match url.split_once(':') {
+        Some(("postgresql", _)) => "?options=-cTimeZone%3DUTC",
+        Some(("mysql", _)) => "?timezone=%2B00:00",
+        _ => "",
+    };
+    Database::new(DatabaseUrl::parse(&format!("{url}{in_utc}")).unwrap(), Duration::from_secs(60))
 }
 
 fn execute(database: &Database, sql: &str) {
@@ -59,7 +67,8 @@ impl Engine {
                 .into(),
             _ => format!(
                 "CREATE USER IF NOT EXISTS importer@'127.0.0.1' IDENTIFIED BY 'importer-password';
-                 GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, CREATE TEMPORARY TABLES ON {name}.* TO importer@'127.0.0.1'"
+                 GRANT {MYSQL_PRIVILEGES} ON {name}.* TO importer@'127.0.0.1';
+                 GRANT REFERENCES ON *.* TO importer@'127.0.0.1'"
             ),
         };
         execute(&open(&admin_url), &grants);
@@ -178,8 +187,25 @@ impl World {
         self.run(&[&["import", &self.source(key), "--table", "t", "--json"], flags].concat())
     }
 
+    /// A test's own tables are made as it spells them, even on a server that insists on primary keys.
     pub fn sql(&self, sql: &str) {
-        execute(&self.admin, sql);
+        const AS_SPELLED: &str =
+            "SET sql_require_primary_key = 0 /*!80030 , sql_generate_invisible_primary_key = 0 */; ";
+        execute(&self.admin, &format!("{}{sql}", if self.engine == Engine::MySql { AS_SPELLED } else { "" }));
+    }
+
+    /// The URL of a user of this world's own, with the importer's privileges, some options and in MySQL a global privilege.
+    pub fn user(&self, options: &str, privilege: &str) -> String {
+        let name = &self.name[..32];
+        self.sql(&match self.engine {
+            Engine::Postgres => format!("CREATE ROLE {name} LOGIN PASSWORD 'importer-password' {options} IN ROLE importer"),
+            _ => format!(
+                "CREATE USER {name}@'127.0.0.1' IDENTIFIED BY 'importer-password' {options};
+                 GRANT {MYSQL_PRIVILEGES} ON {}.* TO {name}@'127.0.0.1'; GRANT {privilege} ON *.* TO {name}@'127.0.0.1'",
+                self.name
+            ),
+        });
+        self.url.replacen("importer", name, 1)
     }
 
     pub fn pick<'a>(&self, postgres: &'a str, mysql: &'a str, sqlite: &'a str) -> &'a str {

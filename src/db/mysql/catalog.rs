@@ -3,10 +3,20 @@
 use super::MySql;
 use crate::db::{Dialect, MADE_BY_US, Record, Session, Table, TableName, field, not_a_table};
 use crate::error::Result;
-use crate::model::{Charset, Column, ColumnType, Equality, TextLimits};
+use crate::model::{Capacity, Charset, Column, ColumnType, Equality, TextLimits};
 
 /// MySQL's own type for instants ends in 2038, so ours are DATETIME with this comment.
 pub const IN_UTC: &str = "UTC";
+
+/// The primary key that we add where the server insists on one. The server's own is called `my_row_id`.
+pub const HIDDEN_KEY: &str = "_bucketload_key BIGINT NOT NULL AUTO_INCREMENT INVISIBLE PRIMARY KEY";
+
+fn is_hidden_key(record: &Record) -> bool {
+    let extra = field(record, 5).to_lowercase();
+    matches!(field(record, 1), "_bucketload_key" | "my_row_id")
+        && extra.contains("auto_increment")
+        && extra.contains("invisible")
+}
 
 pub fn schema_of(name: &TableName) -> String {
     name.schema.as_deref().map_or("DATABASE()".into(), |schema| MySql.text(schema))
@@ -65,14 +75,22 @@ pub async fn describe(session: &mut dyn Session, name: &TableName) -> Result<Opt
     let never_null = |record: &&Record| {
         columns.iter().find(|column| column.name == field(record, 2) && column.not_null && !column.generated).cloned()
     };
+    let locator = indexes.into_iter().find_map(|index| index.iter().map(never_null).collect()).unwrap_or_default();
+    let hidden_key = of("c").find(|record| is_hidden_key(record)).map(|record| field(record, 1));
+    columns.retain(|column| Some(&*column.name) != hidden_key);
+    let is_ours = field(table, 2) == MADE_BY_US;
+    if is_ours {
+        // We made these for true and false only.
+        columns.iter_mut().filter(|column| column.kind == ColumnType::Bool).for_each(|column| column.capacity = None);
+    }
     Ok(Some(Table {
         name: name.clone(),
         primary_key: of("i")
-            .filter(|record| field(record, 1) == "PRIMARY")
+            .filter(|record| field(record, 1) == "PRIMARY" && Some(field(record, 2)) != hidden_key)
             .map(|record| field(record, 2).into())
             .collect(),
-        is_ours: field(table, 2) == MADE_BY_US,
-        locator: indexes.into_iter().find_map(|index| index.iter().map(never_null).collect()).unwrap_or_default(),
+        is_ours,
+        locator,
         columns,
     }))
 }
@@ -101,25 +119,46 @@ fn column(record: &Record) -> Column {
         _ => Equality::Bytes,
     };
     Column {
-        name: field(record, 1).into(),
-        kind,
         declared: if collation.is_empty() {
             format!("{declared} NULL")
         } else {
             format!("{declared} COLLATE {collation} NULL")
         },
         not_null: field(record, 3) == "NO",
-        has_default: record[4].is_some() || extra.contains("auto_increment"),
+        // MariaDB spells the lack of a default as NULL, and a default of that text with its quotes.
+        has_default: record[4].as_deref().is_some_and(|default| default != "NULL") || extra.contains("auto_increment"),
         generated: extra.contains("virtual") || extra.contains("stored") || extra.contains("persistent"),
         equality,
+        capacity: capacity(declared),
+        ..Column::new(field(record, 1), kind)
+    }
+}
+
+/// The labels of an `enum` or a `set`.
+fn labels(declared: &str, name: &str) -> Option<Vec<String>> {
+    let labels = declared.strip_prefix(name)?.strip_prefix("('")?.strip_suffix("')")?;
+    Some(labels.split("','").map(|label| label.replace("''", "'").replace(r"\\", r"\")).collect())
+}
+
+fn capacity(declared: &str) -> Option<Capacity> {
+    let (words, sizes) = ColumnType::split_declared(declared);
+    match (words.split(' ').next()?, &sizes[..]) {
+        ("tinyint", [1]) => Some(Capacity::AlsoIntegers(if words.contains("unsigned") { 0..=255 } else { -128..=127 })),
+        (name @ ("float" | "double"), &[_, scale]) => {
+            Some(Capacity::Float { single: name == "float", scale: Some(scale as u16) })
+        }
+        // A shorter value would be padded with zeros.
+        ("binary", &[length]) => Some(Capacity::Bytes { least: length, most: length }),
+        ("varbinary", &[most]) => Some(Capacity::Bytes { least: 0, most }),
+        ("tinyblob", _) => Some(Capacity::Bytes { least: 0, most: 255 }),
+        ("blob", _) => Some(Capacity::Bytes { least: 0, most: 65_535 }),
+        _ => labels(declared, "set").map(Capacity::Labels),
     }
 }
 
 fn kind(declared: &str, charset: &str) -> ColumnType {
-    if let Some(labels) = declared.strip_prefix("enum('").and_then(|rest| rest.strip_suffix("')")) {
-        return ColumnType::Enum(
-            labels.split("','").map(|label| label.replace("''", "'").replace(r"\\", r"\")).collect(),
-        );
+    if let Some(labels) = labels(declared, "enum") {
+        return ColumnType::Enum(labels);
     }
     let (words, sizes) = ColumnType::split_declared(declared);
     let (size, unsigned) = (sizes.first().copied(), words.contains("unsigned"));
@@ -135,13 +174,15 @@ fn kind(declared: &str, charset: &str) -> ColumnType {
     let decimals = size.unwrap_or(0) as u8;
     match (words.split(' ').next().unwrap_or_default(), &sizes[..]) {
         ("tinyint" | "bit", [1]) => ColumnType::Bool,
-        ("bit", &[bits @ ..=62]) => ColumnType::Int { min: 0, max: (1 << bits) - 1 },
+        ("bit", &[bits @ ..=63]) => ColumnType::Int { min: 0, max: i64::MAX >> (63 - bits) },
+        ("bit", _) => ColumnType::decimal(20, 0),
         ("tinyint", _) => int(8),
         ("smallint", _) => int(16),
         ("mediumint", _) => int(24),
         ("int", _) => int(32),
         ("bigint", _) if unsigned => ColumnType::decimal(20, 0),
         ("bigint", _) => ColumnType::BIGINT,
+        ("year", [2]) => ColumnType::Int { min: 1970, max: 2069 },
         ("year", _) => ColumnType::Int { min: 1901, max: 2155 },
         // FLOAT(7,2) rounds as a decimal does.
         ("decimal" | "float" | "double", &[precision, scale]) => ColumnType::decimal(precision as u16, scale as u16),

@@ -1,7 +1,7 @@
 //! MySQL's and MariaDB's SQL.
 
-use super::{catalog, write};
-use crate::db::{Dialect, Encoded, MADE_BY_US, TableName};
+use super::{catalog, instants, write};
+use crate::db::{Dialect, Encoded, MADE_BY_US, Orphans};
 use crate::model::{Batch, Column, ColumnType, Value};
 
 pub struct MySql;
@@ -15,9 +15,12 @@ impl Dialect for MySql {
         self.literal(Value::text(text), &ColumnType::TEXT)
     }
 
-    fn literal(&self, value: Value, _kind: &ColumnType) -> String {
+    fn literal(&self, value: Value, kind: &ColumnType) -> String {
         let mut literal = Vec::new();
-        write::literal(value, &mut literal);
+        match value {
+            Value::Timestamp(micros) if instants::is_zoned(kind) => instants::literal(micros, &mut literal),
+            _ => write::literal(value, &mut literal),
+        }
         String::from_utf8_lossy(&literal).into_owned()
     }
 
@@ -30,6 +33,7 @@ impl Dialect for MySql {
             ColumnType::Text(limits) if limits.characters.is_none() => "mediumtext".into(),
             ColumnType::Time { .. } => "time(6)".into(),
             ColumnType::Timestamp { .. } => "datetime(6)".into(),
+            kind if instants::is_zoned(kind) => "timestamp(6) NULL".into(),
             ColumnType::Instant { .. } => format!("datetime(6) COMMENT '{}'", catalog::IN_UTC),
             ColumnType::Uuid => "char(36)".into(),
             ColumnType::Bytes => "longblob".into(),
@@ -38,7 +42,7 @@ impl Dialect for MySql {
     }
 
     fn encode(&self, columns: &[Column], rows: &Batch) -> Encoded {
-        Encoded { bytes: write::encode(columns, rows), rows: rows.len() }
+        write::encode(columns, rows)
     }
 
     fn read(&self, column: &Column) -> String {
@@ -47,17 +51,20 @@ impl Dialect for MySql {
             // A FLOAT is sent with six digits only.
             ColumnType::Float { single: true, .. } => format!("{name} + 0e0"),
             _ if column.declared.starts_with("bit") || column.declared.contains(" zerofill") => format!("{name} + 0"),
-            _ => name,
+            _ => self.exact(&name, &column.kind).unwrap_or(name),
         }
     }
 
-    fn create_table(&self, table: &str, definitions: &str) -> String {
-        format!("CREATE TABLE {table} ({definitions}) ENGINE = InnoDB CHARACTER SET utf8mb4 COMMENT '{MADE_BY_US}'")
+    fn exact(&self, value: &str, kind: &ColumnType) -> Option<String> {
+        instants::is_zoned(kind).then(|| format!("UNIX_TIMESTAMP({value})"))
     }
 
-    fn retype(&self, table: &TableName, old: &Column, new: &Column) -> String {
-        let kind = self.type_name(&new.kind, old.not_null) + if old.not_null { " NOT NULL" } else { "" };
-        format!("ALTER TABLE {} MODIFY {} {kind}", (self as &dyn Dialect).table(table), self.quote(&new.name))
+    fn exact_update(&self, columns: &[Column], update: &dyn Fn(&str) -> String) -> String {
+        instants::update(columns, update)
+    }
+
+    fn create_table(&self, table: &str, definitions: &str, _has_key: bool) -> String {
+        format!("CREATE TABLE {table} ({definitions}) ENGINE = InnoDB CHARACTER SET utf8mb4 COMMENT '{MADE_BY_US}'")
     }
 
     /// The lock goes with the connection, which is not used again.
@@ -76,6 +83,10 @@ impl Dialect for MySql {
 
     fn count_working(&self, session: &str) -> String {
         format!("SELECT count(*) FROM information_schema.processlist WHERE id = {session} AND command <> 'Sleep'")
+    }
+
+    fn orphans(&self) -> Option<&'static Orphans> {
+        Some(&super::orphans::ORPHANS)
     }
 
     fn analyze(&self, table: &str) -> String {

@@ -1,53 +1,102 @@
 //! MySQL and MariaDB, through sqlx.
 
 mod catalog;
+mod connect;
 mod dialect;
+mod instants;
+mod orphans;
 mod publishing;
 mod read;
+mod retype;
 mod write;
 
+pub use connect::connect;
 pub use dialect::MySql;
 
-use super::{Dialect, Fault, Publishing, Record, RowSink, RowSource, Session, Table, TableName, field, text};
+use super::{Dialect, Fault, Publishing, Record, RowSink, RowSource, Session, Table, TableName, is_our_own};
 use crate::error::{Error, Kind, Result};
 use crate::model::{Column, ColumnType};
-use sqlx::mysql::{MySqlConnectOptions, MySqlConnection, MySqlDatabaseError};
-use sqlx::{AssertSqlSafe, ConnectOptions};
+use instants::{IN_OWN_ZONE, IN_UTC};
+use sqlx::AssertSqlSafe;
+use sqlx::mysql::{MySqlConnection, MySqlDatabaseError};
 use std::time::Duration;
 
 /// Small statements are joined up to this size, which is well below any server's packet limit.
 const STATEMENT_BYTES: usize = 256 << 10;
+/// A scan that is never ahead of the server would otherwise notice neither a signal nor its timers.
+const ROWS_BETWEEN_YIELDS: u64 = 4096;
+const ROW_SIZE_TOO_LARGE: u16 = 1118;
 
-pub async fn connect(url: &url::Url) -> Result<MySqlConnection> {
-    let options = MySqlConnectOptions::from_url(url).map_err(explain)?.charset("utf8mb4").set_names(false);
-    let options =
-        options.timezone(None).pipes_as_concat(false).no_engine_substitution(false).disable_statement_logging();
-    let mut connection = options.connect().await.map_err(explain)?;
-    // Our own sql_mode, so that the server's can neither cut a value nor change how a literal reads.
-    let settings = "SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1,
-            sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION,ALLOW_INVALID_DATES', sql_safe_updates = 0;
-        SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED";
-    connection.execute(settings).await?;
-    Ok(connection)
+pub struct MySqlSession {
+    connection: MySqlConnection,
+    url: url::Url,
+    id: String,
+    /// The server refuses a table with no primary key, or gives it one of its own.
+    requires_key: bool,
+    /// What `instants::last_repeat` has found.
+    last_repeat: Option<i64>,
+}
+
+impl MySqlSession {
+    async fn run(&mut self, sql: impl sqlx::SqlSafeStr) -> sqlx::Result<u64> {
+        Ok(sqlx::raw_sql(sql).execute(&mut self.connection).await?.rows_affected())
+    }
+
+    /// Whether an instant from `earliest` on may lie in an hour that the session's zone repeats.
+    async fn may_be_repeated(&mut self, earliest: Option<i64>) -> Result<bool> {
+        let Some(earliest) = earliest else { return Ok(false) };
+        if self.last_repeat.is_none() {
+            self.last_repeat = Some(instants::last_repeat(self).await?);
+        }
+        Ok(Some(earliest) < self.last_repeat)
+    }
+
+    /// Writes the rows in UTC. A user's table gets them by way of a temporary one, so that its triggers keep their zone.
+    async fn insert_exactly(&mut self, table: &str, columns: &[Column], values: &str) -> Result<()> {
+        const RELAY: &str = "bucketload_relay";
+        let dialect = &MySql as &dyn Dialect;
+        let names = dialect.list("", columns);
+        let in_utc = |table| format!("{IN_UTC}; {} VALUES {values}; {IN_OWN_ZONE}", MySql.insert_into(table, &names));
+        if is_our_own(table) {
+            return self.execute(&in_utc(table)).await.map(drop);
+        }
+        let (definitions, key) = (dialect.definitions(columns), catalog::HIDDEN_KEY);
+        self.define(&format!(
+            "DROP TEMPORARY TABLE IF EXISTS {RELAY}; CREATE TEMPORARY TABLE {RELAY} ({definitions}, {key}) ENGINE = InnoDB CHARACTER SET utf8mb4"
+        ))
+        .await?;
+        let insert = MySql.insert_into(table, &names);
+        self.execute(&format!("{}; {insert} SELECT {names} FROM {RELAY}", in_utc(RELAY))).await.map(drop)
+    }
 }
 
 #[async_trait::async_trait]
-impl Session for MySqlConnection {
+impl Session for MySqlSession {
     async fn execute(&mut self, sql: &str) -> Result<u64> {
-        Ok(sqlx::raw_sql(AssertSqlSafe(sql)).execute(self).await.map_err(explain)?.rows_affected())
+        let executed = self.run(AssertSqlSafe(sql)).await.map_err(explain);
+        // The statements after the one that failed have not run.
+        if executed.as_ref().is_err_and(|error| error.kind != Kind::Passing) && sql.contains(IN_OWN_ZONE) {
+            self.run(IN_OWN_ZONE).await.map_err(explain)?;
+        }
+        executed
     }
 
     async fn query(&mut self, sql: &str) -> Result<(Vec<String>, Vec<Record>)> {
-        text::records(&sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(self).await.map_err(explain)?).map_err(explain)
+        let rows = sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut self.connection).await.map_err(explain)?;
+        read::records(&rows).map_err(explain)
     }
 
     async fn scan(&mut self, sql: &str, kinds: &[ColumnType], each: RowSink<'_>) -> Result<()> {
-        let mut results = sqlx::raw_sql(AssertSqlSafe(sql)).fetch(self);
-        let mut row = Vec::new();
+        let mut results = sqlx::raw_sql(AssertSqlSafe(sql)).fetch(&mut self.connection);
+        let (mut row, mut count) = (Vec::new(), 0);
         while let Some(result) = super::next_unhurried(&mut results).await.transpose().map_err(explain)? {
             row.clear();
             read::decode(&result, kinds, &mut row).map_err(explain)?;
             each(&row)?;
+            count += 1;
+            if count % ROWS_BETWEEN_YIELDS == 0 {
+                tokio::task::yield_now().await;
+            }
         }
         Ok(())
     }
@@ -55,10 +104,11 @@ impl Session for MySqlConnection {
     async fn write(&mut self, table: &str, columns: &[Column], rows: RowSource<'_>) -> Result<()> {
         let insert = MySql.insert_into(table, &(&MySql as &dyn Dialect).list("", columns)) + " VALUES ";
         let mut statement = insert.clone();
-        let mut is_last = false;
+        let (mut is_last, mut may_be_repeated) = (false, false);
         while !is_last {
             match rows()? {
                 Some(encoded) => {
+                    may_be_repeated |= self.may_be_repeated(encoded.earliest_instant).await?;
                     statement += simdutf8::basic::from_utf8(&encoded.bytes).map_err(|error| Kind::Bug.error(error))?
                 }
                 None => is_last = true,
@@ -66,8 +116,12 @@ impl Session for MySqlConnection {
             let values = statement.len() - insert.len();
             if values >= STATEMENT_BYTES || (values > 0 && is_last) {
                 statement.pop();
-                let full = AssertSqlSafe(std::mem::replace(&mut statement, insert.clone()));
-                sqlx::raw_sql(full).execute(&mut *self).await.map_err(explain)?;
+                let full = std::mem::replace(&mut statement, insert.clone());
+                if std::mem::take(&mut may_be_repeated) {
+                    self.insert_exactly(table, columns, &full[insert.len()..]).await?;
+                } else {
+                    self.run(AssertSqlSafe(full)).await.map_err(explain)?;
+                }
             }
         }
         Ok(())
@@ -77,13 +131,49 @@ impl Session for MySqlConnection {
         let seconds = timeout.as_secs().max(1);
         let begin = format!(
             "SET wait_timeout = {seconds}, net_read_timeout = {seconds}, net_write_timeout = {seconds} /*M! , join_cache_level = 4 */;
-             START TRANSACTION READ WRITE; SELECT CONNECTION_ID()"
+             {}; START TRANSACTION READ WRITE",
+            orphans::MARK
         );
-        Ok(self.records(&begin).await?.first().map(|record| field(record, 0).into()))
+        self.execute(&begin).await.map(|_| Some(self.id.clone()))
     }
 
     async fn end(&mut self, verb: &str) -> Result<()> {
-        self.execute(&format!("{verb}; SET wait_timeout = DEFAULT")).await.map(drop)
+        self.execute(&format!("{verb}; SET wait_timeout = DEFAULT; {}", orphans::UNMARK)).await.map(drop)
+    }
+
+    async fn cancel(&mut self) -> Result<()> {
+        let mut other = connect(&self.url).await?;
+        // While it is in a trigger, a session belongs to that trigger's definer and may not be killed by us.
+        while !other.records(&orphans::is_marked(&self.id)).await?.is_empty()
+            && other.execute(&orphans::kill(&self.id)).await.is_err()
+        {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        Ok(())
+    }
+
+    /// Strict InnoDB refuses a table whose longest possible row would not fit a page: that is, 197 text columns.
+    /// Otherwise it refuses only a row that really is too long.
+    async fn define(&mut self, sql: &str) -> Result<()> {
+        match self.run(AssertSqlSafe(sql)).await {
+            Err(error) if of_server(&error).is_some_and(|error| error.number() == ROW_SIZE_TOO_LARGE) => {
+                let remedy = "Grant the user SESSION_VARIABLES_ADMIN, or set the server's innodb_strict_mode to OFF.";
+                let lenient = self.run("SET innodb_strict_mode = OFF").await;
+                lenient.map_err(|_| {
+                    Fault::Other.error("the table has too many text columns for InnoDB's strict mode").remedy(remedy)
+                })?;
+                self.execute(sql).await.map(drop)
+            }
+            defined => defined.map(drop).map_err(explain),
+        }
+    }
+
+    fn required_key(&self) -> Option<&'static str> {
+        self.requires_key.then_some(catalog::HIDDEN_KEY)
+    }
+
+    async fn retype(&mut self, table: &Table, old: &Column, new: &Column) -> Result<()> {
+        retype::retype(self, table, old, new).await
     }
 
     async fn resolve(&mut self, name: &TableName) -> Result<TableName> {
@@ -95,19 +185,33 @@ impl Session for MySqlConnection {
     }
 }
 
+fn of_server(error: &sqlx::Error) -> Option<&MySqlDatabaseError> {
+    error.as_database_error()?.try_downcast_ref()
+}
+
 fn explain(error: sqlx::Error) -> Error {
-    let Some(error) = error.as_database_error().and_then(|error| error.try_downcast_ref::<MySqlDatabaseError>()) else {
-        return Fault::of_driver(&error);
+    let Some(error) = of_server(&error) else {
+        return match error {
+            sqlx::Error::Tls(error) => Fault::of_tls(error),
+            sqlx::Error::Io(error) => Fault::of_network(&error),
+            sqlx::Error::Protocol(_) => Fault::Passing.error(error),
+            sqlx::Error::Configuration(_) => {
+                Kind::Usage.error("the database URL has a parameter whose value cannot be read")
+            }
+            _ => Fault::Other.error(error),
+        };
     };
     let class = error.code().and_then(|state| state.get(..2)).unwrap_or_default();
     match (error.number(), class) {
         (1153, _) => return Fault::Other.error(error.message()).remedy("Raise the server's max_allowed_packet."),
+        (1040 | 1203, _) => Fault::ConnectionLimit,
+        (1226, _) if error.message().contains("max_user_connections") => Fault::ConnectionLimit,
         (1045 | 1049 | 1698, _) => Fault::Login,
         (1044 | 1142 | 1143 | 1227, _) => Fault::Privilege,
         (1290 | 1792 | 1836, _) => Fault::ReadOnly,
         (1062, _) => Fault::Duplicate,
         (3 | 1021 | 1114, _) => Fault::Full,
-        (1040 | 1053 | 1205 | 1317 | 1412 | 1927 | 4031, _) | (_, "08" | "40") => Fault::Passing,
+        (1053 | 1205 | 1317 | 1412 | 1927 | 4031, _) | (_, "08" | "40") => Fault::Passing,
         (1265 | 1364 | 1366 | 1526 | 1644 | 3819, _) | (_, "22" | "23" | "45") => Fault::Refused,
         _ => Fault::Other,
     }

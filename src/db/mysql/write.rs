@@ -1,13 +1,23 @@
 //! Rows for a multi-row INSERT, which needs no `local_infile` and, unlike LOAD DATA LOCAL, refuses a bad value.
 
+use super::instants;
+use crate::db::Encoded;
 use crate::model::{Batch, Column, Value, Values};
 
 /// Each row in brackets, with a comma after it.
-pub fn encode(columns: &[Column], rows: &Batch) -> Vec<u8> {
-    let mut out = Vec::with_capacity(rows.bytes.len() * 2 + 16);
+pub fn encode(columns: &[Column], rows: &Batch) -> Encoded {
+    let (mut out, mut earliest_instant) = (Vec::with_capacity(rows.bytes.len() * 2 + 16), None::<i64>);
     for row in rows.rows() {
         out.push(b'(');
         for (value, column) in Values(row).zip(columns) {
+            if let Value::Timestamp(micros) = value
+                && instants::is_zoned(&column.kind)
+            {
+                earliest_instant = Some(earliest_instant.map_or(micros, |earliest| earliest.min(micros)));
+                instants::literal(micros, &mut out);
+                out.push(b',');
+                continue;
+            }
             let start = out.len();
             literal(value, &mut out);
             // Only a column that is known to be of its type would turn the number back into a date.
@@ -19,7 +29,7 @@ pub fn encode(columns: &[Column], rows: &Batch) -> Vec<u8> {
         out.pop();
         out.extend_from_slice(b"),");
     }
-    out
+    Encoded { earliest_instant, ..Encoded::new(out, rows) }
 }
 
 /// The server reads 20270105 sooner than '2027-01-05'. It would misread a year before 1000, so that stays text.

@@ -1,9 +1,10 @@
 //! Tables, from pg_catalog.
 
-use super::Postgres;
+use super::types::{self, Type};
+use super::{Postgres, PostgresSession};
 use crate::db::{Dialect, MADE_BY_US, Record, Session, Table, TableName, field, not_a_table};
-use crate::error::Result;
-use crate::model::{Column, ColumnType, Equality, TextLimits};
+use crate::error::{Kind, Result};
+use crate::model::{Column, ColumnType, Equality};
 
 pub async fn resolve(session: &mut dyn Session, given: &TableName) -> Result<TableName> {
     let name = Postgres.text(&given.name);
@@ -26,27 +27,31 @@ pub async fn resolve(session: &mut dyn Session, given: &TableName) -> Result<Tab
     Ok(TableName { schema: found.first().cloned().flatten(), name: field(&found, 1).into() })
 }
 
-pub async fn describe(session: &mut dyn Session, name: &TableName) -> Result<Option<Table>> {
-    let table = Postgres.text(&(&Postgres as &dyn Dialect).table(name));
-    // A domain is read and written as its base type.
+pub async fn describe(session: &mut PostgresSession, name: &TableName) -> Result<Option<Table>> {
+    let in_sql = (&Postgres as &dyn Dialect).table(name);
+    let table = format!("to_regclass({})", Postgres.text(&in_sql));
     let query = format!(
-        "SELECT attname, format_type(atttypid, atttypmod),
-                format_type(b.oid, CASE t.typtype WHEN 'd' THEN t.typtypmod ELSE atttypmod END),
-                (SELECT json_agg(enumlabel) FROM pg_enum WHERE enumtypid = b.oid),
-                attnotnull OR t.typnotnull, atthasdef OR attidentity <> '' OR t.typdefault IS NOT NULL, attgenerated <> '',
+        "SELECT 'column', attname, format_type(atttypid, atttypmod), attidentity = 'a',
+                attnotnull, atthasdef OR attidentity <> '' OR t.typdefault IS NOT NULL, attgenerated <> '',
                 NULLIF(attcollation, t.typcollation)::regcollation::text,
                 (SELECT collisdeterministic FROM pg_collation WHERE oid = attcollation),
                 EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p' AND attnum = ANY (conkey)),
-                relkind, relhassubclass, (SELECT description FROM pg_description WHERE objoid = c.oid AND classoid = c.tableoid AND objsubid = 0)
-         FROM pg_class c JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
-         JOIN pg_type t ON t.oid = atttypid JOIN pg_type b ON b.oid = CASE t.typtype WHEN 'd' THEN t.typbasetype ELSE t.oid END
-         WHERE c.oid = to_regclass({table}) ORDER BY attnum"
+                relkind, relhassubclass, (SELECT description FROM pg_description WHERE objoid = c.oid AND classoid = c.tableoid AND objsubid = 0),
+                row_security_active(c.oid)
+         FROM pg_class c JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped JOIN pg_type t ON t.oid = atttypid
+         WHERE c.oid = {table} ORDER BY attnum; {}",
+        types::query(&table)
     );
     let records = session.records(&query).await?;
+    let (records, types) = records.split_at(records.partition_point(|record| field(record, 0) == "column"));
     let Some(first) = records.first() else { return Ok(None) };
     if !matches!(field(first, 10), "r" | "p") {
         return Err(not_a_table(name, "a view or a foreign table"));
     }
+    if Type::each(types).count() != records.len() {
+        return Err(Kind::Changed.error(format!("{name} was altered while it was described")));
+    }
+    session.has_policies.insert(in_sql, field(first, 13) == "t");
     let hidden =
         |name: &str, declared: &str| Column { declared: declared.into(), ..Column::new(name, ColumnType::Bytes) };
     let mut locator = vec![hidden("ctid", "tid")];
@@ -54,22 +59,22 @@ pub async fn describe(session: &mut dyn Session, name: &TableName) -> Result<Opt
     locator.extend((field(first, 11) == "t").then(|| hidden("tableoid", "oid")));
     Ok(Some(Table {
         name: name.clone(),
-        columns: records.iter().map(column).collect(),
+        columns: records.iter().zip(Type::each(types)).map(column).collect(),
         primary_key: records
             .iter()
             .filter(|record| field(record, 9) == "t")
-            .map(|record| field(record, 0).into())
+            .map(|record| field(record, 1).into())
             .collect(),
         is_ours: field(first, 12) == MADE_BY_US,
         locator,
     }))
 }
 
-fn column(record: &Record) -> Column {
-    let kind = serde_json::from_str(field(record, 3)).map_or_else(|_| kind(field(record, 2)), ColumnType::Enum);
+fn column((record, of_type): (&Record, Type)) -> Column {
+    let kind = of_type.kind();
     let equality = match kind {
         _ if field(record, 8) == "f" => Equality::Unknown,
-        _ if field(record, 2).ends_with("citext") => Equality::CaseBlind,
+        _ if of_type.name().ends_with("citext") => Equality::CaseBlind,
         ColumnType::Decimal { digits: None, .. }
         | ColumnType::Float { .. }
         | ColumnType::Json { .. }
@@ -77,42 +82,17 @@ fn column(record: &Record) -> Column {
         _ => Equality::Bytes,
     };
     Column {
-        name: field(record, 0).into(),
+        name: field(record, 1).into(),
+        capacity: if kind == ColumnType::Other { of_type.capacity() } else { None },
         kind,
         declared: match field(record, 7) {
-            "" => field(record, 1).into(),
-            collation => format!("{} COLLATE {collation}", field(record, 1)),
+            "" => field(record, 2).into(),
+            collation => format!("{} COLLATE {collation}", field(record, 2)),
         },
-        not_null: field(record, 4) == "t",
+        not_null: field(record, 4) == "t" || of_type.is_not_null(),
         has_default: field(record, 5) == "t",
         generated: field(record, 6) == "t",
+        is_insert_only: field(record, 3) == "t",
         equality,
-    }
-}
-
-fn kind(declared: &str) -> ColumnType {
-    let (name, sizes) = ColumnType::split_declared(declared);
-    let decimals = sizes.first().map_or(6, |decimals| *decimals as u8);
-    match (name.as_str(), &sizes[..]) {
-        ("boolean", _) => ColumnType::Bool,
-        ("smallint", _) => ColumnType::int(16),
-        ("integer", _) => ColumnType::int(32),
-        ("bigint", _) => ColumnType::BIGINT,
-        ("real", _) => ColumnType::Float { single: true, finite: false },
-        ("double precision", _) => ColumnType::DOUBLE,
-        ("numeric", []) => ColumnType::Decimal { digits: None, as_float: false },
-        ("numeric", &[precision, scale]) => ColumnType::decimal(precision as u16, scale as u16),
-        ("text" | "citext" | "character varying", _) => ColumnType::varchar(sizes.first().copied()),
-        ("character" | "bpchar", _) => {
-            ColumnType::Text(TextLimits { characters: sizes.first().copied(), padded: true, ..TextLimits::default() })
-        }
-        ("date", _) => ColumnType::Date,
-        ("time without time zone", _) => ColumnType::Time { decimals, beyond_day: false },
-        ("timestamp without time zone", _) => ColumnType::Timestamp { decimals },
-        ("timestamp with time zone", _) => ColumnType::Instant { decimals, until_2038: false },
-        ("uuid", _) => ColumnType::Uuid,
-        ("json" | "jsonb", _) => ColumnType::Json { binary: name == "jsonb" },
-        ("bytea", _) => ColumnType::Bytes,
-        _ => ColumnType::Other,
     }
 }

@@ -1,6 +1,6 @@
 //! PostgreSQL's SQL.
 
-use crate::db::{Dialect, Encoded, MADE_BY_US, TableName};
+use crate::db::{Dialect, Encoded, MADE_BY_US};
 use crate::model::{Batch, Column, ColumnType};
 use std::time::Duration;
 
@@ -22,19 +22,13 @@ impl Dialect for Postgres {
     }
 
     fn encode(&self, columns: &[Column], rows: &Batch) -> Encoded {
-        Encoded { bytes: super::write::encode(columns, rows), rows: rows.len() }
+        Encoded::new(super::write::encode(columns, rows), rows)
     }
 
-    fn create_table(&self, table: &str, definitions: &str) -> String {
-        format!("CREATE TABLE {table} ({definitions}); COMMENT ON TABLE {table} IS '{MADE_BY_US}'")
-    }
-
-    fn retype(&self, table: &TableName, _old: &Column, new: &Column) -> String {
-        let (name, kind) = (self.quote(&new.name), self.type_name(&new.kind, false));
-        format!(
-            "ALTER TABLE {} ALTER COLUMN {name} TYPE {kind} USING {name}::{kind}",
-            (self as &dyn Dialect).table(table)
-        )
+    /// A publication of all tables forbids deletes from one that has no replica identity.
+    fn create_table(&self, table: &str, definitions: &str, has_key: bool) -> String {
+        let identity = if has_key { String::new() } else { format!("; ALTER TABLE {table} REPLICA IDENTITY FULL") };
+        format!("CREATE TABLE {table} ({definitions}); COMMENT ON TABLE {table} IS '{MADE_BY_US}'{identity}")
     }
 
     fn begin_ddl(&self) -> &'static str {

@@ -3,7 +3,7 @@
 use super::{Sqlite, explain, read::records};
 use crate::db::{Dialect, MADE_BY_US, Record, Table, TableName, field, not_a_table};
 use crate::error::Result;
-use crate::model::{Column, ColumnType, Equality};
+use crate::model::{Capacity, Column, ColumnType, Equality};
 use rusqlite::Connection;
 
 /// SQLite has no schemas, so `sales.orders` is a table with a dot in its name.
@@ -36,14 +36,15 @@ pub fn describe(connection: &Connection, name: &TableName) -> Result<Option<Tabl
             connection.column_metadata(None, name.name.as_str(), field(record, 0)).map_err(explain)?;
         let collation = collation.map_or("BINARY".into(), |collation| collation.to_string_lossy().to_uppercase());
         let is_row_id = primary_key == [field(record, 0)] && field(record, 1).eq_ignore_ascii_case("integer");
+        let kind = kind(field(record, 1));
         Ok(Column {
-            name: field(record, 0).into(),
-            kind: kind(field(record, 1)),
+            capacity: (kind == ColumnType::Other).then_some(Capacity::NumericAffinity),
             declared: format!("{} COLLATE {}", field(record, 1), Sqlite.quote(&collation)),
             not_null: field(record, 2) == "1" || field(record, 4) != "0",
             has_default: record[3].is_some() || is_row_id,
             generated: field(record, 5) != "0",
             equality: if collation == "BINARY" { Equality::Bytes } else { Equality::CaseBlind },
+            ..Column::new(field(record, 0), kind)
         })
     };
     let columns: Vec<_> = records.iter().map(column).collect::<Result<_>>()?;

@@ -2,18 +2,23 @@
 
 mod catalog;
 mod dialect;
+mod interrupt;
 mod publishing;
 mod read;
+mod retype;
 mod write;
 
 pub use dialect::Sqlite;
+pub use interrupt::interrupt_statements;
 
 use super::{Fault, Record, RowSink, RowSource, Session, Table, TableName};
 use crate::error::{Error, Result};
 use crate::model::{Column, ColumnType};
-use rusqlite::{ErrorCode, fallible_iterator::FallibleIterator};
+use interrupt::Interrupt;
+use rusqlite::{ErrorCode, config::DbConfig, fallible_iterator::FallibleIterator};
+use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
-use std::{path::Path, sync::Arc};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::task::block_in_place;
 
@@ -29,6 +34,9 @@ pub struct SqliteSession {
     connection: rusqlite::Connection,
     turn: Arc<Turn>,
     held: Option<(OwnedMutexGuard<bool>, Instant)>,
+    /// Foreign keys are off until the transaction ends.
+    is_changing_schema: bool,
+    interrupt: Arc<Interrupt>,
 }
 
 pub fn connect(path: &Path, turn: Arc<Turn>) -> Result<SqliteSession> {
@@ -37,10 +45,16 @@ pub fn connect(path: &Path, turn: Arc<Turn>) -> Result<SqliteSession> {
     let settings =
         "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA cache_size = -12000; PRAGMA analysis_limit = 1000";
     block_in_place(|| connection.execute_batch(settings)).map_err(explain)?;
-    Ok(SqliteSession { connection, turn, held: None })
+    let interrupt = Interrupt::register(&connection);
+    Ok(SqliteSession { connection, turn, held: None, is_changing_schema: false, interrupt })
 }
 
 impl SqliteSession {
+    /// SQLite itself forgets an interrupt that comes between two statements of a transaction.
+    fn check_interrupt(&self) -> Result<()> {
+        if self.held.is_some() && self.interrupt.is_requested() { Err(Error::stopped()) } else { Ok(()) }
+    }
+
     /// Fails at once if another process is writing.
     fn try_begin(&self) -> rusqlite::Result<()> {
         self.connection.busy_timeout(Duration::ZERO)?;
@@ -54,6 +68,7 @@ impl SqliteSession {
 #[async_trait::async_trait]
 impl Session for SqliteSession {
     async fn execute(&mut self, sql: &str) -> Result<u64> {
+        self.check_interrupt()?;
         block_in_place(|| {
             let (mut statements, mut changed) = (rusqlite::Batch::new(&self.connection, sql), 0);
             while let Some(mut statement) = statements.next()? {
@@ -73,14 +88,19 @@ impl Session for SqliteSession {
     }
 
     async fn scan(&mut self, sql: &str, kinds: &[ColumnType], each: RowSink<'_>) -> Result<()> {
+        self.check_interrupt()?;
         block_in_place(|| read::scan(&self.connection, sql, kinds, each))
     }
 
     async fn write(&mut self, table: &str, columns: &[Column], rows: RowSource<'_>) -> Result<()> {
+        self.check_interrupt()?;
         block_in_place(|| write::insert(&self.connection, table, columns, rows))
     }
 
     async fn begin(&mut self, timeout: Duration) -> Result<Option<String>> {
+        // An earlier interrupt was meant for an earlier transaction. If this task is to stop, it stops here.
+        self.interrupt.clear();
+        tokio::task::yield_now().await;
         let turn = self.turn.clone().lock_owned().await;
         if *turn {
             tokio::time::sleep(POLL * 4).await;
@@ -101,7 +121,25 @@ impl Session for SqliteSession {
         if let Some((mut turn, since)) = self.held.take() {
             *turn = since.elapsed() > LONG_TURN;
         }
+        if std::mem::take(&mut self.is_changing_schema) {
+            self.execute("PRAGMA foreign_keys = ON").await?;
+        }
         Ok(())
+    }
+
+    /// Retyping drops the table, which must not cascade, and this setting cannot change within a transaction.
+    async fn prepare_ddl(&mut self) -> Result<()> {
+        self.is_changing_schema = true;
+        self.define("PRAGMA foreign_keys = OFF").await
+    }
+
+    async fn retype(&mut self, table: &Table, old: &Column, new: &Column) -> Result<()> {
+        let statements = block_in_place(|| retype::statements(&self.connection, table, old, new))?;
+        self.define(&statements).await
+    }
+
+    fn forbid_quoted_strings(&mut self, forbids: bool) {
+        self.connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, !forbids).ok();
     }
 
     async fn resolve(&mut self, name: &TableName) -> Result<TableName> {
@@ -125,6 +163,7 @@ fn explain(error: rusqlite::Error) -> Error {
         Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked | ErrorCode::SchemaChanged) => {
             Fault::Passing.error(message)
         }
+        Some(ErrorCode::OperationInterrupted) => Error::stopped(),
         Some(ErrorCode::DiskFull) => Fault::Full.error(message),
         Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => {
             Fault::Other.error(message).remedy("Check that its folder exists, and that this user may write to both.")

@@ -1,0 +1,80 @@
+//! TIMESTAMP values, which the server converts from and to the session's time zone.
+//!
+//! That zone is the application's, for the sake of its defaults and triggers. So instants travel as seconds since 1970,
+//! and those in an hour that the clocks repeat, which no local time can tell apart, are only ever copied between columns.
+
+use super::MySql;
+use crate::db::{Dialect, Session, field};
+use crate::error::Result;
+use crate::model::{Column, ColumnType, Value, calendar::SECOND};
+use std::io::Write;
+
+pub const IN_UTC: &str = "SET time_zone = '+00:00'";
+pub const IN_OWN_ZONE: &str = "SET time_zone = @bucketload_zone";
+
+#[inline]
+pub fn is_zoned(kind: &ColumnType) -> bool {
+    matches!(kind, ColumnType::Instant { until_2038: true, .. })
+}
+
+#[inline]
+pub fn literal(micros: i64, out: &mut Vec<u8>) {
+    out.extend_from_slice(b"FROM_UNIXTIME(");
+    Value::Int(micros / SECOND).write_text(out);
+    if micros % SECOND != 0 {
+        write!(out, ".{:06}", micros % SECOND).unwrap_or_default();
+    }
+    out.push(b')');
+}
+
+/// Reads what UNIX_TIMESTAMP gives.
+#[inline]
+pub fn parse(text: &[u8]) -> Value<'_> {
+    let micros = || {
+        let text = str::from_utf8(text).ok()?;
+        let (seconds, fraction) = text.split_once('.').unwrap_or((text, "0"));
+        let unit = 10i64.pow(6u32.checked_sub(fraction.len() as u32)?);
+        Some(seconds.parse::<i64>().ok()? * SECOND + fraction.parse::<i64>().ok()? * unit)
+    };
+    match micros() {
+        Some(0) => Value::text("0000-00-00 00:00:00"),
+        Some(micros) => Value::Timestamp(micros),
+        None => Value::Text(text),
+    }
+}
+
+/// An instant after which the session's zone repeats no hour. It samples the zone's offset every four weeks up to 2038.
+pub async fn last_repeat(session: &mut dyn Session) -> Result<i64> {
+    const STEP: i64 = 28 * 86_400;
+    let digits =
+        format!("(SELECT 0 AS n{})", (1..10).map(|digit| format!(" UNION ALL SELECT {digit}")).collect::<String>());
+    let query = format!(
+        "SELECT max(at) + {STEP} FROM (SELECT (a.n * 100 + b.n * 10 + c.n) * {STEP} AS at FROM {digits} AS a, {digits} AS b, {digits} AS c) AS samples
+         WHERE TIMESTAMPDIFF(SECOND, FROM_UNIXTIME(at), FROM_UNIXTIME(at + {STEP})) < {STEP}"
+    );
+    let found = session.records(&query).await?.pop().unwrap_or_default();
+    Ok(field(&found, 0).parse::<i64>().map_or(0, |seconds| (seconds + 86_400) * SECOND))
+}
+
+/// MySQL passes the values of a joined UPDATE through local time. So the rows with an instant that this would move are
+/// updated apart, with the zone fixed at its present offset.
+pub fn update(columns: &[Column], update: &dyn Fn(&str) -> String) -> String {
+    let zoned: Vec<_> = columns.iter().filter(|column| is_zoned(&column.kind)).collect();
+    if zoned.is_empty() {
+        return update("1 = 1");
+    }
+    // The zone is named, so that the condition means the same in both statements.
+    let moves = |column: &&Column| {
+        let seconds = format!("UNIX_TIMESTAMP(n.{})", MySql.quote(&column.name));
+        let utc = format!("TIMESTAMP '1970-01-01 00:00:00' + INTERVAL FLOOR({seconds}) SECOND");
+        format!("CONVERT_TZ(CONVERT_TZ({utc}, '+00:00', @bucketload_zone), @bucketload_zone, '+00:00') <> {utc}")
+    };
+    // MariaDB copies them exactly, and skips a comment that is meant for MySQL 8.
+    let moves = format!("(/*!80000 {} OR */ FALSE)", zoned.iter().map(moves).collect::<Vec<_>>().join(" OR "));
+    format!(
+        "{}; SET time_zone = CONCAT(IF(NOW() < UTC_TIMESTAMP(), '', '+'), TIME_FORMAT(TIMEDIFF(NOW(), UTC_TIMESTAMP()), '%H:%i'));
+         {}; {IN_OWN_ZONE}",
+        update(&format!("{moves} IS NOT TRUE")),
+        update(&format!("{moves} IS TRUE"))
+    )
+}

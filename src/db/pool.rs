@@ -1,0 +1,160 @@
+//! A database and its pool of connections.
+
+use super::supervision::Witness;
+use super::{Connection, Dialect, Fault, Session, mysql, postgres, sqlite};
+use crate::config::DatabaseUrl;
+use crate::error::{Error, Kind, Result};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::time::{Duration, Instant};
+use tokio::sync::Notify;
+
+/// How often a connection is asked for again while the server has none to spare.
+const LIMIT_POLL: Duration = Duration::from_millis(500);
+const MOST_IDLE_CONNECTIONS: usize = 8;
+
+#[derive(Clone)]
+pub struct Database {
+    pool: Arc<Pool>,
+    timeout: Duration,
+}
+
+struct Pool {
+    url: DatabaseUrl,
+    state: Mutex<PoolState>,
+    returned: Notify,
+    /// SQLite has one writer, and this process's tasks take turns at it.
+    turn: Arc<sqlite::Turn>,
+}
+
+struct PoolState {
+    idle: Vec<(Box<dyn Session>, Instant)>,
+    in_use: usize,
+    /// When a connection last wrote rows or committed.
+    progressed: Instant,
+    witness: Weak<Witness>,
+}
+
+impl Database {
+    /// Connects to nothing yet.
+    pub fn new(url: DatabaseUrl, timeout: Duration) -> Self {
+        let state = PoolState { idle: Vec::new(), in_use: 0, progressed: Instant::now(), witness: Weak::new() };
+        Database {
+            pool: Arc::new(Pool { url, state: state.into(), returned: Notify::new(), turn: Arc::default() }),
+            timeout,
+        }
+    }
+
+    /// The same pool, for a job with its own patience.
+    pub fn with_timeout(&self, timeout: Duration) -> Self {
+        Database { pool: self.pool.clone(), timeout }
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
+    pub fn url(&self) -> &DatabaseUrl {
+        &self.pool.url
+    }
+
+    pub fn has_one_writer(&self) -> bool {
+        matches!(self.pool.url, DatabaseUrl::Sqlite(_))
+    }
+
+    /// False for a SQLite file that connecting would create.
+    pub fn exists(&self) -> bool {
+        !matches!(&self.pool.url, DatabaseUrl::Sqlite(path) if !path.exists())
+    }
+
+    pub fn dialect(&self) -> &'static dyn Dialect {
+        match self.pool.url {
+            DatabaseUrl::Postgres(_) => &postgres::Postgres,
+            DatabaseUrl::MySql(_) => &mysql::MySql,
+            DatabaseUrl::Sqlite(_) => &sqlite::Sqlite,
+        }
+    }
+
+    fn state(&self) -> MutexGuard<'_, PoolState> {
+        self.pool.state.lock().expect("nothing panics under this lock")
+    }
+
+    /// If the server has no connection to spare, waits for one of ours for as long as they are getting work done.
+    pub async fn connect(&self) -> Result<Connection> {
+        let started = Instant::now();
+        loop {
+            let refusal = match self.reuse_or_open().await {
+                Err(refusal) if refusal.kind == Kind::Busy => refusal,
+                connected => return connected,
+            };
+            let (in_use, progressed) = {
+                let state = self.state();
+                (state.in_use, state.progressed.max(started))
+            };
+            if progressed.elapsed() > if in_use > 0 { self.timeout } else { LIMIT_POLL * 2 } {
+                return Err(refusal.into_kind(Kind::Passing));
+            }
+            tracing::debug!("waiting for a connection, after: {}", refusal.message);
+            tokio::time::timeout(LIMIT_POLL, self.pool.returned.notified()).await.ok();
+        }
+    }
+
+    /// As `connect`, for work that can do without another connection and should not wait for one.
+    pub async fn connect_if_spare(&self) -> Result<Connection> {
+        self.reuse_or_open()
+            .await
+            .map_err(|error| if error.kind == Kind::Busy { error.into_kind(Kind::Passing) } else { error })
+    }
+
+    async fn reuse_or_open(&self) -> Result<Connection> {
+        let session = loop {
+            let Some((mut session, since)) = self.state().idle.pop() else { break self.open().await? };
+            let is_fresh = since.elapsed() < Duration::from_secs(1);
+            if is_fresh
+                || matches!(tokio::time::timeout(self.timeout / 10, session.records("SELECT 1")).await, Ok(Ok(_)))
+            {
+                break session;
+            }
+        };
+        self.state().in_use += 1;
+        Ok(Connection::new(self.clone(), session))
+    }
+
+    /// Takes back a connection, with its session if that can be used again.
+    pub(super) fn take_back(&self, session: Option<Box<dyn Session>>) {
+        let mut state = self.state();
+        state.in_use -= 1;
+        if state.idle.len() < MOST_IDLE_CONNECTIONS {
+            state.idle.extend(session.map(|session| (session, Instant::now())));
+        }
+        self.pool.returned.notify_one();
+    }
+
+    pub(super) fn note_progress(&self) {
+        self.state().progressed = Instant::now();
+    }
+
+    /// The one witness of this pool, which lasts for as long as someone holds it.
+    pub(super) fn witness(&self) -> Arc<Witness> {
+        let mut state = self.state();
+        let witness = state.witness.upgrade().unwrap_or_default();
+        state.witness = Arc::downgrade(&witness);
+        witness
+    }
+
+    /// Fails as `Kind::Busy` if the server has no connection to spare.
+    pub(super) async fn open(&self) -> Result<Box<dyn Session>> {
+        let opening = async {
+            Ok::<Box<dyn Session>, Error>(match &self.pool.url {
+                DatabaseUrl::Postgres(url) => Box::new(postgres::connect(url).await?),
+                DatabaseUrl::MySql(url) => Box::new(mysql::connect(url).await?),
+                DatabaseUrl::Sqlite(path) => Box::new(sqlite::connect(path, self.pool.turn.clone())?),
+            })
+        };
+        let opened = tokio::time::timeout(self.timeout, opening).await.unwrap_or_else(|_| Err(self.silence()));
+        opened.map_err(|error| error.at(format!("connecting to {}", self.pool.url)))
+    }
+
+    pub(super) fn silence(&self) -> Error {
+        Fault::Passing.error(format!("no answer in {:?}", self.timeout))
+    }
+}

@@ -1,0 +1,112 @@
+//! Watches over a statement while it runs, and ends it when nobody waits for it any more.
+
+use super::{Database, Orphans, Session, field};
+use crate::error::{Error, Kind, Result};
+use std::{sync::LazyLock, time::Duration};
+use tokio::time::{sleep, timeout};
+use tokio_util::task::{TaskTracker, task_tracker::TaskTrackerToken};
+
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(3);
+const VOUCH_INTERVAL: Duration = Duration::from_secs(1);
+
+static RUNNING: LazyLock<TaskTracker> = LazyLock::new(TaskTracker::new);
+
+/// A statement that the process should not leave behind.
+pub struct Running(#[expect(dead_code, reason = "it is held to be counted")] TaskTrackerToken);
+
+impl Running {
+    pub fn start() -> Self {
+        Running(RUNNING.token())
+    }
+
+    /// Cancels the statement in the background, and then closes its session.
+    pub fn cancel(self, mut session: Box<dyn Session>) {
+        let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
+        runtime.spawn(async move {
+            if let Ok(Err(error)) = timeout(CANCEL_TIMEOUT, session.cancel()).await {
+                tracing::debug!("cannot cancel a statement: {}", error.message);
+            }
+            drop((session, self));
+        });
+    }
+}
+
+/// Gives the statements that are being cancelled a moment, before the process exits.
+pub async fn wait_for_cancellations() {
+    RUNNING.close();
+    timeout(CANCEL_TIMEOUT, RUNNING.wait()).await.ok();
+}
+
+/// Runs beside a statement, and returns only if its server has gone silent.
+pub async fn supervise(database: &Database, session: Option<&str>) -> Error {
+    // SQLite's only waits are for its write lock, and they end by themselves.
+    if database.has_one_writer() {
+        return std::future::pending().await;
+    }
+    let silence = async {
+        let mut doubts = 0;
+        // The statement may have ended just as we asked, so once is not enough.
+        while doubts < 2 {
+            sleep(database.timeout()).await;
+            doubts = if is_working_for(database, session).await { 0 } else { doubts + 1 };
+        }
+        database.silence()
+    };
+    let Some((orphans, session)) = database.dialect().orphans().zip(session) else { return silence.await };
+    tokio::select! {
+        silence = silence => silence,
+        never = keep_vouching(database, orphans, session) => never,
+    }
+}
+
+/// Asks over a second connection, because a stalled one looks just like a long statement.
+async fn is_working_for(database: &Database, session: Option<&str>) -> bool {
+    let Some(session) = session else { return false };
+    let asking = async { database.open().await?.records(&database.dialect().count_working(session)).await };
+    match timeout(database.timeout(), asking).await {
+        Ok(Ok(records)) => records.iter().any(|record| field(record, 0) != "0"),
+        // A server with no connection to spare is at least alive.
+        Ok(Err(error)) => error.kind == Kind::Busy,
+        Err(_) => false,
+    }
+}
+
+/// A second connection, open while a statement runs long. The server notices at once when an idle connection's process
+/// dies, which it does not for a busy one.
+#[derive(Default)]
+pub struct Witness(tokio::sync::Mutex<Option<Box<dyn Session>>>);
+
+/// Also ends the orphans of other processes, since one of them may be what the statement is waiting for.
+async fn keep_vouching(database: &Database, orphans: &'static Orphans, session: &str) -> Error {
+    sleep(VOUCH_INTERVAL).await;
+    let witness = database.witness();
+    loop {
+        let (database, witness, vouch) = (database.clone(), witness.clone(), (orphans.vouch_for)(session));
+        // In a task of its own, so that the witness that others share is never left in the middle of a call.
+        let vouching = tokio::spawn(async move {
+            let mut slot = witness.0.lock().await;
+            let vouching = async {
+                let mut session = match slot.take() {
+                    Some(session) => session,
+                    None => database.open().await?,
+                };
+                session.execute(&vouch).await?;
+                end_orphans(&mut *session, orphans).await.map(|()| session)
+            };
+            let vouched = timeout(database.timeout(), vouching).await;
+            *slot = vouched.ok().and_then(Result::ok);
+        });
+        vouching.await.ok();
+        sleep(VOUCH_INTERVAL).await;
+    }
+}
+
+pub async fn end_orphans(session: &mut dyn Session, orphans: &Orphans) -> Result<()> {
+    for orphan in session.records(orphans.list).await? {
+        // It may have ended by itself since, or belong to another user.
+        if session.execute(&(orphans.end)(field(&orphan, 0))).await.is_ok() {
+            tracing::warn!("cancelled a statement that a killed run had left, in session {}", field(&orphan, 0));
+        }
+    }
+    Ok(())
+}
