@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-on_every_database!(local: each_type_loads_and_a_second_replace_writes_nothing, a_new_table_fits_every_row_and_loses_nothing);
+on_every_database!(local: each_type_loads_and_a_second_replace_writes_nothing, a_new_table_fits_every_row_and_loses_nothing, what_a_column_would_round_or_cut_is_rejected);
 
 /// A column's type in PostgreSQL, MySQL and SQLite; a cell; and how the three then spell it. An empty type is left out.
 const COLUMNS: &[([&str; 3], &str, [&str; 3])] = &[
@@ -25,6 +25,7 @@ const COLUMNS: &[([&str; 3], &str, [&str; 3])] = &[
     (["double precision", "", ""], "NaN", ["NaN"; 3]),
     (["real", "float", "real"], "1.1", ["1.1"; 3]),
     (["boolean"; 3], "Yes", ["t", "1", "1"]),
+    (["", "tinyint(1)", ""], "2", ["2"; 3]),
     (["", "bit(1)", ""], "true", ["\u{1}"; 3]),
     (["char(5)"; 3], "ab", ["ab   ", "ab", "ab"]),
     (["varchar(7)"; 3], "0450001", ["0450001"; 3]),
@@ -67,12 +68,13 @@ const RESPELLED: &[([&str; 3], &str, [&str; 3])] = &[
 
 fn each_type_loads_and_a_second_replace_writes_nothing(w: &World) {
     let engine: usize = w.pick("0", "1", "2").parse().unwrap();
-    w.sql(w.pick(
-        "CREATE TYPE mood AS ENUM ('it''s', 'Sad'); CREATE DOMAIN positive AS numeric(5,2) CHECK (VALUE > 0)",
-        "DO 0",
-        "",
-    ));
-    for (month, columns) in [(1, COLUMNS.to_vec()), (2, [COLUMNS, RESPELLED].concat())] {
+    let other = World::local(w.engine);
+    for (w, columns) in [(w, COLUMNS.to_vec()), (&other, [COLUMNS, RESPELLED].concat())] {
+        w.sql(w.pick(
+            "CREATE TYPE mood AS ENUM ('it''s', 'Sad'); CREATE DOMAIN positive AS numeric(5,2) CHECK (VALUE > 0)",
+            "DO 0",
+            "",
+        ));
         let columns: Vec<_> = columns.into_iter().filter(|(kinds, ..)| !kinds[engine].is_empty()).zip(0..).collect();
         let each = |spell: &dyn Fn(usize, &str, &str, &str) -> String, separator: &str| {
             columns
@@ -81,18 +83,15 @@ fn each_type_loads_and_a_second_replace_writes_nothing(w: &World) {
                 .collect::<Vec<_>>()
                 .join(separator)
         };
-        w.sql(&format!(
-            "DROP TABLE IF EXISTS t; CREATE TABLE t (id int, {})",
-            each(&|index, kind, _, _| format!("c{index} {kind}"), ", ")
-        ));
+        w.sql(&format!("CREATE TABLE t (id int, {})", each(&|index, kind, _, _| format!("c{index} {kind}"), ", ")));
         let header = each(&|index, _, _, _| format!("c{index}"), ",");
         let cells = each(&|_, kind, cell, _| if kind == "int[]" { "\"{1, 2}\"" } else { cell }.into(), ",");
         let drop = |ids: &[u32]| {
             format!("id,{header}\n") + &ids.iter().map(|id| format!("{id},{cells}\n")).collect::<String>()
         };
         let flags = ["--timezone", "Asia/Shanghai"];
-        w.load("append", &format!("2027-0{month}-01"), &[&drop(&[1, 2])], &flags).publishes(&[("added", 2)]);
-        w.load("replace", &format!("2027-0{month}-02"), &[&drop(&[1, 3])], &flags).publishes(&[
+        w.load("append", DAY_1, &[&drop(&[1, 2])], &flags).publishes(&[("added", 2)]);
+        w.load("replace", DAY_2, &[&drop(&[1, 3])], &flags).publishes(&[
             ("unchanged", 1),
             ("added", 1),
             ("removed", 1),
@@ -117,4 +116,70 @@ fn a_new_table_fits_every_row_and_loses_nothing(w: &World) {
         w.rows("SELECT zip, card, price, day, dt, hex FROM t WHERE order_id = -1"),
         ["0450001|12345678901234567890|1234.56|2027-01-05|2027-01-06|1e5"]
     );
+}
+
+/// A type in PostgreSQL, MySQL and SQLite; a value that it keeps; and one that it would change without an error.
+const NARROW: &[([&str; 3], &str, &str)] = &[
+    (["money", "", ""], "$1,234.50", "1.239"),
+    (["money[]", "", ""], "{1.5}", "{1.239}"),
+    (["numeric(6,2)[]", "", ""], "{{1.50,NULL},{1e-2,3}}", "{1.5,\"1.239\"}"),
+    (["nested", "", ""], "1.25", "1.239"),
+    (["nested[]", "", ""], "[0:0]={1.25}", "{125e-3}"),
+    (["pair", "", ""], "(\"a,b\",1.25)", "(a,1.239)"),
+    (["pair[]", "", ""], "{\"(1.239,1.25)\"}", "{\"(a,1.239)\"}"),
+    (["name", "", ""], "short", "a name that is longer than the sixty-three bytes which this type has"),
+    (["\"char\"", "", ""], "a", "ab"),
+    (["timetz(0)", "", ""], "10:00:01+08", "10:00:01.5+08"),
+    (["interval(0)", "", ""], "1.5 hours", "00:00:01.5"),
+    (["timestamp(0)[]", "", ""], "{2027-01-05 10:00:01}", "{2027-01-05 10:00:01.5}"),
+    (["daterange", "", ""], "[2027-01-01,2027-02-01)", "[2027-01-01,2027-02-01 10:00)"),
+    (["tsrange", "", ""], "[2027-01-01 10:00,)", "[2027-01-01 10:00+08,)"),
+    (["tstzrange", "", ""], "[2027-01-01 10:00Z,infinity)", "[2027-01-01 10:00,)"),
+    (["real[]", "", ""], "{16777216,0.1}", "{16777217}"),
+    (["real", "float", ""], "16777216", "16777217"),
+    (["real", "float", ""], "0.123456789", "16777217.0"),
+    (["double precision"; 3], "9007199254740992", "9007199254740993.0"),
+    (["", "float(10,2)", ""], "1234.56", "99999999.91"),
+    (["", "tinyint(1)", ""], "-128", "128"),
+    (["", "set('a','b')", ""], "b,a", "3"),
+    (["", "binary(2)", ""], "ab", "a"),
+    (["", "varbinary(2)", ""], "a", "abc"),
+    (["", "bit(64)", ""], "18446744073709551615", "1.5"),
+    (["", "year", ""], "2027", "27"),
+    (["", "", "string"], "12", "007"),
+];
+
+fn what_a_column_would_round_or_cut_is_rejected(w: &World) {
+    let engine: usize = w.pick("0", "1", "2").parse().unwrap();
+    let mut cases: Vec<_> = NARROW.iter().map(|(kinds, fits, not)| (kinds[engine], *fits, *not)).collect();
+    cases.retain(|(kind, ..)| !kind.is_empty());
+    if w.engine == Engine::Postgres {
+        w.sql("CREATE DOMAIN price AS numeric(6,2); CREATE DOMAIN nested AS price; CREATE TYPE pair AS (a text, b nested)");
+        let has_negative_scales = w.try_records("SELECT 1::numeric(6,-2)").is_ok();
+        cases.extend(has_negative_scales.then_some(("numeric(6,-2)", "1200", "1250")));
+    }
+    let each = |spell: &dyn Fn(usize) -> String| (0..cases.len()).map(spell).collect::<Vec<_>>().join(",");
+    w.sql(&format!("CREATE TABLE t ({})", each(&|index| format!("c{index} {}", cases[index].0))));
+    // Row N has its misfit in column N, and the last row has none.
+    let cell = |row, index: usize| if row == index { cases[index].2 } else { cases[index].1 }.replace('"', "\"\"");
+    let rows: String = (0..=cases.len()).map(|row| each(&|index| format!("\"{}\"", cell(row, index))) + "\n").collect();
+    let (file, rejected) = (each(&|index| format!("c{index}")) + "\n" + &rows, cases.len() as u64);
+    for (mode, date, outcome) in [("append", DAY_1, "added"), ("replace", DAY_2, "unchanged")] {
+        w.load(mode, date, &[&file], &["--max-rejects", "99"]).publishes(&[(outcome, 1), ("rejected", rejected)]);
+        let rejects = w.run(&["rejects", "t", "--date", date]).exits(0).stdout;
+        for (index, (kind, ..)) in cases.iter().enumerate() {
+            assert!(rejects.contains(&format!("part-0.csv,{},c{index},", index + 2)), "{kind}: {rejects}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs servers"]
+fn a_modifier_that_only_the_server_understands_is_checked_there() {
+    let w = World::local(Engine::Postgres);
+    w.sql("CREATE TABLE t (id int, name interval year)");
+    let file = "id,name\n1,2 years\n2,14 months\n";
+    w.load("replace", DAY_1, &[file], &[]).is("failed").says(&["would keep \"1 year 2 mons\" as \"1 year\""]);
+    w.load("append", DAY_2, &[file], &["--max-rejects", "1"]).publishes(&[("added", 1), ("rejected", 1)]);
+    assert_eq!(w.table(), ["1|2 years"]);
 }

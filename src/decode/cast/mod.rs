@@ -1,5 +1,6 @@
 //! One cell to one value of a column's type: the only place where that is decided, for every format and database.
 
+mod capacity;
 mod moments;
 mod numbers;
 
@@ -9,7 +10,7 @@ use super::number::split_plain;
 use super::survey::Habit;
 use crate::config::{DecimalMark, Format};
 use crate::model::calendar::{self};
-use crate::model::{Charset, Column, ColumnType, TextLimits, Value, text::listed};
+use crate::model::{Capacity, Charset, Column, ColumnType, TextLimits, Value, text::listed};
 use std::sync::Arc;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -56,6 +57,7 @@ pub fn parse_bool(text: &str, strictly: bool) -> Option<bool> {
 
 pub struct Caster {
     kind: ColumnType,
+    capacity: Option<Capacity>,
     not_null: bool,
     is_key: bool,
     format: Arc<Format>,
@@ -80,7 +82,11 @@ impl Caster {
             _ => habit.order,
         };
         Caster {
-            kind: column.kind.clone(),
+            kind: match column.capacity {
+                Some(Capacity::Money { scale, .. }) => ColumnType::decimal(19, scale),
+                _ => column.kind.clone(),
+            },
+            capacity: column.capacity.clone(),
             not_null: column.not_null,
             is_key: false,
             format: format.clone(),
@@ -134,7 +140,7 @@ impl Caster {
                 let number = if bytes[0] == b'-' { -magnitude } else { magnitude };
                 (min..=max).contains(&number).then_some(Value::Int(number))
             }
-            ColumnType::Decimal { digits: Some((precision, scale)), as_float } => {
+            ColumnType::Decimal { digits: Some((precision, scale)), as_float } if self.capacity.is_none() => {
                 let (whole, decimals) = self.surely_plain(cell)?;
                 let most = if as_float { precision.min(15) } else { precision };
                 let fits = decimals.len() == usize::from(scale) && whole.len() + decimals.len() <= usize::from(most);
@@ -180,7 +186,7 @@ impl Caster {
             }
             .map(|value| value.encode(out));
         }
-        let mut uuid = uuid::Uuid::encode_buffer();
+        let (mut uuid, start) = (uuid::Uuid::encode_buffer(), out.len());
         let value = match &self.kind {
             ColumnType::Text(limits) => Value::text(fit_text(cell.text(), limits)?),
             ColumnType::Int { .. } | ColumnType::Float { .. } | ColumnType::Decimal { .. } => {
@@ -189,10 +195,7 @@ impl Caster {
             ColumnType::Date | ColumnType::Time { .. } | ColumnType::Timestamp { .. } | ColumnType::Instant { .. } => {
                 self.moment(text)?
             }
-            ColumnType::Bool => match parse_bool(text.strip_suffix(".0").unwrap_or(text), false) {
-                Some(truth) => Value::Bool(truth),
-                None => return invalid("not true or false"),
-            },
+            ColumnType::Bool => self.boolean(text.strip_suffix(".0").unwrap_or(text))?,
             ColumnType::Uuid => match uuid::Uuid::try_parse(text) {
                 Ok(parsed) => Value::text(parsed.hyphenated().encode_lower(&mut uuid)),
                 Err(_) => return invalid("not a UUID"),
@@ -227,7 +230,19 @@ impl Caster {
             ColumnType::Other => Value::text(text),
         };
         value.encode(out);
-        Ok(())
+        self.fit_capacity(cell, text, out, start).inspect_err(|_| out.truncate(start))
+    }
+
+    fn boolean(&self, text: &str) -> Cast<Value<'static>> {
+        match (parse_bool(text, false), &self.capacity) {
+            (Some(truth), _) => Ok(Value::Bool(truth)),
+            (None, Some(Capacity::AlsoIntegers(range))) => match text.parse() {
+                Ok(number @ (0 | 1)) => Ok(Value::Bool(number == 1)),
+                Ok(number) if range.contains(&number) => Ok(Value::Int(number)),
+                _ => invalid(format!("not true or false, nor a number from {} to {}", range.start(), range.end())),
+            },
+            (None, _) => invalid("not true or false"),
+        }
     }
 }
 
