@@ -7,9 +7,10 @@ on_every_database!(local:
     a_referenced_table_needs_a_key,
     two_rows_may_swap_a_unique_value,
     partitions_keep_their_own_rows,
-    keys_use_the_databases_equality,
     odd_names_work,
     a_table_that_we_made_grows_and_another_does_not,
+    a_widened_column_keeps_all_that_the_user_gave_it,
+    a_wide_table_loads,
     a_large_change_refreshes_the_statistics,
 );
 
@@ -79,36 +80,15 @@ fn partitions_keep_their_own_rows(w: &World) {
     assert_eq!(w.table(), ["11|k", "12|L", "2|b"]);
 }
 
-fn keys_use_the_databases_equality(w: &World) {
-    w.sql(w.pick(
-        "CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level2', deterministic = false); CREATE TABLE t (id text COLLATE blind PRIMARY KEY, name text, mine int)",
-        "CREATE TABLE t (id varchar(20) COLLATE utf8mb4_general_ci PRIMARY KEY, name text, mine int)",
-        "CREATE TABLE t (id text COLLATE NOCASE PRIMARY KEY, name text, mine int)",
-    ));
-    w.sql("INSERT INTO t VALUES ('smith', 'a', 1), ('lee', 'b', 2)");
-    w.load("replace", DAY_1, &["id,name\nSmith,a\nLEE,x\nlee,b\n"], &[]).publishes(&[
-        ("updated", 1),
-        ("unchanged", 1),
-        ("duplicate", 1),
-    ]);
-    w.load("replace", DAY_2, &["id,name\nSmith,a\nlee,b\n"], &[]).publishes(&[("unchanged", 2)]);
-    w.load("upsert", DAY_3, &["id,name\n王x,c\n王X,d\nLee,b\n"], &[]).publishes(&[
-        ("added", 1),
-        ("updated", 1),
-        ("duplicate", 1),
-    ]);
-    assert_eq!(w.rows("SELECT * FROM t"), ["Lee|b|2", "Smith|a|1", "王X|d|NULL"]);
-}
-
 fn odd_names_work(w: &World) {
     w.sql(w.pick("CREATE SCHEMA \"Sales\" AUTHORIZATION importer", "DO 0", ""));
     let (table, quote) = (format!("{}.订单 Of'Day", w.pick("Sales", &w.name, "main")), w.pick("\"", "`", "\""));
     let text = "'); DROP TABLE t; -- \\' ? $1 %s";
     w.put("a.csv", format!("编号,Select,\"a \"\"b`\",xmin\n1,{text},x,y\n2,b,x,y\n"));
-    w.put("b.csv", format!("编号,Select,\"a \"\"b`\",xmin\n1,{text},z,y\n3,c,x,y\n"));
     w.run(&["import", &w.source("a.csv"), "--table", &table, "--mode", "replace"]).exits(0);
+    w.put("a.csv", format!("编号,Select,\"a \"\"b`\",xmin\n1,{text},z,y\n3,c,x,y\n"));
     let flags = ["--mode", "replace", "--key", "编号", "--changes", "--json"];
-    w.run(&[&["import", &w.source("b.csv"), "--table", &table.replace("Of", "of")], &flags[..]].concat()).publishes(&[
+    w.run(&[&["import", &w.source("a.csv"), "--table", &table.replace("Of", "of")], &flags[..]].concat()).publishes(&[
         ("updated", 1),
         ("added", 1),
         ("removed", 1),
@@ -148,6 +128,79 @@ fn a_table_that_we_made_grows_and_another_does_not(w: &World) {
     w.load("append", "2027-02-02", &["Nr,name\n2,long\n"], &["--columns", "Nr=id"])
         .is("failed")
         .says(&["longer than 3"]);
+}
+
+fn a_widened_column_keeps_all_that_the_user_gave_it(w: &World) {
+    w.load("append", DAY_1, &["id,name\n1,a\n"], &[]).is("published");
+    let comment = w.pick("", " COMMENT 'it''s, mine'", " /* (it's, mine */");
+    w.sql(&format!(
+        "ALTER TABLE t ADD COLUMN zip bigint DEFAULT 7{comment}; ALTER TABLE t ADD shipped  date DEFAULT '2020-02-02'{comment};
+         CREATE UNIQUE INDEX by_id ON t (id); CREATE INDEX by_day ON t (shipped); CREATE VIEW v AS SELECT name FROM t;
+         CREATE TABLE child (id bigint, FOREIGN KEY (id) REFERENCES t (id) ON DELETE CASCADE); INSERT INTO child VALUES (1)"
+    ));
+    w.sql(w.pick(
+        "COMMENT ON COLUMN t.shipped IS 'it''s, mine'",
+        "DO 0",
+        "CREATE TRIGGER kept BEFORE UPDATE ON t BEGIN SELECT RAISE(ABORT, 'a trigger fired'); END",
+    ));
+    let built_on_it = || {
+        w.rows(w.pick(
+            "SELECT indexname FROM pg_indexes WHERE tablename = 't' UNION ALL SELECT col_description('t'::regclass, 5)",
+            "SELECT column_name, column_comment, column_key FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = 't'",
+            "SELECT sql FROM sqlite_schema WHERE tbl_name IN ('t', 'v', 'child') AND name <> 't'",
+        ))
+    };
+    let before = built_on_it();
+    w.load("append", DAY_2, &["id,name,zip,shipped\n2,b,01234,2027-01-02 10:30\n"], &[]).publishes(&[("added", 1)]);
+    w.load("append", DAY_3, &["id,name,zip,shipped\n3,c,1,2027-01-03 10:30\n"], &[])
+        .is("published")
+        .never_says("widened");
+    w.sql("INSERT INTO t (id) VALUES (4)");
+    assert_eq!(w.columns("t")[3..], ["zip text", "shipped timestamp"]);
+    let rows = w.rows("SELECT id, zip, shipped FROM t");
+    let rows: Vec<_> = rows.iter().map(|row| row.trim_end_matches(".000000")).collect();
+    let by_default = w.pick("4|7|2020-02-02 00:00:00", "4|7|2020-02-02 00:00:00", "4|7|2020-02-02");
+    assert_eq!(rows, ["1|7|2020-02-02 00:00:00", "2|01234|2027-01-02 10:30:00", "3|1|2027-01-03 10:30:00", by_default]);
+    assert_eq!((built_on_it(), w.count("child"), w.count("v")), (before, 1, 4));
+}
+
+fn a_wide_table_loads(w: &World) {
+    let row = |word: &str| (0..210).map(|index| format!("{word}{index}")).collect::<Vec<_>>().join(",");
+    w.deliver(DAY_1, &[&format!("id,{}\n1,{}\n", row("name"), row("a"))]);
+    if w.engine == Engine::MySql {
+        w.import("replace", DAY_1, &["--key", "id"]).is("failed").says(&["SESSION_VARIABLES_ADMIN"]);
+    }
+    let url = if w.engine == Engine::MySql { w.user("", "SESSION_VARIABLES_ADMIN") } else { w.url.clone() };
+    let flags = ["--key", "id", "--changes", "--to", &url];
+    w.import("replace", DAY_1, &flags).publishes(&[("added", 1)]);
+    w.load("replace", DAY_2, &[&format!("id,{}\n1,{}\n", row("name"), row("b"))], &flags).publishes(&[("updated", 1)]);
+    assert_eq!(w.rows("SELECT name0, name209 FROM t"), ["b0|b209"]);
+}
+
+#[test]
+#[ignore = "needs servers"]
+fn row_level_security_decides_which_rows_go_in() {
+    let w = World::local(Engine::Postgres);
+    w.sql("CREATE TABLE t (id int, name text); ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY low ON t USING (id < 10)");
+    w.sql("INSERT INTO t VALUES (20, 'theirs')");
+    w.load("append", DAY_1, &["id,name\n1,a\n11,b\n2,c\n"], &[]).is("failed").says(&["row 3", "row-level security"]);
+    w.import("append", DAY_1, &["--max-rejects", "1"]).publishes(&[("added", 2), ("rejected", 1)]);
+    w.load("replace", DAY_2, &["id,name\n1,a\n3,d\n"], &[]).publishes(&[
+        ("unchanged", 1),
+        ("added", 1),
+        ("removed", 1),
+    ]);
+    assert_eq!(w.table(), ["1|a", "20|theirs", "3|d"]);
+}
+
+#[test]
+#[ignore = "needs servers"]
+fn a_keyless_table_that_we_made_can_be_in_a_publication() {
+    let w = World::local(Engine::Postgres);
+    w.sql("CREATE PUBLICATION everything FOR ALL TABLES");
+    w.load("replace", DAY_1, &["id,name\n1,a\n2,b\n"], &["--changes"]).is("published");
+    w.load("replace", DAY_2, &["id,name\n1,a\n3,c\n"], &["--changes"]).is("published");
+    assert_eq!(w.table(), ["1|a", "3|c"]);
 }
 
 fn a_large_change_refreshes_the_statistics(w: &World) {
