@@ -184,4 +184,7 @@ fn each_month_of_a_cost_report_has_its_own_current_version(w: &World) {
     w.import_undated("cur/*/*/*.csv", &["--mode", "replace"]).is("failed").says(&["two versions"]);
     w.import_undated("cur/", &["--mode", "replace"]).is("published");
     assert_eq!(ids(w), ["11", "21"]);
+    let of_one_month = "cur/{date:%Y%m}01-*/cur-Manifest.json";
+    w.import_undated(of_one_month, &["--mode", "replace", "--date", "2027-02"]).is("published");
+    assert_eq!(ids(w), ["21"]);
 }
