@@ -119,6 +119,11 @@ pub fn certain(url: &Url) -> String {
     without_signature(url, |scheme, name| scheme.is_some_and(|scheme| scheme.owns(name)))
 }
 
+/// The URL under which a ledger of format 1 has the link. It may take in a part of the signature.
+pub fn in_format_1(url: &Url) -> String {
+    without_signature(url, |_, name| looks_like_signing(name))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

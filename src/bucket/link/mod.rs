@@ -148,6 +148,14 @@ impl Opener for Links {
     }
 }
 
+impl Object {
+    /// The URL under which a ledger of format 1 has this link, if that is another than `url`.
+    pub fn former_url(&self) -> Option<String> {
+        let Access::Link { signed, .. } = &self.access else { return None };
+        Some(identity::in_format_1(&Url::parse(signed).ok()?)).filter(|former| *former != self.url)
+    }
+}
+
 /// Links of one list that differ only in what may be a signature are different parts, and get a number. They are
 /// numbered from the oldest file, so that a list that grows or changes its order keeps its numbers.
 fn number_lookalikes(parts: &mut [Object]) {
