@@ -16,6 +16,7 @@ on_every_database!(bucket:
     a_public_bucket_needs_no_credentials,
     a_fresh_signature_is_the_same_part,
     two_links_in_one_list_are_two_parts,
+    a_link_keeps_the_part_that_format_1_gave_it,
 );
 
 fn a_cut_download_resumes_even_at_a_line_end(w: &World) {
@@ -204,6 +205,15 @@ fn a_fresh_signature_is_the_same_part(w: &World) {
     let ([a1, b1], [a2, b2]) = (signed(1), signed(2));
     import_links(w, DAY_1, &[&a1, &b1]).publishes(&[("added", 2)]);
     import_links(w, DAY_1, &[&b2, &a2, &a1]).is("unchanged");
+}
+
+fn a_link_keeps_the_part_that_format_1_gave_it(w: &World) {
+    w.put("a.csv", "id,name\n1,a\n");
+    // Without its token, the link is recorded as format 1 recorded it with one.
+    import_links(w, DAY_1, &["a.csv?e=1800000001"]).publishes(&[("added", 1)]);
+    import_links(w, DAY_2, &["a.csv?e=1800000001&token=key:1"]).exits(0);
+    import_links(w, DAY_1, &["a.csv?e=1800000002&token=key:2"]).is("unchanged");
+    assert_eq!(w.table(), ["1|a"]);
 }
 
 fn two_links_in_one_list_are_two_parts(w: &World) {

@@ -160,6 +160,10 @@ impl Run<'_> {
         if new.is_empty() {
             return Ok(Finding::Agrees);
         }
+        let respelled = respelled_links(db, listing, facts, &new).await?;
+        if !respelled.is_empty() {
+            return self.move_parts(db, facts, respelled).await;
+        }
         let mut others = drops::overlapping(db, &facts.drop).await?;
         others.retain(|other| !is_independent(job, other));
         // The drops that this same job made of the same rows, while it had another source.
@@ -240,6 +244,25 @@ impl Run<'_> {
         drops::forget_if_empty(db, emptied.into_iter().collect()).await?;
         db.commit().await.map(|()| Finding::Corrected)
     }
+}
+
+/// The parts, of any date, that a ledger of format 1 has for these very links under other URLs. Each comes as it is and
+/// as it is to be.
+async fn respelled_links(
+    db: &mut Connection,
+    listing: &Listing,
+    facts: &Facts,
+    new: &[&Object],
+) -> Result<Vec<(Part, Part)>> {
+    let id_of = |object: &Object| object.former_url().map(|url| parts::id(facts.namespace, &url));
+    let mut former: HashMap<_, _> = new.iter().filter_map(|object| Some((id_of(object)?, *object))).collect();
+    if !former.is_empty() {
+        listing.parts.iter().for_each(|object| _ = former.remove(&facts.part_id(object)));
+    }
+    let found = parts::find(db, former.keys().copied().collect()).await?;
+    let respell =
+        |part: Part| (part.clone(), Part { drop_id: part.drop_id, ..at(part.clone(), former[&part.id], facts) });
+    Ok(found.into_iter().filter(|part| part.live_version.is_some()).map(respell).collect())
 }
 
 fn held(reason: String) -> Finding {
