@@ -70,7 +70,9 @@ impl Run<'_> {
         let mut other_job = None;
         if job.mode == Mode::Replace && last.is_none() {
             let others = drops::latest_of_each_job(db, table_record.id).await?;
-            other_job = others.into_iter().find(|other| !identity::is_from_job(job, other));
+            let is_own =
+                |other: &Drop| identity::is_from_job(job, other) || (other.details.is_by_flags && !job.is_named);
+            other_job = others.into_iter().find(|other| !is_own(other));
         }
         Ok(Facts {
             table: db.describe(&name).await?,

@@ -60,6 +60,8 @@ pub struct DropDetails {
     pub written_columns: Vec<String>,
     /// None for a drop that format 1 recorded.
     pub extract: Option<Extract>,
+    /// Its job was given by flags. Such jobs of one table are one job, however they spell the table's name.
+    pub is_by_flags: bool,
     /// The version of its files that its holds were found in.
     pub held_version: Option<String>,
 }

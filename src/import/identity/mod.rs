@@ -142,7 +142,7 @@ pub async fn find_drop(
     let (id, source) = (id_in(namespace), place.into());
     let mut drop =
         Drop { id, table_id: table.id, job_id, date, source, scope_id, ..stored.clone().unwrap_or_default() };
-    drop.details.extract = Some(extract);
+    (drop.details.extract, drop.details.is_by_flags) = (Some(extract), !job.is_named);
     Ok(FoundDrop { drop, stored, namespace })
 }
 
