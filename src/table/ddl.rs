@@ -60,6 +60,14 @@ pub fn change_columns() -> [Column; 3] {
     ]
 }
 
+/// The same, for a user's own table of changes, which may keep the time in MySQL's other type for instants.
+pub fn change_columns_of(changes: Option<&Table>) -> [Column; 3] {
+    let [drop, change, at] = change_columns();
+    let is_theirs = |column: &&Column| column.name == at.name && matches!(column.kind, ColumnType::Instant { .. });
+    let theirs = changes.and_then(|changes| changes.columns.iter().find(is_theirs));
+    [drop, change, theirs.map_or(at.clone(), |theirs| Column::new(&at.name, theirs.kind.clone()))]
+}
+
 /// The columns that `<table>_changes` lacks, or has with another type than the table.
 pub fn changes_lacks(table: &Table, changes: Option<&Table>) -> Vec<Column> {
     let has = |column: &Column| {
