@@ -195,6 +195,17 @@ fn row_level_security_decides_which_rows_go_in() {
 
 #[test]
 #[ignore = "needs servers"]
+fn the_files_may_supply_an_identity_that_is_not_the_key() {
+    let w = World::local(Engine::Postgres);
+    w.sql("CREATE TABLE t (code text PRIMARY KEY, id int GENERATED ALWAYS AS IDENTITY, name text); ALTER TABLE t OWNER TO importer");
+    w.load("replace", DAY_1, &["code,id,name\nx,1,a\ny,2,b\n"], &[]).publishes(&[("added", 2)]);
+    w.load("replace", DAY_2, &["code,id,name\nx,1,A\ny,2,b\n"], &[]).publishes(&[("updated", 1), ("unchanged", 1)]);
+    w.load("upsert", DAY_3, &["code,id,name\ny,3,b\n"], &[]).publishes(&[("updated", 1)]);
+    assert_eq!(w.table(), ["1|A", "3|b"]);
+}
+
+#[test]
+#[ignore = "needs servers"]
 fn a_keyless_table_that_we_made_can_be_in_a_publication() {
     let w = World::local(Engine::Postgres);
     w.sql("CREATE PUBLICATION everything FOR ALL TABLES");

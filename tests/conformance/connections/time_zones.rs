@@ -66,4 +66,17 @@ fn instants_are_exact_in_the_hour_that_the_clocks_repeat(w: &World) {
     let local_times = || w.rows("SELECT local FROM t").iter().map(|time| time[..16].to_string()).collect::<Vec<_>>();
     assert_eq!(local_times(), local);
     w.load("replace", DAY_2, &[&file("a", [0, 1, 2, 3])], &["--to", &url]).publishes(&[("unchanged", 4)]);
+    let instant = w.pick("timestamptz", "timestamp(6) NULL", "");
+    w.sql(&format!("CREATE TABLE t_changes (_drop text, _change text, _published_at {instant}, id int, at {instant}, name text, local text, made text)"));
+    w.load("upsert", DAY_3, &[&file("a", [3, 2, 1, 0])], &["--to", &url, "--changes"]).publishes(&[("updated", 4)]);
+    assert_eq!(w.count("t_changes WHERE _published_at > now() - INTERVAL '30' MINUTE"), 4);
+    assert_eq!((instants(w), local_times()), (stored([3, 2, 1, 0]).into(), local.map(String::from).into()));
+
+    // The two instants that share a local time are two keys, and one of them is the later.
+    let by_instant = ["--to", &url, "--key", "at"];
+    w.load("replace", "2027-01-04", &[&file("b", [0, 1, 2, 3])], &by_instant).publishes(&[("updated", 4)]);
+    assert_eq!(instants(w), stored([0, 1, 2, 3]));
+    let versions = format!("id,at,name\n1,{0}.25Z,late\n1,{1}.25Z,early\n2,{1}.25Z,early\n", TIMES[2], TIMES[1]);
+    w.load("upsert", "2027-01-05", &[&versions], &["--to", &url, "--latest-by", "at"]).is("published");
+    assert_eq!(w.table(), ["0|b", "1|late", "2|b", "3|b"]);
 }
