@@ -3,10 +3,8 @@
 
 use crate::files::workbooks::by_hand;
 use crate::support::number_from_environment;
-use bucketload::config::{
-    ColumnRule, Due, Escape, Format, NewColumns, Ready, Schedule, Settings, Source, Template, When,
-};
-use bucketload::decode::{self, Caster, Cell, CellKind, Growth, Target};
+use bucketload::config::{ColumnRule, Due, Escape, Format, Ready, Schedule, Settings, Source, Template, When};
+use bucketload::decode::{self, Caster, Cell, CellKind, Target};
 use bucketload::model::{Column, ColumnType, DropDate, Grain, Values};
 use fastrand::Rng;
 use std::sync::Arc;
@@ -107,17 +105,9 @@ fn the_xlsx_reader() {
 }
 
 fn survey_and_decode(bytes: &[u8], random: &mut Rng) {
-    let target = Target {
-        format: random_format(random),
-        columns: vec![],
-        constants: vec![],
-        key: vec![],
-        new_columns: NewColumns::Add,
-        growth: Growth::None,
-        habits: None,
-    };
+    let target = Target::unbound(random_format(random));
     let Ok(survey) = decode::survey(&mut &*bytes, "file", &target) else { return };
-    let habits = survey.habits(&[], &target.format, &Default::default());
+    let habits = survey.clues(&[], true, &target.format).habits(&target.format, &Default::default());
     let target = Target { columns: survey.new_columns(&[], &target.format, &habits), habits: Some(habits), ..target };
     let mut check = |piece: decode::Piece| {
         assert!(piece.rows.rows().all(|row| Values(row).count() == piece.columns.len()));

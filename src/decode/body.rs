@@ -1,8 +1,8 @@
 //! The rows between a table's header and its footer.
 
 use super::block::{Block, Row};
-use super::header::{self, Class, HEAD_ROWS, Layout};
-use super::{container, csv::Position, names::Known, survey::Habits};
+use super::header::{self, Class, HEAD_ROWS, HeaderBasis, Layout};
+use super::{Clues, FileInfo, container, csv::Position, names::Known, survey::Habits};
 use crate::config::{Format, HeaderRow};
 use crate::error::{Error, Kind, Result};
 use crate::model::{
@@ -28,6 +28,8 @@ pub struct Resume {
     position: Option<Position>,
     /// What the rows so far were read by, so that the rest are read alike.
     pub habits: Option<Habits>,
+    #[serde(default)]
+    pub clues: Clues,
 }
 
 impl Resume {
@@ -42,6 +44,8 @@ impl Resume {
 pub struct Reading {
     pub description: String,
     pub notes: Vec<String>,
+    #[serde(skip)]
+    pub(super) header: HeaderBasis,
 }
 
 pub struct Body<'a> {
@@ -67,7 +71,7 @@ const ROWS_SEARCHED_FOR_TOTAL: usize = 3;
 
 pub fn read(
     input: &mut dyn BufRead,
-    name: &str,
+    file: FileInfo,
     format: &Format,
     columns: &[Column],
     resume: Option<&Resume>,
@@ -75,7 +79,7 @@ pub fn read(
 ) -> Result<Reading> {
     let mut body = Body {
         format,
-        known: Known::new(columns, format),
+        known: Known::new(columns, format, file.declared_columns),
         consumer,
         resume,
         reading: Reading::default(),
@@ -87,7 +91,7 @@ pub fn read(
         latest: Block::default(),
         repeated_headers: 0,
     };
-    container::read(input, name, &mut body, 0).map_err(|error| match &body.place {
+    container::read(input, file.name, &mut body, 0).map_err(|error| match &body.place {
         Some(place) => error.at(place),
         None => error,
     })?;
@@ -164,6 +168,7 @@ impl<'a> Body<'a> {
             Some(resume) => resume.layout.clone(),
             None => header::find(&self.held, self.format, &self.known, self.delimiter)?,
         };
+        self.reading.header = self.reading.header.max(layout.basis);
         let titles = self.held.rows().take_while(|row| row.number < layout.header_row).count();
         if titles > 0 && self.format.header.is_none() {
             self.note(format!(
@@ -196,8 +201,13 @@ impl<'a> Body<'a> {
         }
         let last_row = rows.clone().next_back().map(|row| row.number);
         let after = last_row.filter(|_| more_follow && self.delimiter.is_some() && self.place.is_none());
-        let after =
-            after.map(|last_row| Resume { last_row, layout: layout.clone(), position: self.held_until, habits: None });
+        let after = after.map(|last_row| Resume {
+            last_row,
+            layout: layout.clone(),
+            position: self.held_until,
+            habits: None,
+            clues: Clues::default(),
+        });
         // Files that were joined end to end repeat their header, and its byte-order mark.
         let repeats_header = |row: &Row| {
             layout.headers.len() > 1

@@ -4,7 +4,7 @@ use super::block::{Block, Cell, CellKind, Row};
 use super::{cast, moment, names, names::Known, number};
 use crate::config::{DecimalMark, Format, HeaderRow};
 use crate::error::{Kind, Result};
-use crate::model::text::shorten;
+use crate::model::text::{counted, shorten};
 use serde::{Deserialize, Serialize};
 
 /// How many rows the search looks at.
@@ -26,6 +26,20 @@ pub struct Layout {
     pub padded: Vec<usize>,
     /// The first column is never empty in the first rows, so a last row without it is suspect.
     pub first_column_is_filled: bool,
+    #[serde(default)]
+    pub basis: HeaderBasis,
+}
+
+/// How surely a table has a header row, from the least doubt to the most.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HeaderBasis {
+    /// The job names the row, or it has the expected names, or it is words over numbers or dates.
+    #[default]
+    Sure,
+    Absent,
+    /// It looks like the rows below it, and was taken because most files have a header.
+    Guessed,
 }
 
 impl Layout {
@@ -61,7 +75,13 @@ pub fn classify(cell: Cell, format: &Format) -> Class {
 }
 
 pub fn find(head: &Block, format: &Format, known: &Known, delimiter: Option<u8>) -> Result<Layout> {
+    // A manifest's names count where the job does not say where the header is.
+    let declared = known.declared.as_deref().filter(|_| format.header.is_none());
     let (header, rows): (_, Vec<_>) = match format.header {
+        None if let Some(names) = declared => {
+            let mut rows = head.rows().take(HEAD_ROWS).peekable();
+            (rows.next_if(|row| names::are_spelled_by(names, *row)), rows.collect())
+        }
         Some(HeaderRow::None) => (None, head.rows().take(HEAD_ROWS).collect()),
         Some(HeaderRow::Rows(number, last)) => {
             let blank = || {
@@ -85,7 +105,24 @@ pub fn find(head: &Block, format: &Format, known: &Known, delimiter: Option<u8>)
     let first_filled = |row: &Row| row.filled().next().map_or(0, |(column, _)| column);
     let first_column = header.iter().chain(&rows).map(first_filled).min().unwrap_or(0);
     let width = header.or(rows.first().copied()).map_or(0, Row::width);
-    let shown = |column| header.map(|row| row.shown(row.cell(column))).unwrap_or_default();
+    if let Some(names) = declared.filter(|names| names.len() != width) {
+        return Err(Kind::Data
+            .error(format!("its first row has {}, and the manifest names {}", counted(width, "field"), names.len()))
+            .remedy("Check --delimiter and --escape, or say where the header is with --header 1 or --header none."));
+    }
+    let shown = |column: usize| match (header, declared) {
+        (Some(row), _) => row.shown(row.cell(column)),
+        (None, Some(names)) => names[column].as_str().into(),
+        (None, None) => "".into(),
+    };
+    let basis = match header {
+        None => HeaderBasis::Absent,
+        Some(_) if format.header.is_some() || declared.is_some() => HeaderBasis::Sure,
+        Some(row) if known.matches(row) * 2 > row.filled().count() || stands_out(row, &rows, format) => {
+            HeaderBasis::Sure
+        }
+        Some(_) => HeaderBasis::Guessed,
+    };
     let headers: Vec<_> = (0..width).map(|column| shown(column).trim().to_string()).collect();
     let named_width = headers.iter().rposition(|header| !header.is_empty()).map_or(width, |last| last + 1);
     // A trailing delimiter is a habit of every row. On one row alone it is a comma that has shifted the fields.
@@ -110,13 +147,25 @@ pub fn find(head: &Block, format: &Format, known: &Known, delimiter: Option<u8>)
         first_column_is_filled: rows.len() > 2
             && rows[..rows.len() - 1].iter().all(|row| first_filled(row) == first_column),
         headers,
+        basis,
     };
-    if header.is_none() {
+    if header.is_none() && declared.is_none() {
         layout.names = (0..width)
             .map(|column| (column >= first_column || delimiter.is_some()).then(|| layout.unnamed(column)))
             .collect();
     }
     Ok(layout)
+}
+
+/// Whether a row is all words, over some column that has none.
+fn stands_out(row: Row, below: &[Row], format: &Format) -> bool {
+    let is_over_values = |column: usize| {
+        let classes = below.iter().take(20).map(|row| classify(row.cell(column), format));
+        let mut classes = classes.filter(|class| *class != Class::Missing).peekable();
+        classes.peek().is_some() && classes.all(|class| class != Class::Word)
+    };
+    row.filled().all(|(_, cell)| classify(cell, format) == Class::Word)
+        && row.filled().any(|(column, _)| is_over_values(column))
 }
 
 /// The index of the header among rows that are not blank.

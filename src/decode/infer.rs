@@ -1,6 +1,7 @@
 //! What a column's values have in common, and the type that loses nothing of any of them.
 
 use super::block::{Cell, CellKind};
+use super::locale::{Clue, ColumnClues};
 use super::moment::{self, Moment, Order};
 use super::{cast, number};
 use crate::config::{DecimalMark, Format};
@@ -20,6 +21,8 @@ pub struct Profile {
     bools: u64,
     numbers: Either<Digits>,
     moments: Either<Moments>,
+    /// The kinds of doubtful value that it has.
+    doubts: ColumnClues,
     /// The first two currency signs.
     currencies: Vec<&'static str>,
     /// Numbers such as 007, and such as 1e5, which may be hexadecimal.
@@ -111,15 +114,6 @@ impl<T: Merge> Either<T> {
         }
         self.count += other.count;
         self.doubtful = self.doubtful.take().or_else(|| other.doubtful.clone());
-    }
-
-    /// The reading that some values need and none rules out.
-    fn proven<C: Copy>(&self, choices: [C; 2]) -> Option<C> {
-        match self.only.map(|count| count > 0) {
-            [true, false] => Some(choices[0]),
-            [false, true] => Some(choices[1]),
-            _ => None,
-        }
     }
 
     fn is_mixed(&self) -> bool {
@@ -245,6 +239,9 @@ impl Profile {
             let digits =
                 |index: usize, plain: &[u8]| spellings[index].and_then(|spelling| Digits::of(plain, spelling.exponent));
             let differ = spellings.iter().all(Option::is_some) && by_point != by_comma;
+            if differ {
+                self.doubts.add_doubtful_number(text);
+            }
             self.numbers.observe([digits(0, by_point), digits(1, by_comma)], differ.then_some(cell));
             return true;
         }
@@ -257,6 +254,7 @@ impl Profile {
             return false;
         }
         let differ = day_first.zip(month_first).is_some_and(|(one, other)| one != other || one.short_year);
+        self.doubts.add_if(differ, Clue::DoubtfulDate);
         self.moments.observe([day_first.map(Moments::of), month_first.map(Moments::of)], differ.then_some(cell));
         true
     }
@@ -264,6 +262,7 @@ impl Profile {
     pub(super) fn merge(&mut self, other: &Profile) {
         self.values += other.values;
         self.bools += other.bools;
+        self.doubts.merge(other.doubts);
         self.numbers.merge(&other.numbers);
         self.moments.merge(&other.moments);
         self.currencies
@@ -278,28 +277,20 @@ impl Profile {
         self.longest == 0
     }
 
-    pub(super) fn proven_mark(&self) -> Option<DecimalMark> {
-        self.numbers.proven([DecimalMark::Point, DecimalMark::Comma])
-    }
-
-    pub(super) fn proven_order(&self) -> Option<Order> {
-        self.moments.proven([Order::DayFirst, Order::MonthFirst])
-    }
-
-    pub(super) fn has_mixed_orders(&self) -> bool {
-        self.moments.is_mixed()
-    }
-
-    /// A number, such as 1,234, that the column's other values leave in doubt.
-    pub(super) fn doubtful_number(&self) -> Option<&str> {
-        self.numbers.doubtful.as_deref().filter(|_| self.numbers.only == [0, 0])
+    pub(super) fn clues(&self) -> ColumnClues {
+        let mut clues = self.doubts;
+        let counts = self.numbers.only.into_iter().chain(self.moments.only);
+        for (count, clue) in counts.zip([Clue::Point, Clue::Comma, Clue::DayFirst, Clue::MonthFirst]) {
+            clues.add_if(count > 0, clue);
+        }
+        clues
     }
 
     pub(super) fn doubtful_values(&self) -> impl Iterator<Item = &str> {
         [&self.numbers.doubtful, &self.moments.doubtful].into_iter().flatten().map(String::as_str)
     }
 
-    pub(super) fn is_all_numbers(&self) -> bool {
+    fn is_all_numbers(&self) -> bool {
         self.numbers.count == self.values && self.codes == 0
     }
 

@@ -2,14 +2,18 @@
 //!
 //! `container` unpacks the file, `csv` or `workbook` cuts it into blocks of cells, and `body` finds the header and
 //! footer. The rows between go to `infer`, which surveys them, or to `rows`, which casts them.
+//! Both gather the clues from which `locale` decides how the whole drop spells its numbers and dates.
 
 mod block;
 mod body;
 mod cast;
 mod container;
 mod csv;
+mod file;
+mod findings;
 mod header;
 mod infer;
+mod locale;
 mod moment;
 mod names;
 mod number;
@@ -21,10 +25,13 @@ mod workbook;
 pub use block::{Cell, CellKind};
 pub use body::{Reading, Resume};
 pub use cast::{Caster, Misfit};
+pub use file::FileInfo;
+pub use findings::{DropFindings, Findings};
 pub use infer::Profile;
-pub use names::find_column;
+pub use locale::{Clues, ColumnClues};
+pub use names::{find_column, unmet_rule};
 pub use rows::{Decoded, Growth, Piece, Tally, Target, decode};
-pub use survey::{Habits, Survey, survey};
+pub use survey::{Habits, HeaderGroup, Survey, survey};
 
 /// The most bytes in one row.
 pub const MOST_ROW_BYTES: usize = 16 << 20;

@@ -1,9 +1,9 @@
 //! From a header to a column's name.
 
 use super::{block::Row, number::narrowed};
-use crate::config::Format;
+use crate::config::{ColumnRule, Format};
 use crate::model::{Column, ColumnType, PART_ID, stable_id};
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 /// PostgreSQL's limit, which is the lowest.
 const MOST_NAME_BYTES: usize = 63;
@@ -71,11 +71,17 @@ pub fn find_column<'a>(columns: &'a [Column], name: &str) -> Option<&'a Column> 
     exact.or_else(|| only(&str::to_lowercase)).or_else(|| only(&loose))
 }
 
+/// Whether a row's cells are these names, in this order.
+pub fn are_spelled_by(names: &[String], row: Row) -> bool {
+    row.width() == names.len()
+        && row.cells().zip(names).all(|(cell, name)| cell.bytes.len() < 300 && loose(cell.text()) == loose(name))
+}
+
 /// A file's column: its place, and its header.
 type Origin<'a> = Option<(usize, &'a str)>;
 
 /// Whether a word of the job's `columns` means a column: by its name, its header, or its number if it has no header.
-fn means(word: &str, name: &str, origin: Origin) -> bool {
+pub fn means(word: &str, name: &str, origin: Origin) -> bool {
     let is_origin = |(index, header): (usize, &str)| {
         word.eq_ignore_ascii_case(header) || (header.is_empty() && word.parse() == Ok(index + 1))
     };
@@ -87,6 +93,32 @@ pub fn stated_kind<'a>(format: &'a Format, name: &str, origin: Origin) -> Option
     let mut rules =
         format.columns.iter().filter(|rule| means(rule.name.as_ref().unwrap_or(&rule.header), name, origin));
     rules.find_map(|rule| rule.kind.as_ref())
+}
+
+/// The headers named by the job's `columns` that a file has. `resolved` are its columns under the table's names.
+pub fn ruled_headers(
+    headers: &[String],
+    names: &[Option<String>],
+    resolved: &[Option<String>],
+    format: &Format,
+) -> BTreeSet<String> {
+    let is_met = |rule: &&ColumnRule| {
+        let names_header = |(index, name): (usize, &Option<String>)| {
+            name.as_ref().is_some_and(|name| means(&rule.header, name, Some((index, &headers[index]))))
+        };
+        names.iter().enumerate().any(names_header)
+            || (rule.name.is_none() && resolved.iter().flatten().any(|name| means(&rule.header, name, None)))
+    };
+    format.columns.iter().filter(is_met).map(|rule| rule.header.clone()).collect()
+}
+
+/// A rule whose header no file has, unless another rule fills its column, as when a header has been renamed.
+pub fn unmet_rule(format: &Format, has_header: impl Fn(&str) -> bool) -> Option<&ColumnRule> {
+    let column = |rule: &ColumnRule| loose(rule.name.as_ref().unwrap_or(&rule.header));
+    let fills = |one: &ColumnRule, other: &ColumnRule| {
+        has_header(&other.header) && (one.header == other.header || column(one) == column(other))
+    };
+    format.columns.iter().find(|rule| !format.columns.iter().any(|other| fills(rule, other)))
 }
 
 /// The table's column for each header, or the name that a new column would get.
@@ -119,16 +151,21 @@ pub fn resolve(
 }
 
 /// Names that a header is expected to have.
-pub struct Known(HashSet<String>);
+pub struct Known {
+    names: HashSet<String>,
+    /// All of the file's, in order, where a manifest gives them.
+    pub declared: Option<Vec<String>>,
+}
 
 impl Known {
-    pub fn new(columns: &[Column], format: &Format) -> Self {
+    pub fn new(columns: &[Column], format: &Format, declared: Option<&[String]>) -> Self {
         let names = columns.iter().map(|column| &column.name).chain(format.columns.iter().map(|rule| &rule.header));
-        Known(names.map(|name| loose(name)).filter(|name| !name.is_empty()).collect())
+        let names = names.map(|name| loose(name)).filter(|name| !name.is_empty()).collect();
+        Known { names, declared: declared.map(<[String]>::to_vec) }
     }
 
     pub fn matches(&self, row: Row) -> usize {
-        let is_known = |text: &str| !self.0.is_empty() && text.len() < 300 && self.0.contains(&loose(text));
+        let is_known = |text: &str| !self.names.is_empty() && text.len() < 300 && self.names.contains(&loose(text));
         row.filled().filter(|(_, cell)| is_known(cell.text())).count()
     }
 }

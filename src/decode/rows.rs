@@ -2,13 +2,14 @@
 
 use super::block::{Block, Cell, CellKind, Row};
 use super::body::{self, Consumer, Reading, Resume};
+use super::header::HeaderBasis;
 use super::sources::Sources;
 use super::survey::{Habit, Habits};
-use super::{Caster, MOST_KEPT_REJECTS, Misfit, header::Layout, names};
+use super::{Caster, ColumnClues, DropFindings, FileInfo, Findings, MOST_KEPT_REJECTS, Misfit, header::Layout, names};
 use crate::config::{Format, NewColumns};
 use crate::error::{Error, Kind, Result};
 use crate::model::text::{counted, listed};
-use crate::model::{Batch, Column, PART_ID, Reject, Value};
+use crate::model::{Batch, Column, ColumnType, PART_ID, Reject, Value};
 use std::{io::BufRead, sync::Arc};
 
 /// What rows are cast for.
@@ -24,6 +25,8 @@ pub struct Target {
     pub growth: Growth,
     /// None until the drop has been surveyed.
     pub habits: Option<Habits>,
+    /// What the drop's loaded parts have shown.
+    pub earlier: Arc<DropFindings>,
 }
 
 impl Target {
@@ -37,6 +40,7 @@ impl Target {
             new_columns: NewColumns::Add,
             growth: Growth::None,
             habits: None,
+            earlier: Arc::default(),
         }
     }
 }
@@ -71,6 +75,7 @@ pub struct Tally {
     /// None for a file with no header and no rows.
     pub columns: Option<Arc<[Column]>>,
     pub reading: Reading,
+    pub findings: Findings,
 }
 
 pub enum Decoded {
@@ -80,14 +85,15 @@ pub enum Decoded {
 }
 
 /// `part_id` goes into the table's `_part_id` column. The input starts at the offset of `resume`.
-pub fn decode(
+pub fn decode<'a>(
     input: &mut dyn BufRead,
-    name: &str,
+    file: impl Into<FileInfo<'a>>,
     target: &Target,
     part_id: Option<i64>,
     resume: Option<&Resume>,
     sink: &mut dyn FnMut(Piece) -> Result<()>,
 ) -> Result<Decoded> {
+    let file = file.into();
     let habits = resume.map_or(target.habits.as_ref(), |resume| resume.habits.as_ref());
     let mut rows = Rows {
         target,
@@ -96,20 +102,32 @@ pub fn decode(
         sink,
         table: None,
         needs_survey: false,
+        findings: Findings {
+            clues: resume.map(|resume| resume.clues.clone()).unwrap_or_default(),
+            ..Findings::default()
+        },
+        scratch: Default::default(),
+        read: 0,
         rejected: 0,
         error_cells: 0,
         notes: Vec::new(),
     };
-    let reading = body::read(input, name, &target.format, &target.columns, resume, &mut rows);
+    let reading = body::read(input, file, &target.format, &target.columns, resume, &mut rows);
     if rows.needs_survey {
         return Ok(Decoded::NeedsSurvey);
     }
     let mut reading = reading?;
+    // The rows before a checkpoint are not counted here, and the publish checks the count of all of them.
+    file.check_header(reading.header, resume.and(file.promised_rows).unwrap_or(rows.read))?;
+    rows.findings.lacks_sure_header = reading.header != HeaderBasis::Sure;
+    if target.habits.is_none() && !target.earlier.agree_with(&rows.findings, &target.format) {
+        return Ok(Decoded::NeedsSurvey);
+    }
     reading.notes.append(&mut rows.notes);
     if rows.error_cells > 0 {
         reading.notes.push(format!("read {} such as #N/A as NULL", counted(rows.error_cells, "error cell")));
     }
-    Ok(Decoded::Whole(Tally { columns: rows.table.map(|table| table.columns), reading }))
+    Ok(Decoded::Whole(Tally { columns: rows.table.map(|table| table.columns), reading, findings: rows.findings }))
 }
 
 /// Where one of the table's columns gets its value.
@@ -120,6 +138,9 @@ struct Slot {
     is_padded: bool,
     /// Its cells go to the caster just as they are.
     is_plain: bool,
+    /// Even a plain value may be a clue to the decimal mark.
+    has_decimals: bool,
+    clues: ColumnClues,
 }
 
 struct Table {
@@ -138,6 +159,9 @@ struct Rows<'a> {
     sink: &'a mut dyn FnMut(Piece) -> Result<()>,
     table: Option<Table>,
     needs_survey: bool,
+    findings: Findings,
+    scratch: [Vec<u8>; 2],
+    read: u64,
     rejected: usize,
     error_cells: u64,
     notes: Vec<String>,
@@ -166,6 +190,16 @@ impl Rows<'_> {
         Err(self.survey_or(matched > 0 && self.target.new_columns == NewColumns::Add, error))
     }
 
+    fn habit(&self, column: &str, layout: &Layout) -> Habit {
+        match self.habits {
+            Some(habits) => habits.get(column).copied().unwrap_or_default(),
+            None => Habit {
+                presumes_point: layout.delimiter != Some(b';') && self.target.earlier.clues.allow_presuming_point(),
+                ..Habit::default()
+            },
+        }
+    }
+
     fn slot(&self, column: &Column, sources: &Sources) -> Option<Slot> {
         let source = sources.names.iter().position(|name| name.as_ref() == Some(&column.name));
         let mut constant =
@@ -173,9 +207,7 @@ impl Rows<'_> {
         if let (PART_ID, Some(id)) = (column.name.as_str(), self.part_id) {
             Value::Int(id).encode(constant.insert(Vec::new()));
         }
-        let unsurveyed =
-            Habit { presumes_point: sources.layout.delimiter != Some(b';'), is_unsurveyed: true, ..Habit::default() };
-        let habit = self.habits.and_then(|habits| habits.get(&column.name).copied()).unwrap_or(unsurveyed);
+        let habit = self.habit(&column.name, &sources.layout);
         let origin = source.map(|source| (source, sources.layout.headers[source].as_str()));
         let is_stated = names::stated_kind(&self.target.format, &column.name, origin).is_some();
         let caster = Caster::new(column, &self.target.format, habit, self.target.growth != Growth::None && !is_stated);
@@ -183,6 +215,8 @@ impl Rows<'_> {
         let is_padded = source.is_some_and(|source| sources.layout.padded.contains(&source));
         (!column.generated && (source.is_some() || constant.is_some())).then_some(Slot {
             is_plain: constant.is_none() && !is_padded && self.target.format.nulls.is_empty(),
+            has_decimals: matches!(column.kind, ColumnType::Decimal { .. } | ColumnType::Float { .. }),
+            clues: ColumnClues::default(),
             source,
             constant,
             caster,
@@ -191,13 +225,27 @@ impl Rows<'_> {
     }
 
     /// Encodes a row onto `out`, with NULL for what does not fit, and returns the first misfit.
+    /// The fields of a ragged row may have shifted, so they are no clues.
     #[inline]
-    fn cast_row(&mut self, table: &mut Table, row: Row, check_nul: bool, out: &mut Vec<u8>) -> Option<(usize, Misfit)> {
+    fn cast_row(
+        &mut self,
+        table: &mut Table,
+        row: Row,
+        check_nul: bool,
+        is_ragged: bool,
+        out: &mut Vec<u8>,
+    ) -> Option<(usize, Misfit)> {
         let mut first_misfit = None;
         for (index, slot) in table.slots.iter_mut().enumerate() {
             let mut cell = slot.source.map_or(Cell::EMPTY, |source| row.cell(source));
             if slot.is_plain && !check_nul && slot.caster.cast_if_clean(cell, out) {
+                if slot.has_decimals && !is_ragged {
+                    slot.clues.observe_plain(cell);
+                }
                 continue;
+            }
+            if !is_ragged && !slot.caster.is_text() {
+                slot.clues.observe(cell, &table.columns[index].kind, &self.target.format, &mut self.scratch);
             }
             self.error_cells += u64::from(cell.kind == CellKind::Error);
             let start = out.len();
@@ -245,7 +293,9 @@ impl Rows<'_> {
                 Growth::Wider => matches!(misfit, Misfit::Cramped(_)),
                 Growth::Any => true,
             };
-        let is_fatal = is_ambiguous || (could_grow && self.target.habits.is_none());
+        // 1.234 may have too many decimals only because its point was presumed.
+        let may_be_misread = column.is_some_and(|column| table.slots[column].clues.has_doubtful_number());
+        let is_fatal = is_ambiguous || ((could_grow || may_be_misread) && self.target.habits.is_none());
         self.rejected += 1;
         if !is_fatal && self.rejected > MOST_KEPT_REJECTS {
             return Ok(());
@@ -277,10 +327,10 @@ impl Rows<'_> {
         let check_nul = block.has_nul();
         for row in rows {
             let start = piece.rows.bytes.len();
-            let misfit = self
-                .cast_row(table, row, check_nul, &mut piece.rows.bytes)
-                .map(|(column, misfit)| (Some(column), misfit));
             let ragged = table.sources.raggedness(row).map(|reason| (None, Misfit::Invalid(reason)));
+            let misfit = self
+                .cast_row(table, row, check_nul, ragged.is_some(), &mut piece.rows.bytes)
+                .map(|(column, misfit)| (Some(column), misfit));
             let mut unnamed = table
                 .unnamed
                 .iter()
@@ -311,6 +361,14 @@ impl Rows<'_> {
 impl Consumer for Rows<'_> {
     fn begin_table(&mut self, layout: &Layout, place: Option<&str>) -> Result<()> {
         let sources = Sources::new(layout, self.target)?;
+        self.findings.clues.has_semicolons |= layout.delimiter == Some(b';');
+        self.findings.ruled_headers.extend(sources.ruled_headers(&self.target.format));
+        let has_header = |header: &str| {
+            self.findings.ruled_headers.contains(header) || self.target.earlier.ruled_headers.contains(header)
+        };
+        if self.target.habits.is_none() && names::unmet_rule(&self.target.format, has_header).is_some() {
+            return Err(self.survey_or(true, Kind::Data.error("only another part could have a header that is named")));
+        }
         let all = &self.target.columns;
         let (matched, unknown): (Vec<_>, Vec<_>) =
             sources.names.iter().flatten().cloned().partition(|name| all.iter().any(|column| column.name == *name));
@@ -352,12 +410,17 @@ impl Consumer for Rows<'_> {
             text_bytes: block.size(),
             rejects: Vec::new(),
             rejected_rows: Batch::default(),
-            resume: after.map(|mut resume| {
-                resume.habits = self.habits.cloned();
-                resume
-            }),
+            resume: after,
         };
         self.cast_rows(&mut table, rows, block, &mut piece)?;
+        self.read += (piece.rows.len() + piece.rejected_rows.len()) as u64;
+        for (column, slot) in table.columns.iter().zip(&table.slots) {
+            self.findings.clues.add(&column.name, &column.kind, slot.clues, &self.target.format);
+        }
+        self.findings.decisions = self.findings.clues.decisions(|column| self.habit(column, &table.sources.layout));
+        if let Some(resume) = &mut piece.resume {
+            (resume.habits, resume.clues) = (self.habits.cloned(), self.findings.clues.clone());
+        }
         self.table = Some(table);
         (self.sink)(piece)
     }

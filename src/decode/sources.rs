@@ -3,9 +3,11 @@
 use super::Target;
 use super::block::Row;
 use super::{header::Layout, names};
+use crate::config::Format;
 use crate::error::{Kind, Result};
 use crate::model::text::counted;
 use crate::model::{Column, PART_ID};
+use std::collections::BTreeSet;
 
 /// A file's columns, under the table's names.
 pub struct Sources {
@@ -28,15 +30,23 @@ impl Sources {
         layout.headers.resize(width, String::new());
         layout.names.resize(width, None);
         for index in 0..width {
-            let is_meant =
-                |name: &String| is_in_table(name) || target.format.columns.iter().any(|rule| rule.header == *name);
+            let origin = Some((index, ""));
+            let is_meant = |name: &String| {
+                is_in_table(name) || target.format.columns.iter().any(|rule| names::means(&rule.header, name, origin))
+            };
             layout.names[index] = layout.names[index].take().or(Some(layout.unnamed(index)).filter(is_meant));
         }
         let mut names = names::resolve(&layout.headers, &layout.names, &target.columns, &target.format);
-        if layout.header_row == 0 && !target.columns.is_empty() && !names.iter().flatten().any(is_in_table) {
+        let is_nameless = layout.header_row == 0 && layout.headers.iter().all(String::is_empty);
+        if is_nameless && !target.columns.is_empty() && !names.iter().flatten().any(is_in_table) {
             names = by_position(&names, target)?;
         }
         Ok(Sources { layout, names })
+    }
+
+    /// The headers named by the job's `columns` that the file has.
+    pub fn ruled_headers(&self, format: &Format) -> BTreeSet<String> {
+        names::ruled_headers(&self.layout.headers, &self.layout.names, &self.names, format)
     }
 
     pub fn len(&self) -> usize {

@@ -5,12 +5,13 @@ use super::body::{self, Consumer, Reading, Resume};
 use super::header::Layout;
 use super::rows::Target;
 use super::sources::Sources;
-use super::{Caster, Profile, moment::Order, names};
+use super::{Caster, Clues, FileInfo, Profile, moment::Order, names};
 use crate::config::{DecimalMark, Format};
-use crate::error::{Kind, Result};
-use crate::model::{Column, ColumnType, text::listed};
+use crate::error::Result;
+use crate::model::{Column, ColumnType, text::shorten};
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, io::BufRead};
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::BufRead;
 
 /// How one column spells its numbers and dates.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -19,8 +20,6 @@ pub struct Habit {
     pub order: Option<Order>,
     /// Until a decimal comma turns up, 1.234 is a fraction.
     pub presumes_point: bool,
-    /// No survey has been made. One date that shows its order calls for one, as it may speak for another part.
-    pub is_unsurveyed: bool,
 }
 
 /// By column name.
@@ -35,17 +34,38 @@ pub struct Survey {
     /// Each header with its column.
     pub headers: Vec<(String, String)>,
     pub reading: Reading,
-    /// Semicolons between fields are the sign of a locale with decimal commas.
+    /// The parts, by the columns that they have.
+    pub groups: Vec<HeaderGroup>,
+    /// The headers named by the job's `columns` that some part has.
+    pub ruled_headers: BTreeSet<String>,
     has_semicolons: bool,
 }
 
-const FIRST_ROWS: usize = 5;
+/// Parts that have the same columns.
+#[derive(Debug, Clone)]
+pub struct HeaderGroup {
+    pub columns: BTreeSet<String>,
+    pub first_part: String,
+    pub parts: usize,
+}
 
-pub fn survey(input: &mut dyn BufRead, name: &str, target: &Target) -> Result<Survey> {
+const FIRST_ROWS: usize = 5;
+const MOST_SHOWN_CHARACTERS: usize = 1000;
+
+pub fn survey<'a>(input: &mut dyn BufRead, file: impl Into<FileInfo<'a>>, target: &Target) -> Result<Survey> {
+    let file = file.into();
     let mut surveyor = Surveyor { target, survey: Survey::default(), table: None, scratch: Default::default() };
-    let reading = body::read(input, name, &target.format, &target.columns, None, &mut surveyor)?;
+    let reading = body::read(input, file, &target.format, &target.columns, None, &mut surveyor)?;
     surveyor.end_table();
-    Ok(Survey { reading, ..surveyor.survey })
+    let mut survey = surveyor.survey;
+    file.check_header(reading.header, survey.rows)?;
+    let columns: BTreeSet<_> = survey.columns.iter().map(|(name, _)| name.clone()).collect();
+    survey.groups.extend((!columns.is_empty()).then(|| HeaderGroup {
+        columns,
+        first_part: file.name.into(),
+        parts: 1,
+    }));
+    Ok(Survey { reading, ..survey })
 }
 
 struct Surveyor<'a> {
@@ -73,6 +93,7 @@ impl Consumer for Surveyor<'_> {
         self.end_table();
         self.survey.has_semicolons |= layout.delimiter == Some(b';');
         let sources = Sources::new(layout, self.target)?;
+        self.survey.ruled_headers.extend(sources.ruled_headers(&self.target.format));
         let start = |index| match self.target.columns.iter().find(|column| column.name == sources.name(index)) {
             Some(column) if column.kind.is_text() => (Profile::of_text_column(), false),
             column => (Profile::default(), column.is_none()),
@@ -95,9 +116,8 @@ impl Consumer for Surveyor<'_> {
             }
             self.survey.rows += 1;
             if self.survey.first_rows.len() < FIRST_ROWS {
-                self.survey
-                    .first_rows
-                    .push(row.filled().map(|(index, cell)| (sources.name(index), row.shown(cell).into())).collect());
+                let shown = |(index, cell)| (sources.name(index), shorten(&row.shown(cell), MOST_SHOWN_CHARACTERS));
+                self.survey.first_rows.push(row.filled().map(shown).collect());
             }
         }
         Ok(())
@@ -113,67 +133,55 @@ impl Survey {
     }
 
     /// Takes in the survey of the drop's next part.
-    pub fn merge(&mut self, part: Survey) -> Result<()> {
-        let is_shared = |(name, _): &(String, Profile)| self.columns.iter().any(|(known, _)| known == name);
+    pub fn merge(&mut self, part: Survey) {
         if self.columns.is_empty() {
             *self = part;
-        } else if part.columns.is_empty() || part.columns.iter().any(is_shared) {
-            part.columns.iter().for_each(|(name, profile)| self.add(name, profile));
-            self.rows += part.rows;
-            self.has_semicolons |= part.has_semicolons;
-        } else {
-            return Err(Kind::Data
-                .error(format!(
-                    "its columns ({}) have nothing in common with those of the parts before it",
-                    listed(part.columns.iter().map(|(name, _)| name))
-                ))
-                .remedy(
-                    "If it is not a part, leave it out with --files. If the parts have no header, pass --header none.",
-                ));
+            return;
         }
-        Ok(())
+        part.columns.iter().for_each(|(name, profile)| self.add(name, profile));
+        self.rows += part.rows;
+        self.has_semicolons |= part.has_semicolons;
+        self.ruled_headers.extend(part.ruled_headers);
+        let known = self.headers.len();
+        for (index, header) in part.headers.into_iter().enumerate() {
+            if self.headers[..known].get(index) != Some(&header) && !self.headers.contains(&header) {
+                self.headers.push(header);
+            }
+        }
+        for group in part.groups {
+            match self.groups.iter_mut().find(|known| known.columns == group.columns) {
+                Some(known) => known.parts += group.parts,
+                None => self.groups.push(group),
+            }
+        }
     }
 
-    /// `earlier` is what the drop's other parts showed, when they were surveyed.
-    pub fn habits(&self, columns: &[Column], format: &Format, earlier: &Habits) -> Habits {
-        let numeric = self.columns.iter().map(|(_, profile)| profile).filter(|profile| profile.is_all_numbers());
-        let marks: Vec<_> = numeric.filter_map(Profile::proven_mark).collect();
-        let (points, commas) = (marks.contains(&DecimalMark::Point), marks.contains(&DecimalMark::Comma));
-        let habit = |name: &str, profile: &Profile| {
-            let is_integer =
-                columns.iter().any(|column| column.name == name && matches!(column.kind, ColumnType::Int { .. }));
-            // The column's own values come first, then those of its neighbours, then what the column can hold.
-            let by_context = profile.doubtful_number().and_then(|value| match (value.contains(','), points, commas) {
-                (_, true, false) => Some(DecimalMark::Point),
-                (true, false, true) => Some(DecimalMark::Comma),
-                (false, false, true) if self.has_semicolons => Some(DecimalMark::Comma),
-                (false, false, false) if !self.has_semicolons => Some(DecimalMark::Point),
-                (true, false, false) if is_integer && !self.has_semicolons => Some(DecimalMark::Point),
-                _ => None,
-            });
-            let earlier = earlier.get(name).copied().unwrap_or_default();
-            let mark = format
-                .decimal
-                .or(profile.proven_mark())
-                .or(earlier.mark.filter(|_| profile.doubtful_number().is_some()))
-                .or(by_context);
-            Habit {
-                mark,
-                order: profile.proven_order().or(earlier.order.filter(|_| !profile.has_mixed_orders())),
-                ..Habit::default()
-            }
-        };
-        self.columns.iter().map(|(name, profile)| (name.clone(), habit(name, profile))).collect()
+    /// The clues of the columns that are loaded: those in `columns`, and with `takes_new` the others too.
+    pub fn clues(&self, columns: &[Column], takes_new: bool, format: &Format) -> Clues {
+        let mut clues = Clues::default();
+        clues.has_semicolons = self.has_semicolons;
+        for (name, profile) in &self.columns {
+            let kind = match columns.iter().find(|column| column.name == *name) {
+                Some(column) if !column.generated => column.kind.clone(),
+                None if takes_new => self.stated_kind(name, format).unwrap_or_else(|| profile.kind(name, None)),
+                _ => continue,
+            };
+            clues.add(name, &kind, profile.clues(), format);
+        }
+        clues
+    }
+
+    /// The type that is stated for a new column, or else the one that fits every row.
+    fn kind(&self, name: &str, profile: &Profile, format: &Format, habits: &Habits) -> ColumnType {
+        self.stated_kind(name, format).unwrap_or_else(|| profile.kind(name, mark_of(name, format, habits)))
     }
 
     /// The values that an import would ask about.
     pub fn doubts(&self, format: &Format, habits: &Habits) -> Vec<String> {
         let doubt = |(name, profile): &(String, Profile)| {
-            let column = Column::new(
-                name,
-                self.stated_kind(name, format).unwrap_or_else(|| profile.kind(name, habits[name].mark)),
-            );
-            let mut caster = Caster::new(&column, &format.clone().into(), habits[name], false);
+            let column = Column::new(name, self.kind(name, profile, format, habits));
+            let habit = habits.get(name).copied().unwrap_or_default();
+            let mut caster = Caster::new(&column, &format.clone().into(), habit, false);
             profile.doubtful_values().find_map(|value| {
                 Some(format!(
                     "column {name}, value {value:?}: {}",
@@ -193,10 +201,7 @@ impl Survey {
     /// The columns that `existing` lacks, typed to fit every row.
     pub fn new_columns(&self, existing: &[Column], format: &Format, habits: &Habits) -> Vec<Column> {
         let new = self.columns.iter().filter(|(name, _)| existing.iter().all(|column| column.name != *name));
-        new.map(|(name, profile)| {
-            Column::new(name, self.stated_kind(name, format).unwrap_or_else(|| profile.kind(name, habits[name].mark)))
-        })
-        .collect()
+        new.map(|(name, profile)| Column::new(name, self.kind(name, profile, format, habits))).collect()
     }
 
     /// The column with more room, if it needs that. `whole_digits` is the most that its numbers now have before the point.
@@ -209,7 +214,11 @@ impl Survey {
         whole_digits: u16,
     ) -> Option<Column> {
         let (name, profile) = self.columns.iter().find(|(name, _)| *name == column.name)?;
-        let kind = profile.widen(&column.kind, habits[name].mark, is_unused, whole_digits)?;
+        let kind = profile.widen(&column.kind, mark_of(name, format, habits), is_unused, whole_digits)?;
         self.stated_kind(name, format).is_none().then(|| Column { kind, declared: String::new(), ..column.clone() })
     }
+}
+
+fn mark_of(name: &str, format: &Format, habits: &Habits) -> Option<DecimalMark> {
+    format.decimal.or(habits.get(name).and_then(|habit| habit.mark))
 }

@@ -1,7 +1,7 @@
 //! A part's decoder, running ahead of its writer on a thread of its own.
 
 use super::input::Input;
-use super::loading::Loading;
+use super::loading::{Loading, file_info};
 use super::staging_copy::CopiedChunk;
 use super::transaction::Loader;
 use crate::db::Encoded;
@@ -71,7 +71,7 @@ impl Start {
             }
             pieces.blocking_send(Prepared { piece, rows, encoded, copied }).map_err(|_| Error::stopped())
         };
-        match decode::decode(&mut input, &task.object.name, target, *tag, part.resume.0.as_ref(), &mut send)? {
+        match decode::decode(&mut input, file_info(&task.object), target, *tag, part.resume.0.as_ref(), &mut send)? {
             Decoded::NeedsSurvey => Ok((Decoded::NeedsSurvey, None)),
             whole => Ok((whole, input.finish()?)),
         }

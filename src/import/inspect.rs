@@ -1,6 +1,7 @@
 //! What an import would find, without writing anything.
 
 use super::gate::{self, QUIET_FOR_A_PERSON, Sightings};
+use super::load::headers::{check_one_table, check_rules};
 use super::{Failure, Importer, Request, shape};
 use crate::config::Ready;
 use crate::decode::{Reading, Target, find_column};
@@ -77,8 +78,9 @@ impl Importer {
             .iter()
             .map(|column| crate::model::Column { kind: crate::model::ColumnType::Other, ..column.clone() });
         let target = Target { columns: names.collect(), ..Target::unbound(job.format.clone()) };
-        let (survey, failed) = shape::survey(job, &listing.fetcher, &Default::default(), target, objects.clone()).await;
-        let habits = survey.habits(table_columns, &job.format, &Default::default());
+        let (survey, failed) =
+            shape::survey(job, &listing.fetcher, &Default::default(), target, objects.clone(), &|_| Ok(())).await;
+        let habits = survey.clues(table_columns, true, &job.format).habits(&job.format, &Default::default());
         let column = |column: crate::model::Column| InspectedColumn {
             header: survey
                 .headers
@@ -96,6 +98,10 @@ impl Importer {
             gate::judge(&listing, job.ready.as_ref().unwrap_or(&Ready::Auto), false, unchanged_for, QUIET_FOR_A_PERSON);
         let mut reading = survey.reading.clone();
         reading.notes.extend(survey.doubts(&job.format, &habits));
+        let rules =
+            (objects.len() == listing.parts.len()).then(|| check_rules(&job.format, &survey, &Default::default()));
+        let kinship = existing.is_none().then(|| check_one_table(&survey.groups));
+        reading.notes.extend([rules, kinship].into_iter().flatten().filter_map(|check| Some(check.err()?.to_string())));
         Ok(Inspection {
             source,
             parts: listing

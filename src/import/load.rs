@@ -1,32 +1,47 @@
 //! Loads a drop's parts, after a survey where the table or the values call for one.
 
+mod agreement;
+pub mod headers;
+
 use super::facts::Facts;
 use super::input::Copies;
-use super::plan::Work;
+use super::plan::{Task, Work};
 use super::run::Run;
 use super::shape;
 use super::transaction::Loader;
-use crate::bucket::Listing;
-use crate::error::{Kind, Result};
-use crate::model::text::counted;
-use std::{collections::HashMap, sync::Arc};
+use crate::bucket::{Listing, Object};
+use crate::config::NewColumns;
+use crate::decode::{DropFindings, Survey, Target};
+use crate::error::{Error, Kind, Result};
+use crate::model::{Mode, text::counted};
+use agreement::{check_appended, read_findings};
+use std::collections::HashSet;
+use std::sync::Arc;
 use tokio::sync::Semaphore;
 
 impl Run<'_> {
     pub async fn load(&mut self, listing: &Listing, facts: &Facts, work: Work) -> Result<()> {
         let importer = self.importer;
-        let (job, Work { mut tasks, retire, .. }) = (&importer.job, work);
+        let (job, Work { mut tasks, retire, unfinished, .. }) = (&importer.job, work);
         self.attempted.extend(tasks.iter().map(|task| task.part.id));
         self.say_once(format!("loading {} from {}", counted(tasks.len(), "part"), self.place()));
         importer.progress.begin(tasks.len() as u64, tasks.iter().map(|task| task.object.size).sum());
 
+        let mut db = importer.connect().await?;
+        let has_loaded_parts = unfinished.len() < listing.parts.len();
+        let earlier = match has_loaded_parts {
+            true => read_findings(&mut db, listing, facts).await?,
+            false => DropFindings::new(facts.drop.habits.0.clone()),
+        };
+        let target = Target { earlier: earlier.into(), ..self.target(&mut db, facts, facts.table.as_ref()).await? };
+        drop(db);
         let mut loader = Loader {
             job: job.clone(),
             database: importer.database.clone(),
             fetcher: listing.fetcher.clone(),
             progress: importer.progress.clone(),
             pace: importer.pace.clone(),
-            target: Arc::new(self.target(&mut importer.connect().await?, facts.table.as_ref(), None).await?),
+            target: Arc::new(target),
             table: facts.table.clone().map(Arc::new),
             copies: Arc::<Copies>::default(),
             staging_copy: self.staging_copy.clone(),
@@ -42,19 +57,57 @@ impl Run<'_> {
             return Ok(());
         }
 
-        // A new table has to fit the other shards' parts too.
-        let is_new = facts.table.is_none() && job.select.is_none();
-        let objects =
-            if is_new { listing.parts.clone() } else { tasks.iter().map(|task| task.object.clone()).collect() };
-        let (survey, unreadable) =
-            shape::survey(job, &loader.fetcher, &loader.copies, (*loader.target).clone(), objects).await;
-        let (table, target) = self.fit_table(facts, &survey).await?;
-        loader.unreadable =
-            Arc::new(unreadable.into_iter().map(|(object, error)| (object.url, error)).collect::<HashMap<_, _>>());
-        (loader.table, loader.target) = (table.map(Arc::new), Arc::new(target));
+        let earlier = read_findings(&mut importer.connect().await?, listing, facts).await?;
+        let foreign = unfinished.iter().filter(|part| !self.situation(listing, facts).is_in_shard(part));
+        let foreign: HashSet<_> = foreign.map(|part| &part.url).collect();
+        let others = listing.parts.iter().filter(|object| foreign.contains(&object.url)).cloned().collect();
+        let (survey, unreadable) = self.survey(&loader, listing, &tasks, others, &earlier).await?;
+        let (table, target) = self.fit_table(facts, &survey, &earlier).await?;
+        let habits = earlier.habits(&survey.clues(&target.columns, false, &job.format), &job.format);
+        if job.mode == Mode::Append {
+            check_appended(&mut importer.connect().await?, &earlier, &habits).await?;
+        }
+        loader.unreadable = Arc::new(unreadable.into_iter().map(|(object, error)| (object.url, error)).collect());
+        (loader.table, loader.target) = (table.map(Arc::new), Arc::new(Target { habits: Some(habits), ..target }));
         match self.run_units(&loader, tasks, &retire).await?.is_empty() {
             true => Ok(()),
             false => Err(Kind::Bug.error("a part still needs a survey after one")),
         }
+    }
+
+    /// Surveys the tasks' parts, and the `others`, which other shards have yet to load, too if those leave a question open. Checks the headers.
+    async fn survey(
+        &self,
+        loader: &Loader,
+        listing: &Listing,
+        tasks: &[Task],
+        others: Vec<Object>,
+        earlier: &DropFindings,
+    ) -> Result<(Survey, Vec<(Object, Error)>)> {
+        let Loader { job, fetcher, copies, target, table, .. } = loader;
+        let table = table.as_deref().filter(|_| job.select.is_none());
+        // Another job may add its own columns to the table, but the parts of one drop belong together.
+        let is_strict = job.new_columns.is_none()
+            && target.new_columns == NewColumns::Add
+            && job.mode == Mode::Append
+            && listing.parts.len() > 1;
+        let check = |part: &Survey| table.map_or(Ok(()), |table| headers::check_belongs(part, table, is_strict));
+        let survey_of = |objects| shape::survey(job, fetcher, copies, (**target).clone(), objects, &check);
+
+        // A new table has to fit the other shards' parts too.
+        let is_new = table.is_none() && job.select.is_none();
+        let own = if is_new { listing.parts.clone() } else { tasks.iter().map(|task| task.object.clone()).collect() };
+        let (mut survey, unreadable) = survey_of(own).await;
+        let habits = earlier.habits(&survey.clues(&target.columns, true, &job.format), &job.format);
+        let is_settled = headers::check_rules(&job.format, &survey, earlier).is_ok()
+            && survey.doubts(&job.format, &habits).is_empty();
+        if !is_new && !is_settled {
+            survey.merge(survey_of(others).await.0);
+        }
+        if table.is_none() {
+            headers::check_one_table(&survey.groups)?;
+        }
+        headers::check_rules(&job.format, &survey, earlier)?;
+        Ok((survey, unreadable))
     }
 }

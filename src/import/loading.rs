@@ -4,10 +4,10 @@ use super::conclude::retry_at;
 use super::plan::Task;
 use super::staging_copy::CopiedChunk;
 use super::transaction::Loader;
-use crate::bucket::Promise;
+use crate::bucket::{Object, Promise};
 use crate::config::Limit;
 use crate::db::Connection;
-use crate::decode::MOST_KEPT_REJECTS;
+use crate::decode::{FileInfo, MOST_KEPT_REJECTS};
 use crate::error::Retry;
 use crate::error::{Error, Kind, Result};
 use crate::ledger::{Part, parts};
@@ -68,6 +68,8 @@ impl Loading {
     /// Marks the part failed, as of its last checkpoint. Returns the error again if the run should plan anew.
     pub(super) fn fail(&mut self, error: &Error) -> Option<Error> {
         let retry = error.kind.retry();
+        // An unload's manifest comes last, and may tell how to read it.
+        let awaits_manifest = self.task.object.promised_rows.is_none() && file_info(&self.task.object).is_unload();
         // With no checkpoint to go on from, the counts are free to show the rejects.
         let rejected = if self.kept.resume.0.is_none() { self.part.rows_rejected } else { 0 };
         self.part = Part {
@@ -76,7 +78,7 @@ impl Loading {
             state: PartState::Failed,
             error: Some(error.to_string()),
             finished_at: Some(Timestamp::now()),
-            retry_at: (retry != Retry::AfterChange).then(|| retry_at(self.part.attempts)),
+            retry_at: (retry != Retry::AfterChange || awaits_manifest).then(|| retry_at(self.part.attempts)),
             ..self.kept.clone()
         };
         (retry == Retry::Now).then(|| error.clone().at(&self.part.name))
@@ -96,16 +98,23 @@ impl Loading {
     }
 }
 
-/// Whether a part has the rows that its manifest says it has.
-pub fn check_promise(promise: Option<Promise>, rows: u64) -> Result<()> {
-    match promise {
-        Some(promise) if promise.rows != rows && !(promise.may_count_header && promise.rows == rows + 1) => {
-            Err(Kind::Data.error(format!(
-                "it has {}, and the manifest says {}",
-                counted(rows, "row"),
-                grouped(promise.rows)
-            )))
-        }
-        _ => Ok(()),
+pub fn file_info(object: &Object) -> FileInfo<'_> {
+    FileInfo {
+        name: &object.name,
+        declared_columns: object.declared_columns.as_deref(),
+        is_from_redshift: object.promised_rows.is_some_and(|promise| promise.may_count_header),
+        promised_rows: object.promised_rows.map(|promise| promise.rows),
+    }
+}
+
+/// Whether a part has the rows that its manifest says it has. The count may take in a header that is surely one.
+pub fn check_promise(promise: Option<Promise>, rows: u64, has_sure_header: bool) -> Result<()> {
+    let Some(promise) = promise.filter(|promise| promise.rows != rows) else { return Ok(()) };
+    let error =
+        Kind::Data.error(format!("it has {}, and the manifest says {}", counted(rows, "row"), grouped(promise.rows)));
+    match promise.may_count_header && promise.rows == rows + 1 {
+        true if has_sure_header => Ok(()),
+        true => Err(error.remedy("Upload a corrected file, or if its first row is data, pass --header none.")),
+        false => Err(error),
     }
 }

@@ -2,13 +2,14 @@
 
 use super::facts::{Facts, lock_all};
 use super::input::{Copies, Input};
+use super::loading::file_info;
 use super::run::Run;
 use crate::bucket::{Fetcher, Object};
 use crate::config::{Job, NewColumns};
 use crate::db::{Connection, Table, TableName};
-use crate::decode::{self, Growth, Habits, Survey, Target, find_column};
+use crate::decode::{self, DropFindings, Growth, Habits, Survey, Target, find_column};
 use crate::error::{Error, Kind, Result};
-use crate::ledger::{Drop, Json, drops, parts};
+use crate::ledger::{drops, parts};
 use crate::model::{Column, ColumnType, Mode, PART_ID, PartState, calendar};
 use crate::table::{self, ddl};
 use futures::StreamExt;
@@ -16,13 +17,14 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-/// Surveys the objects in parallel. Returns what those that can be read have in them, and the others' errors.
+/// Surveys the objects in parallel. Returns what is in those that can be read and pass `check`, and the others' errors.
 pub async fn survey(
     job: &Job,
     fetcher: &Fetcher,
     copies: &Arc<Copies>,
     target: Target,
     objects: Vec<Object>,
+    check: &(dyn Fn(&Survey) -> Result<()> + Sync),
 ) -> (Survey, Vec<(Object, Error)>) {
     let (target, abandoned) = (Arc::new(target), CancellationToken::new());
     let _abandon_on_return = abandoned.clone().drop_guard();
@@ -38,14 +40,14 @@ pub async fn survey(
         let surveying = AbortOnDropHandle::new(tokio::spawn(async move {
             copies.fetch(&fetcher, &part).await?;
             let mut input = Input::open(&fetcher, &copies, &part, 0, abandoned);
-            tokio::task::spawn_blocking(move || decode::survey(&mut input, &part.name, &target)).await?
+            tokio::task::spawn_blocking(move || decode::survey(&mut input, file_info(&part), &target)).await?
         }));
         async move { (object, surveying.await.unwrap_or_else(|panic| Err(panic.into()))) }
     };
     let (mut whole, mut failed) = (Survey::default(), Vec::new());
     let mut surveys = futures::stream::iter(objects).map(survey_one).buffered(at_once);
     while let Some((object, survey)) = surveys.next().await {
-        if let Err(error) = survey.and_then(|survey| whole.merge(survey)) {
+        if let Err(error) = survey.and_then(|survey| check(&survey).map(|()| whole.merge(survey))) {
             failed.push((object, error));
         }
     }
@@ -53,14 +55,14 @@ pub async fn survey(
 }
 
 impl Run<'_> {
-    pub async fn target(&self, db: &mut Connection, table: Option<&Table>, habits: Option<Habits>) -> Result<Target> {
+    pub async fn target(&self, db: &mut Connection, facts: &Facts, table: Option<&Table>) -> Result<Target> {
         let job = &self.importer.job;
         let Some(table) = table.filter(|_| job.select.is_none()) else {
-            return Ok(Target { habits, ..Target::unbound(job.format.clone()) });
+            return Ok(Target::unbound(job.format.clone()));
         };
         let growth = match table.is_ours {
             false => Growth::None,
-            true if drops::has_published(db, drops::table_id(&table.name)).await?
+            true if drops::has_published(db, facts.drop.table_id).await?
                 || table::has_more_than(db, &table.name, &Default::default(), 0).await? =>
             {
                 Growth::Wider
@@ -77,27 +79,31 @@ impl Run<'_> {
         };
         let new_columns = job.new_columns.unwrap_or(if table.is_ours { NewColumns::Add } else { NewColumns::Fail });
         Ok(Target {
-            format: job.format.clone(),
             columns: table.columns.clone(),
             constants: self.scope(table)?.constants(),
             key,
             new_columns,
             growth,
-            habits,
+            ..Target::unbound(job.format.clone())
         })
     }
 
     /// Creates, adds to or widens the table as the survey calls for. Returns it with the target to cast for.
-    pub async fn fit_table(&mut self, facts: &Facts, survey: &Survey) -> Result<(Option<Table>, Target)> {
+    pub async fn fit_table(
+        &mut self,
+        facts: &Facts,
+        survey: &Survey,
+        earlier: &DropFindings,
+    ) -> Result<(Option<Table>, Target)> {
         let job = self.importer.job.clone();
         let mut db = self.importer.connect().await?;
-        if job.select.is_some() {
-            let habits = self.keep_habits(&mut db, facts, survey, &[]).await?;
-            let columns = self.columns_for_select(&db, facts, survey, &habits);
-            return Ok((None, Target { columns, habits: Some(habits), ..Target::unbound(job.format.clone()) }));
-        }
         let columns = facts.table.as_ref().map_or(&[][..], |table| &table.columns);
-        let habits = self.keep_habits(&mut db, facts, survey, columns).await?;
+        let target = self.target(&mut db, facts, facts.table.as_ref()).await?;
+        let habits =
+            earlier.habits(&survey.clues(columns, target.new_columns == NewColumns::Add, &job.format), &job.format);
+        if job.select.is_some() {
+            return Ok((None, Target { columns: self.columns_for_select(&db, facts, survey, &habits), ..target }));
+        }
         let added = |table: &Table, target: &Target| match target.new_columns {
             NewColumns::Add => survey.new_columns(&table.columns, &job.format, &habits),
             _ => Vec::new(),
@@ -106,19 +112,17 @@ impl Run<'_> {
             Growth::None => None,
             growth => survey.widened(column, &job.format, &habits, growth == Growth::Any, whole_digits),
         };
-        if let Some(table) = &facts.table {
-            let target = self.target(&mut db, Some(table), Some(habits.clone())).await?;
-            if added(table, &target).is_empty()
-                && table.columns.iter().all(|column| widened(column, &target, 0).is_none())
-            {
-                return Ok((Some(table.clone()), target));
-            }
+        if let Some(table) = &facts.table
+            && added(table, &target).is_empty()
+            && table.columns.iter().all(|column| widened(column, &target, 0).is_none())
+        {
+            return Ok((Some(table.clone()), target));
         }
 
         db.begin_ddl().await?;
         let mut became_text = false;
         if let Some(table) = db.describe(&facts.name).await? {
-            let target = self.target(&mut db, Some(&table), None).await?;
+            let target = self.target(&mut db, facts, Some(&table)).await?;
             for column in added(&table, &target) {
                 ddl::add_column(&mut db, &table.name, &column).await?;
                 self.note(format!("added the column {} {}", column.name, column.kind));
@@ -143,7 +147,7 @@ impl Run<'_> {
             self.unstage(&mut db, facts).await?;
         }
         let table = db.describe(&facts.name).await?;
-        let target = self.target(&mut db, table.as_ref(), Some(habits)).await?;
+        let target = self.target(&mut db, facts, table.as_ref()).await?;
         Ok((table, target))
     }
 
@@ -158,27 +162,6 @@ impl Run<'_> {
         let staged = lock_all(db, &staged).await?;
         parts::unload(db, staged).await?;
         db.commit().await
-    }
-
-    /// What this survey shows of the drop's spelling may have to speak for a part that comes later.
-    async fn keep_habits(
-        &self,
-        db: &mut Connection,
-        facts: &Facts,
-        survey: &Survey,
-        columns: &[Column],
-    ) -> Result<Habits> {
-        let habits = survey.habits(columns, &self.importer.job.format, &facts.drop.habits.0);
-        let mut kept = facts.drop.habits.0.clone();
-        kept.extend(habits.clone().into_iter().filter(|(_, habit)| *habit != Default::default()));
-        if kept != facts.drop.habits.0 {
-            drops::lock_table(db, &facts.name).await?;
-            if let Some(drop) = drops::find(db, facts.drop.id).await? {
-                drops::save(db, &Drop { habits: Json(kept), ..drop }).await?;
-            }
-            db.commit().await?;
-        }
-        Ok(habits)
     }
 
     /// A column with no values takes the type that it had in the last drop, so that the same query fits every drop.

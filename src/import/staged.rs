@@ -4,12 +4,13 @@ use super::facts::{Facts, lock_all};
 use super::loading::check_promise;
 use super::run::Run;
 use super::staging_copy::CopiedChunk;
-use crate::bucket::Listing;
+use crate::bucket::{Listing, Object};
 use crate::config::Limit;
 use crate::db::{Connection, Database};
+use crate::decode::Findings;
 use crate::error::{Kind, Result};
 use crate::ledger::staging::{self, Chunk, Content};
-use crate::ledger::{Part, parts};
+use crate::ledger::{Part, details, parts};
 use crate::model::text::counted;
 use crate::model::{Batch, Column, Counts};
 use crate::table::select::common_kind;
@@ -33,9 +34,16 @@ impl Staged {
     pub async fn lock(db: &mut Connection, listing: &Listing, facts: &Facts, max_rejects: Limit) -> Result<Staged> {
         let parts: Vec<_> = listing.parts.iter().map(|object| facts.parts[&facts.part_id(object)].clone()).collect();
         lock_all(db, &parts).await?;
+        let is_short = |(part, object): &(&Part, &Object)| {
+            object.promised_rows.is_some_and(|promise| promise.rows == part.rows_read + 1)
+        };
+        let short = parts.iter().zip(&listing.parts).filter(is_short).map(|(part, _)| part.id).collect();
+        let findings = details::read::<Findings>(db, short).await?;
         let (mut columns, mut counts) = (Vec::<Column>::new(), Counts::default());
         for (part, object) in parts.iter().zip(&listing.parts) {
-            check_promise(object.promised_rows, part.rows_read).map_err(|error| error.at(&part.name))?;
+            let has_sure_header = findings.get(&part.id).is_none_or(|findings| !findings.lacks_sure_header);
+            check_promise(object.promised_rows, part.rows_read, has_sure_header)
+                .map_err(|error| error.at(&part.name))?;
             counts.read += part.rows_read;
             counts.rejected += part.rows_rejected;
             // An empty part's header would otherwise blank a column that no row supplies.

@@ -5,10 +5,10 @@ use super::loading::{Loading, check_promise};
 use super::transaction::{Halt, Loader};
 use crate::config::Limit;
 use crate::db::{Connection, Encoded};
-use crate::decode::{Decoded, Piece};
+use crate::decode::{Decoded, Findings, Piece};
 use crate::error::{Result, failpoint};
 use crate::ledger::staging::{self};
-use crate::ledger::{Json, Part, parts};
+use crate::ledger::{Json, Part, details, parts};
 use crate::model::{Batch, Column, PartState, Reject, Values};
 use jiff::Timestamp;
 use std::sync::Arc;
@@ -26,12 +26,21 @@ pub struct Writer<'a> {
     /// Encoded and not yet sent, with their columns.
     waiting: Vec<Encoded>,
     columns: Arc<[Column]>,
+    /// What the finished parts have shown, not yet saved.
+    findings: Vec<(i64, Findings)>,
     pause_checked: Instant,
 }
 
 impl<'a> Writer<'a> {
     pub fn new(loader: &'a Loader, db: &'a mut Connection) -> Self {
-        Writer { loader, db, waiting: Vec::new(), columns: Arc::default(), pause_checked: Instant::now() }
+        Writer {
+            loader,
+            db,
+            waiting: Vec::new(),
+            columns: Arc::default(),
+            findings: Vec::new(),
+            pause_checked: Instant::now(),
+        }
     }
 
     /// Leaves `loading` as the part is to be saved. Of a whole feed, nothing is written unless all of it is good.
@@ -81,13 +90,14 @@ impl<'a> Writer<'a> {
             return Err(Halt::Part(loading.too_many_rejects(job.max_rejects)));
         }
         if !job.mode.is_staged() {
-            check_promise(loading.task.object.promised_rows, part.rows_read).map_err(Halt::Part)?;
+            let has_sure_header = !tally.findings.lacks_sure_header;
+            check_promise(loading.task.object.promised_rows, part.rows_read, has_sure_header).map_err(Halt::Part)?;
         }
         for prepared in held {
             self.write_piece(prepared, loading, is_careful).await?;
         }
         if self.is_worth_sending() {
-            self.flush().await?;
+            self.send_waiting().await?;
         }
 
         let part = Part {
@@ -112,6 +122,7 @@ impl<'a> Writer<'a> {
                 ..part
             },
         };
+        self.findings.extend((tally.findings != Findings::default()).then_some((loading.part.id, tally.findings)));
         loading.notes = tally.reading.notes;
         Ok(())
     }
@@ -120,7 +131,7 @@ impl<'a> Writer<'a> {
         let Prepared { piece, rows, encoded, copied } = prepared;
         loading.copied.extend(copied);
         if !self.loader.job.mode.is_staged() && self.columns != piece.columns {
-            self.flush().await?;
+            self.send_waiting().await?;
             self.columns = piece.columns.clone();
         }
         let portion = self.loader.pace.as_ref().map_or(rows, |pace| pace.portion()).max(1);
@@ -160,7 +171,13 @@ impl<'a> Writer<'a> {
         self.send(&mut more).await
     }
 
+    /// Sends all that belongs in the commit.
     pub async fn flush(&mut self) -> Result<()> {
+        self.send_waiting().await?;
+        details::save(self.db, &std::mem::take(&mut self.findings)).await
+    }
+
+    async fn send_waiting(&mut self) -> Result<()> {
         self.send(&mut || None).await
     }
 
@@ -178,7 +195,7 @@ impl<'a> Writer<'a> {
 
     async fn write_range(&mut self, piece: &Piece, range: std::ops::Range<usize>) -> Result<()> {
         self.waiting.push(self.db.dialect().encode(&piece.columns, &piece.rows.slice(range)));
-        self.flush().await
+        self.send_waiting().await
     }
 
     /// No database says reliably which row of many it refused, so a refused range is cut up until one row is left.

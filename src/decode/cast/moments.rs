@@ -28,9 +28,7 @@ impl Caster {
             }
             ((day_first, _), Some(Order::DayFirst)) => day_first,
             ((_, month_first), Some(Order::MonthFirst)) => month_first,
-            ((day_first, month_first), None)
-                if day_first != month_first && (self.habit.is_unsurveyed || day_first.and(month_first).is_some()) =>
-            {
+            ((Some(day_first), Some(month_first)), None) if day_first != month_first => {
                 return Err(Misfit::Ambiguous(WHICH_ORDER));
             }
             ((day_first, month_first), None) => day_first.or(month_first),

@@ -1,0 +1,67 @@
+//! What one part showed that bears on the whole drop, and the sum of that over the drop's loaded parts.
+
+use super::locale::{self, Clues, Contradiction};
+use super::survey::Habits;
+use crate::config::Format;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+
+/// Kept in the ledger with the part, and withdrawn when the part starts over.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Findings {
+    pub(super) clues: Clues,
+    /// How its doubtful values were read.
+    pub(super) decisions: Habits,
+    /// The headers named by the job's `columns` that it has.
+    pub(super) ruled_headers: BTreeSet<String>,
+    /// It has no header row, or only a row that was guessed to be one.
+    pub lacks_sure_header: bool,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct DropFindings {
+    pub clues: Clues,
+    pub ruled_headers: BTreeSet<String>,
+    /// What ledger format 1 kept of the drop's parts.
+    recorded: Habits,
+    /// Each distinct set of decisions, with the parts that made it.
+    decisions: Vec<(Habits, Vec<i64>)>,
+}
+
+impl DropFindings {
+    pub fn new(recorded: Habits) -> Self {
+        DropFindings { recorded, ..DropFindings::default() }
+    }
+
+    pub fn add(&mut self, part_id: i64, findings: Findings) {
+        self.clues.merge(&findings.clues);
+        self.ruled_headers.extend(findings.ruled_headers);
+        match self.decisions.iter_mut().find(|(decisions, _)| *decisions == findings.decisions) {
+            Some((_, parts)) => parts.push(part_id),
+            None if findings.decisions.is_empty() => {}
+            None => self.decisions.push((findings.decisions, vec![part_id])),
+        }
+    }
+
+    /// How the drop is read, given these parts and the clues of `others`.
+    pub fn habits(&self, others: &Clues, format: &Format) -> Habits {
+        let mut clues = self.clues.clone();
+        clues.merge(others);
+        clues.habits(format, &self.recorded)
+    }
+
+    /// The parts that were read in another way than `habits` say.
+    pub fn contradicted(&self, habits: &Habits) -> Vec<(Contradiction, &[i64])> {
+        self.decisions
+            .iter()
+            .filter_map(|(decisions, parts)| Some((locale::contradiction(decisions, habits)?, &parts[..])))
+            .collect()
+    }
+
+    /// Whether one more part leaves every decision standing, its own included.
+    pub(super) fn agree_with(&self, part: &Findings, format: &Format) -> bool {
+        let habits = self.habits(&part.clues, format);
+        self.contradicted(&habits).is_empty() && locale::contradiction(&part.decisions, &habits).is_none()
+    }
+}

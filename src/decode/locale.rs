@@ -1,0 +1,264 @@
+//! What a drop's values show of its decimal mark and date order, and the one reading that follows from them.
+//!
+//! Most values read the same in every locale that admits them. Only doubtful ones, such as 1.234 and 01/02/2027, need
+//! a decision. Clues from any set of rows merge in any order, so the split of a drop into parts decides nothing.
+
+use super::block::{Cell, CellKind};
+use super::moment::{self, Order};
+use super::survey::{Habit, Habits};
+use super::{cast, number};
+use crate::config::{DecimalMark, Format};
+use crate::model::ColumnType;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// A kind of value that a column has. The ledger keeps these numbers.
+#[derive(Clone, Copy)]
+pub(super) enum Clue {
+    /// 12.5 or 1,234.5
+    Point = 1,
+    /// 12,5 or 1.234,5
+    Comma = 2,
+    /// 1.234
+    DoubtfulPoint = 4,
+    /// 1,234
+    DoubtfulComma = 8,
+    /// The doubtful comma is in a column of whole numbers.
+    Integers = 16,
+    /// 13/02/2027
+    DayFirst = 32,
+    /// 02/13/2027
+    MonthFirst = 64,
+    /// 01/02/2027
+    DoubtfulDate = 128,
+}
+
+/// The kinds of value that one column has.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct ColumnClues(u8);
+
+impl ColumnClues {
+    #[inline(always)]
+    fn has(self, clue: Clue) -> bool {
+        self.0 & clue as u8 != 0
+    }
+
+    #[inline(always)]
+    pub(super) fn add_if(&mut self, is_present: bool, clue: Clue) {
+        self.0 |= u8::from(is_present) * clue as u8;
+    }
+
+    pub(super) fn merge(&mut self, other: ColumnClues) {
+        self.0 |= other.0;
+    }
+
+    pub(super) fn add_doubtful_number(&mut self, text: &str) {
+        self.add_if(true, if text.contains(',') { Clue::DoubtfulComma } else { Clue::DoubtfulPoint });
+    }
+
+    pub fn has_doubtful_number(self) -> bool {
+        self.has(Clue::DoubtfulPoint) || self.has(Clue::DoubtfulComma)
+    }
+
+    pub fn has_decimal_comma(self) -> bool {
+        self.has(Clue::Comma)
+    }
+
+    /// Takes in a number that is spelled plainly. This runs for nearly every cell, so it seldom looks at the digits.
+    #[inline(always)]
+    pub(super) fn observe_plain(&mut self, cell: Cell) {
+        let may_be_doubtful = || !self.has(Clue::DoubtfulPoint) && matches!(cell.bytes, [.., b'.', _, _, _]);
+        if (!self.has(Clue::Point) || may_be_doubtful())
+            && cell.kind == CellKind::Text
+            && let Some((whole, decimals @ [_, ..])) = number::split_plain(cell.bytes)
+        {
+            self.add_if(
+                true,
+                if number::could_be_grouped(whole, decimals) { Clue::DoubtfulPoint } else { Clue::Point },
+            );
+        }
+    }
+
+    /// Takes in any cell of a column of this type.
+    pub fn observe(&mut self, cell: Cell, kind: &ColumnType, format: &Format, scratch: &mut [Vec<u8>; 2]) {
+        let text = cell.text().trim();
+        if cell.kind != CellKind::Text || cast::is_null_word(text, format) {
+            return;
+        }
+        if kind.is_number() && format.decimal.is_none() {
+            self.observe_number(text, scratch);
+        } else if has_dates(kind) && format.date_format.is_none() {
+            self.observe_date(text);
+        }
+    }
+
+    fn observe_number(&mut self, text: &str, [by_point, by_comma]: &mut [Vec<u8>; 2]) {
+        // A last mark that is not followed by three digits can only be the decimal mark.
+        let is_known = text.rfind(['.', ',']).map_or(text.is_ascii(), |at| {
+            let proof = if text.as_bytes()[at] == b'.' { Clue::Point } else { Clue::Comma };
+            self.has(proof) && text[at + 1..].chars().take_while(|c| c.is_numeric()).count() != 3
+        });
+        if is_known {
+            return;
+        }
+        match (number::parse(text, DecimalMark::Point, by_point), number::parse(text, DecimalMark::Comma, by_comma)) {
+            (Some(_), Some(_)) if by_point != by_comma => self.add_doubtful_number(text),
+            (Some(_), None) => self.add_if(true, Clue::Point),
+            (None, Some(_)) => self.add_if(true, Clue::Comma),
+            _ => {}
+        }
+    }
+
+    fn observe_date(&mut self, text: &str) {
+        let starts_with_year = text.bytes().take_while(u8::is_ascii_digit).count() >= 4;
+        match if starts_with_year { (None, None) } else { moment::readings(text) } {
+            (Some(one), Some(other)) => self.add_if(one != other, Clue::DoubtfulDate),
+            (Some(_), None) => self.add_if(true, Clue::DayFirst),
+            (None, Some(_)) => self.add_if(true, Clue::MonthFirst),
+            (None, None) => {}
+        }
+    }
+
+    /// Leaves the clues that matter to a column of this type, and that no setting has made needless.
+    fn relevant(mut self, kind: &ColumnType, format: &Format) -> Self {
+        const DATES: u8 = Clue::DayFirst as u8 | Clue::MonthFirst as u8 | Clue::DoubtfulDate as u8;
+        self.add_if(self.has(Clue::DoubtfulComma) && matches!(kind, ColumnType::Int { .. }), Clue::Integers);
+        match kind {
+            _ if kind.is_number() && format.decimal.is_none() => ColumnClues(self.0 & !DATES),
+            _ if has_dates(kind) && format.date_format.is_none() => ColumnClues(self.0 & DATES),
+            _ => ColumnClues::default(),
+        }
+    }
+
+    /// The reading that some values need and none rules out.
+    fn proven<T>(self, [(one, by_one), (other, by_other)]: [(Clue, T); 2]) -> Option<T> {
+        match (self.has(one), self.has(other)) {
+            (true, false) => Some(by_one),
+            (false, true) => Some(by_other),
+            _ => None,
+        }
+    }
+
+    fn proven_mark(self) -> Option<DecimalMark> {
+        self.proven([(Clue::Point, DecimalMark::Point), (Clue::Comma, DecimalMark::Comma)])
+    }
+
+    fn proven_order(self) -> Option<Order> {
+        self.proven([(Clue::DayFirst, Order::DayFirst), (Clue::MonthFirst, Order::MonthFirst)])
+    }
+}
+
+fn has_dates(kind: &ColumnType) -> bool {
+    matches!(kind, ColumnType::Date | ColumnType::Timestamp { .. } | ColumnType::Instant { .. })
+}
+
+/// The clues of a part, or of several.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Clues {
+    columns: BTreeMap<String, ColumnClues>,
+    /// Semicolons between fields are the sign of a locale with decimal commas.
+    pub(super) has_semicolons: bool,
+}
+
+impl Clues {
+    pub(super) fn add(&mut self, name: &str, kind: &ColumnType, clues: ColumnClues, format: &Format) {
+        let clues = clues.relevant(kind, format);
+        if clues != ColumnClues::default() {
+            self.columns.entry(name.into()).or_default().merge(clues);
+        }
+    }
+
+    pub fn merge(&mut self, other: &Clues) {
+        self.has_semicolons |= other.has_semicolons;
+        for (name, clues) in &other.columns {
+            self.columns.entry(name.clone()).or_default().merge(*clues);
+        }
+    }
+
+    /// Whether 1.234 may be taken for a fraction before the rest of the drop has been seen.
+    pub(super) fn allow_presuming_point(&self) -> bool {
+        !self.has_semicolons && !self.columns.values().any(|clues| clues.has(Clue::Comma))
+    }
+
+    /// How each column is read. `recorded` is what ledger format 1 kept of the drop's earlier parts, in place of clues.
+    pub fn habits(&self, format: &Format, recorded: &Habits) -> Habits {
+        let is_proven = |mark| self.columns.values().any(|clues| clues.proven_mark() == Some(mark));
+        let neighbours = (is_proven(DecimalMark::Point), is_proven(DecimalMark::Comma));
+        let habit = |name: &String, clues: ColumnClues| {
+            let recorded = recorded.get(name).copied().unwrap_or_default();
+            // The column's own values come first, then those of its neighbours, then what the column can hold.
+            let mark = match clues.has(Clue::Point) || clues.has(Clue::Comma) {
+                true => clues.proven_mark(),
+                false => recorded.mark.or(self.mark_by_context(clues, neighbours)),
+            };
+            let order = match clues.has(Clue::DayFirst) || clues.has(Clue::MonthFirst) {
+                true => clues.proven_order(),
+                false => recorded.order,
+            };
+            Habit { mark: format.decimal.or(mark), order: stated_order(format).or(order), presumes_point: false }
+        };
+        self.columns.iter().map(|(name, clues)| (name.clone(), habit(name, *clues))).collect()
+    }
+
+    fn mark_by_context(&self, clues: ColumnClues, neighbours: (bool, bool)) -> Option<DecimalMark> {
+        let (has_points, has_commas) = (clues.has(Clue::DoubtfulPoint), clues.has(Clue::DoubtfulComma));
+        match neighbours {
+            _ if !has_points && !has_commas => None,
+            (true, false) => Some(DecimalMark::Point),
+            (false, true) if !has_points || self.has_semicolons => Some(DecimalMark::Comma),
+            (false, false) if !self.has_semicolons && (!has_commas || clues.has(Clue::Integers)) => {
+                Some(DecimalMark::Point)
+            }
+            _ => None,
+        }
+    }
+
+    /// The decisions that the doubtful values needed, given the habit that each column was read by.
+    pub(super) fn decisions(&self, habit_of: impl Fn(&str) -> Habit) -> Habits {
+        let decision = |(name, clues): (&String, &ColumnClues)| {
+            let habit = habit_of(name);
+            let mark = habit.mark.or(habit.presumes_point.then_some(DecimalMark::Point));
+            let decided = Habit {
+                mark: mark.filter(|_| clues.has_doubtful_number()),
+                order: habit.order.filter(|_| clues.has(Clue::DoubtfulDate)),
+                presumes_point: false,
+            };
+            (decided != Habit::default()).then(|| (name.clone(), decided))
+        };
+        self.columns.iter().filter_map(decision).collect()
+    }
+}
+
+fn stated_order(format: &Format) -> Option<Order> {
+    match format.date_format.as_deref() {
+        Some("dmy") => Some(Order::DayFirst),
+        Some("mdy") => Some(Order::MonthFirst),
+        _ => None,
+    }
+}
+
+/// A decision on a part's doubtful values that the whole drop does not bear out.
+pub struct Contradiction {
+    /// How the part was read.
+    pub reading: String,
+    /// The setting that decides.
+    pub setting: &'static str,
+}
+
+/// The first of a part's `decisions` that differs from the drop's `habits`.
+pub fn contradiction(decisions: &Habits, habits: &Habits) -> Option<Contradiction> {
+    decisions.iter().find_map(|(name, decided)| {
+        let habit = habits.get(name).copied().unwrap_or_default();
+        let marks = "--decimal . or --decimal ,";
+        let orders = "--date-format dmy or --date-format mdy";
+        let (how, setting) = match (decided.mark, decided.order) {
+            (Some(DecimalMark::Point), _) if habit.mark != decided.mark => ("a decimal point", marks),
+            (Some(DecimalMark::Comma), _) if habit.mark != decided.mark => ("a decimal comma", marks),
+            (_, Some(Order::DayFirst)) if habit.order != decided.order => ("the day first", orders),
+            (_, Some(Order::MonthFirst)) if habit.order != decided.order => ("the month first", orders),
+            _ => return None,
+        };
+        Some(Contradiction { reading: format!("the column {name} read with {how}"), setting })
+    })
+}

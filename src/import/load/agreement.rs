@@ -1,0 +1,87 @@
+//! Makes sure that a drop's parts, whenever and by whomever they were loaded, were all read in one way.
+
+use super::headers::uneven_columns;
+use crate::bucket::Listing;
+use crate::db::Connection;
+use crate::decode::{DropFindings, Habits};
+use crate::error::{Kind, Result};
+use crate::import::facts::Facts;
+use crate::import::run::Run;
+use crate::import::staged::Staged;
+use crate::ledger::{details, parts};
+use crate::model::Mode;
+use crate::model::text::listed;
+use std::collections::HashSet;
+
+/// Parts' findings are summed up this many at a time, so that memory does not grow with a drop.
+const FINDINGS_AT_ONCE: usize = 2000;
+
+/// What the drop's listed parts have shown. A part has findings only while it is loaded.
+pub async fn read_findings(db: &mut Connection, listing: &Listing, facts: &Facts) -> Result<DropFindings> {
+    let mut all = DropFindings::new(facts.drop.habits.0.clone());
+    for objects in listing.parts.chunks(FINDINGS_AT_ONCE) {
+        let id = |object| facts.parts.get(&facts.part_id(object)).map_or(facts.part_id(object), |part| part.id);
+        for (id, findings) in details::read(db, objects.iter().map(id).collect()).await? {
+            all.add(id, findings);
+        }
+    }
+    Ok(all)
+}
+
+/// Appended rows are in the table for good, so only a person can mend those that were misread.
+pub async fn check_appended(db: &mut Connection, findings: &DropFindings, habits: &Habits) -> Result<()> {
+    let Some((contradiction, ids)) = findings.contradicted(habits).into_iter().next() else { return Ok(()) };
+    let mut names: Vec<_> = parts::find(db, ids.to_vec()).await?.into_iter().map(|part| part.name).collect();
+    names.sort();
+    Err(Kind::Data
+        .error(format!(
+            "the rows of {} were appended with {}, and the drop's other parts contradict that",
+            listed(names),
+            contradiction.reading
+        ))
+        .remedy(format!(
+            "Say which is right with {}, and pass --reload to append the drop anew. \
+             If one file is at fault, upload a corrected one.",
+            contradiction.setting
+        )))
+}
+
+impl Run<'_> {
+    /// The last check of an appended drop, since parts that load at the same time cannot see one another.
+    pub async fn check_appended_drop(&self, db: &mut Connection, listing: &Listing, facts: &Facts) -> Result<()> {
+        let findings = read_findings(db, listing, facts).await?;
+        check_appended(db, &findings, &findings.habits(&Default::default(), &self.importer.job.format)).await
+    }
+
+    /// Says whether the staged drop can be published as it is. If not, the transaction has ended, and the next pass
+    /// finds what is left to do.
+    pub async fn is_publishable(
+        &mut self,
+        db: &mut Connection,
+        listing: &Listing,
+        facts: &Facts,
+        staged: &Staged,
+    ) -> Result<bool> {
+        let job = self.importer.job.clone();
+        if job.mode == Mode::Upsert
+            && let Some(reason) = uneven_columns(&job, &staged.parts)
+        {
+            return Err(Kind::Data.error(reason).remedy(
+                "Give every part the same columns, or upsert each kind of part on its own, chosen with --files.",
+            ));
+        }
+        let findings = read_findings(db, listing, facts).await?;
+        let habits = findings.habits(&Default::default(), &job.format);
+        let misread: HashSet<_> = findings.contradicted(&habits).into_iter().flat_map(|(_, ids)| ids).collect();
+        let misread: Vec<_> = staged.parts.iter().filter(|part| misread.contains(&part.id)).cloned().collect();
+        if misread.is_empty() {
+            return Ok(true);
+        }
+        let names = listed(misread.iter().map(|part| &part.name));
+        self.say_once(format!("reading {names} again, in the light of the drop's other parts"));
+        parts::unload(db, misread).await?;
+        // The shards that loaded them may have ended.
+        self.request.shard = None;
+        db.commit().await.map(|()| false)
+    }
+}
