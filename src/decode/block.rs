@@ -1,6 +1,7 @@
 //! Rows of cells, the same from CSV and from workbooks.
 
 use super::workbook::NumberFormat;
+use crate::model::Batch;
 use std::{borrow::Cow, ops::Range, sync::Arc};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -73,8 +74,12 @@ impl Block {
         memchr::memchr(0, &self.text).is_some()
     }
 
+    /// Gives back the room that a very long row took.
     pub fn clear(&mut self) {
         self.text.clear();
+        if self.text.capacity() > 8 * Batch::FULL {
+            self.text = Vec::new();
+        }
         self.cells.clear();
         self.rows.clear();
     }

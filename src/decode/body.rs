@@ -134,7 +134,8 @@ impl<'a> Body<'a> {
     pub fn push(&mut self, block: &mut Block, until: Option<Position>) -> Result<()> {
         let footer = self.format.footer.map_or(ROWS_SEARCHED_FOR_TOTAL, usize::from);
         self.latest.absorb(block);
-        if self.latest.len() < footer.max(1) {
+        let is_too_long_for_notes = self.format.footer.is_none() && self.latest.size() > 2 * Batch::FULL;
+        if self.latest.len() < if is_too_long_for_notes { 1 } else { footer.max(1) } {
             return Ok(());
         }
         let has_head = match self.format.header {

@@ -10,11 +10,14 @@ use crate::error::{Error, Result, failpoint};
 use crate::ledger::staging::{Chunk, Content};
 use crate::model::Batch;
 use std::collections::VecDeque;
-use tokio::sync::mpsc;
+use std::sync::Arc;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 /// How many pieces a decoder may be ahead.
 const QUEUED_PIECES: usize = 6;
+/// How much text they may stand for. A larger piece waits until the writer has finished with all before it.
+const QUEUED_BYTES: usize = 16 * Batch::FULL;
 
 /// A piece, with what is to be sent for it already encoded, off the threads that wait on sockets.
 pub(super) struct Prepared {
@@ -22,6 +25,8 @@ pub(super) struct Prepared {
     pub rows: usize,
     pub encoded: Vec<Encoded>,
     pub copied: Vec<CopiedChunk>,
+    /// Its share of `QUEUED_BYTES`.
+    room: Option<OwnedSemaphorePermit>,
 }
 
 pub struct Start {
@@ -53,8 +58,11 @@ impl Start {
             return Err(error.clone());
         }
         let (dialect, mut numbers) = (database.dialect(), part.chunks..);
+        let (room, runtime) = (Arc::new(Semaphore::new(QUEUED_BYTES)), tokio::runtime::Handle::current());
         let mut send = |mut piece: Piece| {
             failpoint(&format!("decoding-{}", task.object.name))?;
+            let room =
+                runtime.block_on(room.clone().acquire_many_owned(piece.text_bytes.min(QUEUED_BYTES) as u32)).ok();
             let (rows, mut encoded, mut copied) = (piece.rows.len(), Vec::new(), Vec::new());
             if job.mode.is_staged() {
                 let batches = [(Content::Rows, &piece.rows), (Content::Rejected, &piece.rejected_rows)];
@@ -69,7 +77,7 @@ impl Start {
             } else if !self.keeps_rows {
                 encoded.push(dialect.encode(&piece.columns, &std::mem::take(&mut piece.rows)));
             }
-            pieces.blocking_send(Prepared { piece, rows, encoded, copied }).map_err(|_| Error::stopped())
+            pieces.blocking_send(Prepared { piece, rows, encoded, copied, room }).map_err(|_| Error::stopped())
         };
         match decode::decode(&mut input, file_info(&task.object), target, *tag, part.resume.0.as_ref(), &mut send)? {
             Decoded::NeedsSurvey => Ok((Decoded::NeedsSurvey, None)),
@@ -83,6 +91,8 @@ pub struct Feed {
     pieces: mpsc::Receiver<Prepared>,
     decoder: tokio::task::JoinHandle<End>,
     gathered: VecDeque<Prepared>,
+    /// The room of the piece that is being written.
+    in_hand: Option<OwnedSemaphorePermit>,
     end: Option<End>,
     _abandon: DropGuard,
 }
@@ -93,17 +103,27 @@ impl Feed {
         Feed::over(input, start, abandon)
     }
 
-    /// Waits for the whole of a small part, unless it unpacks to more than one should. Many are downloaded at once, but
+    /// Waits for the whole of a small part, unless it unpacks to more than one should: then the feed is
+    /// abandoned, and is not whole. Many are downloaded at once, but
     /// each thread that has decoded one keeps memory of its own, so they take turns at that.
     pub async fn gather(start: Start) -> Feed {
         let (mut input, abandon) = start.input();
         input.fetch_whole().await;
         let _turn = start.loader.decoding.clone().acquire_owned().await;
         let mut feed = Feed::over(input, start, abandon);
-        while feed.end.is_none() && feed.gathered.len() < QUEUED_PIECES {
+        let mut bytes = 0;
+        while feed.end.is_none() {
             match feed.pieces.recv().await {
-                Some(prepared) => feed.gathered.push_back(prepared),
+                Some(prepared) => {
+                    bytes += prepared.piece.text_bytes;
+                    feed.gathered.push_back(Prepared { room: None, ..prepared });
+                }
                 None => feed.end = Some(feed.finish().await),
+            }
+            if feed.gathered.len() >= QUEUED_PIECES || bytes > QUEUED_BYTES / 2 {
+                // Its decoder must not wait for the writer, holding memory and a turn that an earlier part needs.
+                (feed.pieces, feed.gathered) = (mpsc::channel(1).1, VecDeque::new());
+                break;
             }
         }
         feed
@@ -112,7 +132,7 @@ impl Feed {
     fn over(input: Input, start: Start, abandon: DropGuard) -> Feed {
         let (sender, pieces) = mpsc::channel(QUEUED_PIECES);
         let decoder = tokio::task::spawn_blocking(move || start.decode(input, sender));
-        Feed { pieces, decoder, gathered: VecDeque::new(), end: None, _abandon: abandon }
+        Feed { pieces, decoder, gathered: VecDeque::new(), in_hand: None, end: None, _abandon: abandon }
     }
 
     pub fn is_whole(&self) -> bool {
@@ -120,10 +140,13 @@ impl Feed {
     }
 
     pub(super) async fn next(&mut self) -> Option<Prepared> {
-        match self.gathered.pop_front() {
-            None => self.pieces.recv().await,
-            prepared => prepared,
-        }
+        self.in_hand = None;
+        let mut prepared = match self.gathered.pop_front() {
+            None => self.pieces.recv().await?,
+            Some(prepared) => prepared,
+        };
+        self.in_hand = prepared.room.take();
+        Some(prepared)
     }
 
     pub(super) fn next_ready_if(&mut self, is_wanted: impl Fn(&Prepared) -> bool) -> Option<Prepared> {

@@ -128,7 +128,7 @@ impl<'a> Writer<'a> {
     }
 
     async fn write_piece(&mut self, prepared: Prepared, loading: &mut Loading, is_careful: bool) -> Result<(), Halt> {
-        let Prepared { piece, rows, encoded, copied } = prepared;
+        let Prepared { piece, rows, encoded, copied, .. } = prepared;
         loading.copied.extend(copied);
         if !self.loader.job.mode.is_staged() && self.columns != piece.columns {
             self.send_waiting().await?;

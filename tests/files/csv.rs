@@ -144,3 +144,30 @@ fn no_byte_order_mark_reaches_a_cell() {
     let joined = "\u{feff}\u{feff}name,city\na,b\n\u{feff}name,city\nc,d\n";
     assert_eq!(read(joined, &[]), ["name text, city text", "a|b", "c|d"]);
 }
+
+/// The most memory that an import had, in MiB.
+fn peak_memory(w: &World, flags: &[&str]) -> i64 {
+    let mut command = w.importing("append", DAY_1, flags);
+    let child = command.stdout(std::process::Stdio::null()).spawn().unwrap().id();
+    // SAFETY: both are plain data that wait4 fills in, and the child is ours and has not been reaped.
+    let (status, usage) = unsafe {
+        let (mut status, mut usage) = (0, std::mem::zeroed::<libc::rusage>());
+        libc::wait4(child as i32, &mut status, 0, &mut usage);
+        (status, usage)
+    };
+    assert_eq!(status, 0);
+    usage.ru_maxrss >> if cfg!(target_os = "macos") { 20 } else { 10 }
+}
+
+#[test]
+fn the_longest_records_load_in_bounded_memory() {
+    let w = &World::local(Engine::Sqlite);
+    w.sql("CREATE TABLE t (id int, name text)");
+    let record = [gzip("1,"), gzip(vec![b'x'; 1 << 20]).repeat(15), gzip("\n")].concat();
+    for (name, records) in [("a", 9), ("b", 1), ("c", 1), ("d", 1)] {
+        w.put(&format!("{DAY_1}/{name}.csv.gz"), [gzip("id,name\n"), record.repeat(records)].concat());
+    }
+    let peak = peak_memory(w, &["--parallel", "4"]);
+    assert!(peak < 256, "{peak} MiB");
+    assert_eq!(w.rows("SELECT count(*), min(length(name)) FROM t"), [format!("12|{}", 15 << 20)]);
+}

@@ -3,6 +3,7 @@
 mod dialect;
 mod marks;
 mod split;
+mod turn;
 
 pub use dialect::Dialect;
 
@@ -14,6 +15,7 @@ use encoding_rs::{DecoderResult, UTF_8};
 use serde::{Deserialize, Serialize};
 use split::{Fault, Split, split};
 use std::io::BufRead;
+use turn::{LONG_RECORD_BYTES, Turn};
 
 /// A place between two records of a plain UTF-8 file, from which reading can start.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -38,7 +40,7 @@ pub fn read(input: &mut dyn BufRead, body: &mut Body, is_file: bool) -> Result<(
     };
     body.describe(format!("CSV, {}, {}", text.decoder.encoding().name(), at.dialect), Some(at.dialect.delimiter));
 
-    let mut block = Block::default();
+    let (mut block, mut turn) = (Block::default(), None);
     loop {
         let pending = text.pending.as_bytes();
         let mut split_as = |dialect| {
@@ -70,6 +72,9 @@ pub fn read(input: &mut dyn BufRead, body: &mut Body, is_file: bool) -> Result<(
         body.push(&mut block, can_start_here.then_some(at))?;
         if text.at_end {
             return body.finish_table();
+        }
+        if text.pending.len() > LONG_RECORD_BYTES {
+            turn.get_or_insert_with(Turn::wait);
         }
         // Reading as much again as is pending keeps a very long row from being scanned over and over.
         text.read_more(format.block_bytes.max(text.pending.len().min(8 * Batch::FULL)))?;
