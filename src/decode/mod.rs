@@ -29,9 +29,9 @@ pub use file::FileInfo;
 pub use findings::{DropFindings, Findings};
 pub use infer::Profile;
 pub use locale::{Clues, ColumnClues};
-pub use names::{find_column, unmet_rule};
+pub use names::{find_column, stated_kind, unmet_rule};
 pub use rows::{Decoded, Growth, Piece, Tally, Target, decode};
-pub use survey::{Habits, HeaderGroup, Survey, survey};
+pub use survey::{Habits, HeaderGroup, Survey, mark_of, survey};
 
 /// The most bytes in one row.
 pub const MOST_ROW_BYTES: usize = 16 << 20;

@@ -239,7 +239,9 @@ impl Cursor<'_> {
         } else {
             0
         };
-        Some(sign * (hours * 3600 + minutes * 60) as i32)
+        // PostgreSQL gives local mean time, before zones were agreed on, to the second.
+        let seconds = if self.eat(&[":"]) { self.take(2).filter(|seconds| *seconds < 60)? } else { 0 };
+        Some(sign * (hours * 3600 + minutes * 60 + seconds) as i32)
     }
 }
 

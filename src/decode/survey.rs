@@ -219,6 +219,6 @@ impl Survey {
     }
 }
 
-fn mark_of(name: &str, format: &Format, habits: &Habits) -> Option<DecimalMark> {
+pub fn mark_of(name: &str, format: &Format, habits: &Habits) -> Option<DecimalMark> {
     format.decimal.or(habits.get(name).and_then(|habit| habit.mark))
 }

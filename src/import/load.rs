@@ -33,7 +33,11 @@ impl Run<'_> {
             true => read_findings(&mut db, listing, facts).await?,
             false => DropFindings::new(facts.drop.habits.0.clone()),
         };
-        let target = Target { earlier: earlier.into(), ..self.target(&mut db, facts, facts.table.as_ref()).await? };
+        let purpose = self.purpose(listing.parts.iter().map(|object| (&object.name, &object.version)));
+        let is_fresh = !has_loaded_parts && unfinished.iter().all(|part| part.chunks == 0);
+        let remakes = job.select.is_none() && is_fresh && self.should_remake(&mut db, facts, purpose).await?;
+        let table = facts.table.as_ref().filter(|_| job.select.is_none() && !remakes);
+        let target = Target { earlier: earlier.into(), ..self.target(&mut db, facts, table).await? };
         drop(db);
         let mut loader = Loader {
             job: job.clone(),
@@ -42,14 +46,14 @@ impl Run<'_> {
             progress: importer.progress.clone(),
             pace: importer.pace.clone(),
             target: Arc::new(target),
-            table: facts.table.clone().map(Arc::new),
+            table: table.cloned().map(Arc::new),
             copies: Arc::<Copies>::default(),
             staging_copy: self.staging_copy.clone(),
             unreadable: Arc::default(),
             replacing: Arc::default(),
             decoding: Arc::new(Semaphore::new(job.parallel)),
         };
-        if facts.table.is_some() && job.select.is_none() {
+        if table.is_some() {
             tasks = self.run_units(&loader, tasks, &retire).await?;
             tasks.iter_mut().for_each(|task| task.restarts = true);
         }
@@ -62,7 +66,16 @@ impl Run<'_> {
         let foreign: HashSet<_> = foreign.map(|part| &part.url).collect();
         let others = listing.parts.iter().filter(|object| foreign.contains(&object.url)).cloned().collect();
         let (survey, unreadable) = self.survey(&loader, listing, &tasks, others, &earlier).await?;
-        let (table, target) = self.fit_table(facts, &survey, &earlier).await?;
+        if table.is_none() && job.select.is_none() && !survey.columns.is_empty() {
+            let habits = earlier.habits(&survey.clues(&[], true, &job.format), &job.format);
+            self.make_table(facts, survey.new_columns(&[], &job.format, &habits), purpose).await?;
+        }
+        let (table, target) = match job.select {
+            Some(_) => (None, self.target_for_select(facts, &survey, &earlier).await?),
+            // No part could be read, and each is to fail for its own reason.
+            None if remakes && survey.columns.is_empty() && !unreadable.is_empty() => (None, (*loader.target).clone()),
+            None => self.fit_table(facts, &survey, &earlier).await?,
+        };
         let habits = earlier.habits(&survey.clues(&target.columns, false, &job.format), &job.format);
         if job.mode == Mode::Append {
             check_appended(&mut importer.connect().await?, &earlier, &habits).await?;
@@ -85,7 +98,7 @@ impl Run<'_> {
         earlier: &DropFindings,
     ) -> Result<(Survey, Vec<(Object, Error)>)> {
         let Loader { job, fetcher, copies, target, table, .. } = loader;
-        let table = table.as_deref().filter(|_| job.select.is_none());
+        let table = table.as_deref();
         // Another job may add its own columns to the table, but the parts of one drop belong together.
         let is_strict = job.new_columns.is_none()
             && target.new_columns == NewColumns::Add

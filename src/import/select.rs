@@ -1,17 +1,105 @@
-//! Runs a job's `select` as part of a publish.
+//! A job's `select`: the types that its rows are staged in, the table that its result needs, and its run in a publish.
+
+pub mod types;
 
 use super::facts::Facts;
 use super::run::Run;
+use super::shape::unused;
 use super::staged::Staged;
+use crate::config::NewColumns;
 use crate::db::Connection;
-use crate::error::{Kind, Result};
+use crate::decode::{DropFindings, Profile, Survey, Target, find_column, mark_of};
+use crate::error::{Error, Kind, Result};
 use crate::ledger::parts;
-use crate::table::{Incoming, Publication, select::Select};
+use crate::model::text::listed;
+use crate::model::{Column, ColumnType, PartState};
+use crate::table::select::{Query, Select};
+use crate::table::{Incoming, Publication};
+use types::{Precedents, UNTYPED, stored_kind};
 
 impl Run<'_> {
+    fn query(&self) -> Result<Option<Query>> {
+        let parse = |text| Query::parse(text, self.importer.database.url(), self.request.date);
+        self.importer.job.select.as_deref().map(parse).transpose()
+    }
+
+    /// The columns of `{rows}`, for the surveyed parts.
+    pub(super) async fn target_for_select(
+        &self,
+        facts: &Facts,
+        survey: &Survey,
+        earlier: &DropFindings,
+    ) -> Result<Target> {
+        let (format, query) = (&self.importer.job.format, self.query()?);
+        let mut db = self.importer.connect().await?;
+        let in_table = match &facts.table {
+            Some(table) if unused::as_made(&mut db, facts, table).await?.is_none() => &table.columns[..],
+            _ => &[],
+        };
+        let last = facts.last.as_ref().map_or(&[][..], |last| &last.published_columns.0);
+        let staged = parts::of_drop(&mut db, facts.drop.id).await?;
+        let staged = || staged.iter().filter(|part| part.state == PartState::Staged && part.rows_read > 0);
+        let columns_by = |habits| -> Vec<_> {
+            let column = |(name, profile): &(String, Profile)| {
+                let kind_in = |columns| find_column(columns, name).map(|column| &column.kind);
+                let precedents = Precedents {
+                    in_table: kind_in(in_table),
+                    last: kind_in(last),
+                    is_named: query.as_ref().is_some_and(|query| query.names(name)),
+                };
+                let mut own = staged().flat_map(|part| &part.staged_columns.0).filter(|column| column.name == *name);
+                let kind = match survey.stated_kind(name, format) {
+                    Some(kind) => kind,
+                    None if own.any(|column| column.kind.is_text() && column.kind != UNTYPED) => ColumnType::TEXT,
+                    None => precedents.choose(name, profile, mark_of(name, format, &habits)),
+                };
+                Column::new(name, stored_kind(db.dialect(), &kind))
+            };
+            survey.columns.iter().map(column).collect()
+        };
+        // The decimal mark decides how many digits a column needs, and only columns of numbers show the mark.
+        let habits = earlier.habits(&survey.clues(&columns_by(Default::default()), false, format), format);
+        Ok(Target { columns: columns_by(habits), ..Target::unbound(format.clone()) })
+    }
+
+    /// Makes `{rows}` and checks the query. None for a job without one, and for a drop without rows.
+    pub(super) async fn prepare_select(
+        &mut self,
+        db: &mut Connection,
+        facts: &Facts,
+        staged: &Staged,
+    ) -> Result<Option<Select>> {
+        let Some(select) = self.compile(db, facts, staged).await? else { return Ok(None) };
+        // A file's new column reaches the table as it would without select. A name that the query made up may be a slip.
+        let added: Vec<_> = match &facts.table {
+            Some(table) if self.new_columns(table) == NewColumns::Add => {
+                select.passed_on().filter(|column| find_column(&table.columns, &column.name).is_none()).collect()
+            }
+            _ => Vec::new(),
+        };
+        if added.is_empty() {
+            Ok(Some(select))
+        } else {
+            Err(self.grow_for_select(db, facts, &added, &|_, _| None).await)
+        }
+    }
+
+    async fn compile(&self, db: &mut Connection, facts: &Facts, staged: &Staged) -> Result<Option<Select>> {
+        let Some(query) = self.query()?.filter(|_| staged.counts.read > 0) else { return Ok(None) };
+        let may_have_key = !self.importer.job.key.is_empty()
+            || facts.table.as_ref().is_some_and(|table| !table.primary_key.is_empty());
+        let plain = |column: &Column| match column.kind == UNTYPED {
+            true => Column::new(&column.name, ColumnType::TEXT),
+            false => column.clone(),
+        };
+        let sources = staged.columns.iter().map(plain).collect();
+        let prepared = Select::prepare(db, query.clone(), sources, may_have_key).await;
+        prepared.map(Some).map_err(|error| explain_headers(error, &query, facts, staged))
+    }
+
     /// Returns the query's result, and counts what it filtered and rejected.
     pub(super) async fn run_select(
-        &self,
+        &mut self,
         db: &mut Connection,
         facts: &Facts,
         publication: &Publication,
@@ -19,29 +107,63 @@ impl Run<'_> {
         select: Select,
         rows: Incoming,
     ) -> Result<Incoming> {
-        let (job, scope) = (&self.importer.job, self.scope(&publication.table)?);
+        let (job, scope) = (self.importer.job.clone(), self.scope(&publication.table)?);
         let selected = select.publishable(db, rows, publication, &scope, &job.format).await?;
+        let widened = |column: &Column, whole_digits| {
+            let (_, profile) = selected.cramped.iter().find(|(name, _)| *name == column.name)?;
+            let kind = profile.widen(&column.kind, None, false, whole_digits)?;
+            Some(Column { kind, declared: String::new(), ..column.clone() })
+        };
+        if publication.table.columns.iter().any(|column| widened(column, 0).is_some()) {
+            return Err(self.grow_for_select(db, facts, &[], &widened).await);
+        }
+
         let counts = &mut staged.counts;
         (counts.rejected, counts.loaded) =
             (counts.rejected + selected.rejected, counts.loaded.saturating_sub(selected.rejected));
         counts.filtered = counts.loaded.saturating_sub(selected.incoming.count());
-        if let Some(first) = selected.rejects.first() {
-            staged.check_rejects(job.max_rejects, &format!("the result of select: {first}"))?;
-        }
         parts::save_rejects(db, facts.drop.id, 0, &selected.rejects).await?;
+        if let Some(first) = selected.rejects.first()
+            && let Err(error) = staged.check_rejects(job.max_rejects, &format!("the result of select: {first}"))
+        {
+            // Nothing else has been written, and the list is wanted most when the publish fails.
+            db.commit().await?;
+            return Err(error);
+        }
         Ok(selected.incoming)
     }
 
-    pub(super) async fn prepare_select(
-        &self,
+    /// Ends the publish to change the table. Returns the error that starts it over, or the one that prevented the change.
+    async fn grow_for_select(
+        &mut self,
+        db: &mut Connection,
+        facts: &Facts,
+        added: &[Column],
+        widened: &(dyn Fn(&Column, u16) -> Option<Column> + Sync),
+    ) -> Error {
+        db.rollback().await;
+        let grown = async { self.grow_table(self.importer.connect().await?, facts, added, widened).await };
+        grown.await.err().unwrap_or_else(|| Kind::Busy.error("the table had to grow for the result of select"))
+    }
+
+    fn purpose_of(&self, staged: &Staged) -> i64 {
+        self.purpose(staged.parts.iter().map(|part| (&part.name, &part.version)))
+    }
+
+    /// Makes an unused table anew for the query's result, which ends the transaction. Says whether it did.
+    pub(super) async fn remake_for_select(
+        &mut self,
         db: &mut Connection,
         facts: &Facts,
         staged: &Staged,
-    ) -> Result<Option<Select>> {
-        let Some(query) = self.importer.job.select.as_ref().filter(|_| staged.counts.read > 0) else { return Ok(None) };
-        let may_have_key = !self.importer.job.key.is_empty()
-            || facts.table.as_ref().is_some_and(|table| !table.primary_key.is_empty());
-        Select::prepare(db, query, &self.date().unwrap_or_default(), &staged.columns, may_have_key).await.map(Some)
+    ) -> Result<bool> {
+        let remakes = self.importer.job.select.is_some()
+            && staged.counts.loaded > 0
+            && self.should_remake(db, facts, self.purpose_of(staged)).await?;
+        if remakes {
+            self.create_for_select(db, facts, staged).await?;
+        }
+        Ok(remakes)
     }
 
     /// Only the query's result shows what columns its table needs.
@@ -51,16 +173,38 @@ impl Run<'_> {
         facts: &Facts,
         staged: &Staged,
     ) -> Result<()> {
-        let select = self.prepare_select(db, facts, staged).await?;
+        let select = self.compile(db, facts, staged).await?;
         let select = select.ok_or_else(|| Kind::Changed.error(format!("{} was dropped", facts.name)))?;
         let mut rows = db.while_alive(staged.read(self, &staged.columns, Incoming::unhashed())).await??;
         let columns = select.infer_columns(db, &mut rows.rows, &self.importer.job.format).await?;
         db.rollback().await;
-        let mut db = self.importer.connect().await?;
-        db.begin_ddl().await?;
-        if db.describe(&facts.name).await?.is_none() {
-            self.create_table(&mut db, &facts.name, columns).await?;
+        self.make_table(facts, columns, self.purpose_of(staged)).await
+    }
+}
+
+/// A query that worked yesterday most likely fails because the files' headers have changed.
+fn explain_headers(error: Error, query: &Query, facts: &Facts, staged: &Staged) -> Error {
+    let last = facts.last.as_ref().map_or(&[][..], |last| &last.published_columns.0);
+    let only_in = |columns: &[Column], others: &[Column]| -> Vec<_> {
+        let names = columns.iter().map(|column| column.name.clone());
+        names.filter(|name| others.iter().all(|other| other.name != *name)).collect()
+    };
+    let (mut gone, new) = (only_in(last, &staged.columns), only_in(&staged.columns, last));
+    gone.retain(|name| query.names(name));
+    match (&gone[..], &new[..]) {
+        _ if error.kind == Kind::Passing => error,
+        ([], _) => {
+            let columns: Vec<_> = staged.columns.iter().map(|column| format!("{} {}", column.name, column.kind)).collect();
+            error.remedy(format!(
+                "Correct the job's select, or state a column's type with --columns. {{rows}} has: {}.",
+                columns.join(", ")
+            ))
         }
-        db.commit().await
+        (_, []) => error.remedy(format!("The last drop had {}, and this one does not. Correct the files or the job's select.", listed(&gone))),
+        ([old, ..], [first, ..]) => error.remedy(format!(
+            "The last drop had {}, and this one has {} instead. If a header was renamed, map it as in --columns {first}={old}.",
+            listed(&gone),
+            listed(&new)
+        )),
     }
 }

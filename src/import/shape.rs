@@ -1,5 +1,8 @@
 //! Surveys parts, and makes the table fit what was found, before any of their rows are written.
 
+mod remake;
+pub mod unused;
+
 use super::facts::{Facts, lock_all};
 use super::input::{Copies, Input};
 use super::loading::file_info;
@@ -7,7 +10,7 @@ use super::run::Run;
 use crate::bucket::{Fetcher, Object};
 use crate::config::{Job, NewColumns};
 use crate::db::{Connection, Table, TableName};
-use crate::decode::{self, DropFindings, Growth, Habits, Survey, Target, find_column};
+use crate::decode::{self, DropFindings, Growth, Survey, Target, find_column};
 use crate::error::{Error, Kind, Result};
 use crate::ledger::{drops, parts};
 use crate::model::{Column, ColumnType, Mode, PART_ID, PartState, calendar};
@@ -62,12 +65,8 @@ impl Run<'_> {
         };
         let growth = match table.is_ours {
             false => Growth::None,
-            true if drops::has_published(db, facts.drop.table_id).await?
-                || table::has_more_than(db, &table.name, &Default::default(), 0).await? =>
-            {
-                Growth::Wider
-            }
-            true => Growth::Any,
+            true if unused::is_unused(db, facts, table).await? => Growth::Any,
+            true => Growth::Wider,
         };
         let key = match job.key.is_empty() {
             true if job.mode.is_staged() => table.primary_key.clone(),
@@ -77,78 +76,83 @@ impl Run<'_> {
                 .map(|name| Ok(table::named(&table.columns, name, "key")?.name.clone()))
                 .collect::<Result<_>>()?,
         };
-        let new_columns = job.new_columns.unwrap_or(if table.is_ours { NewColumns::Add } else { NewColumns::Fail });
         Ok(Target {
             columns: table.columns.clone(),
             constants: self.scope(table)?.constants(),
             key,
-            new_columns,
+            new_columns: self.new_columns(table),
             growth,
             ..Target::unbound(job.format.clone())
         })
     }
 
-    /// Creates, adds to or widens the table as the survey calls for. Returns it with the target to cast for.
+    pub fn new_columns(&self, table: &Table) -> NewColumns {
+        self.importer.job.new_columns.unwrap_or(if table.is_ours { NewColumns::Add } else { NewColumns::Fail })
+    }
+
+    /// Adds to or widens the table as the survey calls for. Returns it with the target to cast for.
     pub async fn fit_table(
         &mut self,
         facts: &Facts,
         survey: &Survey,
         earlier: &DropFindings,
     ) -> Result<(Option<Table>, Target)> {
-        let job = self.importer.job.clone();
+        let format = self.importer.job.format.clone();
         let mut db = self.importer.connect().await?;
-        let columns = facts.table.as_ref().map_or(&[][..], |table| &table.columns);
-        let target = self.target(&mut db, facts, facts.table.as_ref()).await?;
-        let habits =
-            earlier.habits(&survey.clues(columns, target.new_columns == NewColumns::Add, &job.format), &job.format);
-        if job.select.is_some() {
-            return Ok((None, Target { columns: self.columns_for_select(&db, facts, survey, &habits), ..target }));
-        }
-        let added = |table: &Table, target: &Target| match target.new_columns {
-            NewColumns::Add => survey.new_columns(&table.columns, &job.format, &habits),
-            _ => Vec::new(),
-        };
-        let widened = |column: &Column, target: &Target, whole_digits| match target.growth {
+        let table = db.describe(&facts.name).await?;
+        let target = self.target(&mut db, facts, table.as_ref()).await?;
+        let Some(table) = table else { return Ok((None, target)) };
+        let (takes_new, growth) = (target.new_columns == NewColumns::Add, target.growth);
+        let habits = earlier.habits(&survey.clues(&table.columns, takes_new, &format), &format);
+        let added = if takes_new { survey.new_columns(&table.columns, &format, &habits) } else { Vec::new() };
+        let widened = |column: &Column, whole_digits| match growth {
             Growth::None => None,
-            growth => survey.widened(column, &job.format, &habits, growth == Growth::Any, whole_digits),
+            _ => survey.widened(column, &format, &habits, growth == Growth::Any, whole_digits),
         };
-        if let Some(table) = &facts.table
-            && added(table, &target).is_empty()
-            && table.columns.iter().all(|column| widened(column, &target, 0).is_none())
-        {
-            return Ok((Some(table.clone()), target));
+        if added.is_empty() && table.columns.iter().all(|column| widened(column, 0).is_none()) {
+            return Ok((Some(table), target));
         }
 
-        db.begin_ddl().await?;
-        let mut became_text = false;
-        if let Some(table) = db.describe(&facts.name).await? {
-            let target = self.target(&mut db, facts, Some(&table)).await?;
-            for column in added(&table, &target) {
-                ddl::add_column(&mut db, &table.name, &column).await?;
-                self.note(format!("added the column {} {}", column.name, column.kind));
-            }
-            for column in &table.columns {
-                if widened(column, &target, 0).is_some()
-                    && let Some(wider) =
-                        widened(column, &target, ddl::whole_digits(&mut db, &table.name, column).await?)
-                {
-                    ddl::widen(&mut db, &table, &wider).await?;
-                    became_text |= wider.kind.is_text();
-                    self.note(format!("widened the column {} to {}", wider.name, wider.kind));
-                }
-            }
-        } else if !survey.columns.is_empty() {
-            self.create_table(&mut db, &facts.name, survey.new_columns(&[], &job.format, &habits)).await?;
-        }
-        db.commit().await?;
-        drop(db);
+        let became_text = self.grow_table(db, facts, &added, &widened).await?;
         let mut db = self.importer.connect().await?;
-        if became_text && job.mode.is_staged() {
+        if became_text && self.importer.job.mode.is_staged() {
             self.unstage(&mut db, facts).await?;
         }
         let table = db.describe(&facts.name).await?;
         let target = self.target(&mut db, facts, table.as_ref()).await?;
         Ok((table, target))
+    }
+
+    /// `widened` is given a column, and the most digits that its numbers have before the point.
+    /// Says whether a column became text.
+    pub async fn grow_table(
+        &mut self,
+        mut db: Connection,
+        facts: &Facts,
+        added: &[Column],
+        widened: &(dyn Fn(&Column, u16) -> Option<Column> + Sync),
+    ) -> Result<bool> {
+        db.begin_ddl().await?;
+        let table = db.describe(&facts.name).await?;
+        let table = table.ok_or_else(|| Kind::Changed.error(format!("{} was dropped", facts.name)))?;
+        let (made, mut became_text) = (unused::as_made(&mut db, facts, &table).await?, false);
+        for column in added.iter().filter(|new| table.columns.iter().all(|column| column.name != new.name)) {
+            ddl::add_column(&mut db, &table.name, column).await?;
+            self.note(format!("added the column {} {}", column.name, column.kind));
+        }
+        for column in &table.columns {
+            if widened(column, 0).is_some()
+                && let Some(wider) = widened(column, ddl::whole_digits(&mut db, &table.name, column).await?)
+            {
+                ddl::widen(&mut db, &table, &wider).await?;
+                became_text |= wider.kind.is_text();
+                self.note(format!("widened the column {} to {}", wider.name, wider.kind));
+            }
+        }
+        if let Some(made) = made {
+            unused::record_made(&mut db, &table.name, made.purpose).await?;
+        }
+        db.commit().await.map(|()| became_text)
     }
 
     /// Parts that were staged as numbers or dates have lost their spelling, which text has to keep.
@@ -164,33 +168,9 @@ impl Run<'_> {
         db.commit().await
     }
 
-    /// A column with no values takes the type that it had in the last drop, so that the same query fits every drop.
-    fn columns_for_select(&self, db: &Connection, facts: &Facts, survey: &Survey, habits: &Habits) -> Vec<Column> {
-        let mut columns = survey.new_columns(&[], &self.importer.job.format, habits);
-        for (column, (_, profile)) in columns.iter_mut().zip(&survey.columns) {
-            let known = facts
-                .last
-                .iter()
-                .map(|last| &last.published_columns.0)
-                .chain(facts.table.iter().map(|table| &table.columns));
-            let known = known.filter_map(|columns| find_column(columns, &column.name)).find(|known| {
-                known.kind.is_number() || matches!(known.kind, ColumnType::Date | ColumnType::Timestamp { .. })
-            });
-            if let (true, true, Some(known)) = (profile.is_empty(), column.kind.is_text(), known) {
-                column.kind = known.kind.clone();
-            }
-            column.kind = db.dialect().stored_kind(&column.kind);
-        }
-        columns
-    }
-
-    pub async fn create_table(
-        &mut self,
-        db: &mut Connection,
-        name: &TableName,
-        mut columns: Vec<Column>,
-    ) -> Result<()> {
-        let job = self.importer.job.clone();
+    /// Creates the table with these columns, unless another process just has. An unused one is made anew.
+    pub async fn make_table(&mut self, facts: &Facts, mut columns: Vec<Column>, purpose: i64) -> Result<()> {
+        let (job, name) = (self.importer.job.clone(), &facts.name);
         let scope = job.scope_on(self.request.date);
         for (column, value) in &scope {
             if find_column(&columns, column).is_none() {
@@ -200,7 +180,10 @@ impl Run<'_> {
                 ));
             }
         }
-        if job.mode == Mode::Upsert && job.key.is_empty() {
+        // A command that names no key may be counting on the one that an earlier command gave the table.
+        let inherited = facts.table.as_ref().map(|table| &table.primary_key).filter(|_| job.mode == Mode::Upsert);
+        let named_key = inherited.filter(|_| job.key.is_empty()).unwrap_or(&job.key);
+        if job.mode == Mode::Upsert && named_key.is_empty() {
             return Err(Kind::Usage.error(format!(
                 "upsert needs a key, and there is no table {name} to take one from: name it with --key"
             )));
@@ -209,15 +192,23 @@ impl Run<'_> {
         let confining =
             scope.iter().map(|(column, _)| column).filter(|_| job.mode == Mode::Replace && !job.key.is_empty());
         let mut key: Vec<Column> = Vec::new();
-        for name in confining.chain(&job.key) {
+        for name in confining.chain(named_key) {
             let column = table::named(&columns, name, "key")?;
             key.extend(Some(column.clone()).filter(|column| !key.contains(column)));
         }
         columns.extend((job.mode == Mode::Append).then(|| Column::new(PART_ID, ColumnType::BIGINT)));
-        ddl::create(db, name, &columns, &key).await?;
-        self.made_table = true;
-        self.note(format!("created the table {name}"));
-        Ok(())
+        if facts.table.is_some() {
+            return self.remake_table(facts, &columns, &key, purpose).await;
+        }
+        let mut db = self.importer.connect().await?;
+        db.begin_ddl().await?;
+        if db.describe(name).await?.is_none() {
+            ddl::create(&mut db, name, &columns, &key).await?;
+            unused::record_made(&mut db, name, purpose).await?;
+            self.made_table = true;
+            self.note(format!("created the table {name}"));
+        }
+        db.commit().await
     }
 
     pub async fn prepare_change_log(&self, db: &mut Connection, name: &TableName) -> Result<()> {

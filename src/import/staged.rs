@@ -3,6 +3,7 @@
 use super::facts::{Facts, lock_all};
 use super::loading::check_promise;
 use super::run::Run;
+use super::select::types::{common_kind, stored_kind};
 use super::staging_copy::CopiedChunk;
 use crate::bucket::{Listing, Object};
 use crate::config::Limit;
@@ -13,7 +14,6 @@ use crate::ledger::staging::{self, Chunk, Content};
 use crate::ledger::{Part, details, parts};
 use crate::model::text::counted;
 use crate::model::{Batch, Column, Counts};
-use crate::table::select::common_kind;
 use crate::table::{Conformer, Incoming};
 use std::collections::HashMap;
 use tokio_util::task::AbortOnDropHandle;
@@ -55,7 +55,7 @@ impl Staged {
             }
         }
         counts.loaded = counts.read - counts.rejected;
-        columns.iter_mut().for_each(|column| column.kind = db.dialect().stored_kind(&column.kind));
+        columns.iter_mut().for_each(|column| column.kind = stored_kind(db.dialect(), &column.kind));
         let staged = Staged { parts, columns, counts, key_mark: None, written_columns: Vec::new() };
         if let Some(part) = staged.parts.iter().find(|part| part.rows_rejected > 0) {
             let first = parts::rejects(db, part.id).await?.first().map(ToString::to_string).unwrap_or_default();

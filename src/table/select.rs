@@ -1,22 +1,42 @@
-//! Runs a job's `select` over a drop's rows. Its result comes back as text and is cast as a file's cells are,
-//! because the database would round it into the table's columns without a word.
+//! Runs a job's `select` over a drop's rows.
+
+mod query;
+mod result;
+mod ties;
+
+pub use query::Query;
 
 use super::transfer::{Transfer, as_it_is};
 use super::{Incoming, Publication, Scope, Spool};
 use crate::config::{Format, NewColumns};
-use crate::db::{Connection, Table};
-use crate::decode::{Caster, Cell, CellKind, MOST_KEPT_REJECTS, Profile, find_column};
+use crate::db::{Connection, RowSink, Table};
+use crate::decode::{Caster, Cell, CellKind, MOST_KEPT_REJECTS, Profile, find_column, stated_kind};
 use crate::error::{Error, Kind, Result};
 use crate::model::{Column, ColumnType, Reject, Value, Values, calendar};
-use std::sync::Arc;
+use query::{Flavor, ROWS};
+use result::{Clock, RowCaster, Slot, text_of};
 
-const ROWS: &str = "bucketload_rows";
+/// MySQL's TIMESTAMP, which expressions see in the session's zone.
+const LOCAL_INSTANT: ColumnType = ColumnType::Instant { decimals: 6, until_2038: true };
 
 /// A query whose `{rows}` exists in this transaction.
 pub struct Select {
-    query: String,
+    query: Query,
+    /// The query, ending so that it keeps the order of `{rows}`, if it can.
+    ordered: Option<String>,
     sources: Vec<Column>,
-    pub names: Vec<String>,
+    /// The result's columns.
+    names: Vec<String>,
+    /// The result's times have no offsets, and the session is not in UTC.
+    has_local_times: bool,
+}
+
+pub struct Selected {
+    pub incoming: Incoming,
+    pub rejects: Vec<Reject>,
+    pub rejected: u64,
+    /// For each column that may widen, the values that it had no room for.
+    pub cramped: Vec<(String, Profile)>,
 }
 
 /// What the database turns down is the job's own SQL.
@@ -28,85 +48,128 @@ fn in_select(error: Error) -> Error {
     }
 }
 
-/// One type for a column that parts were staged with two types for.
-pub fn common_kind(one: &ColumnType, other: &ColumnType) -> ColumnType {
-    let scale =
-        |kind: &ColumnType| if let ColumnType::Decimal { digits: Some((_, scale)), .. } = kind { *scale } else { 0 };
-    match (one, other) {
-        _ if one == other => one.clone(),
-        (ColumnType::Float { .. }, kind) | (kind, ColumnType::Float { .. }) if kind.is_number() => ColumnType::DOUBLE,
-        _ if one.is_number() && other.is_number() => ColumnType::decimal(38, scale(one).max(scale(other))),
-        (ColumnType::Date, kind @ ColumnType::Timestamp { .. })
-        | (kind @ ColumnType::Timestamp { .. }, ColumnType::Date) => kind.clone(),
-        _ => ColumnType::TEXT,
-    }
+fn is_instant(kind: &ColumnType) -> bool {
+    matches!(kind, ColumnType::Instant { .. })
 }
 
 impl Select {
     pub async fn prepare(
         db: &mut Connection,
-        select: &str,
-        date: &str,
-        sources: &[Column],
+        query: Query,
+        mut sources: Vec<Column>,
         may_have_key: bool,
     ) -> Result<Select> {
         let dialect = db.dialect();
-        let (order, hidden) = dialect.filling_order();
-        let definitions: Vec<_> = [dialect.definitions(sources)].into_iter().chain(hidden.map(String::from)).collect();
-        db.create_temporary(ROWS, &definitions.join(", "), &[]).await?;
-        let sources =
-            sources.iter().map(|column| Column { kind: dialect.stored_kind(&column.kind), ..column.clone() }).collect();
-        let query = select.replace("{rows}", ROWS).replace("{date}", date);
-        let names = db.column_names(&query).await.map_err(in_select)?;
-
-        // The last of several rows with one key wins, so a join must not reorder them. A query that groups or sorts
-        // takes no such ending, and keeps its own order.
-        let words = select
-            .split_once("{rows}")
-            .map_or("", |(_, after)| after)
-            .split(|c: char| !c.is_alphanumeric() && c != '_');
-        let alias = words.into_iter().find(|word| !word.is_empty() && !word.eq_ignore_ascii_case("as"));
-        for table in [Some(ROWS), alias].into_iter().filter(|_| may_have_key).flatten().collect::<Vec<_>>() {
-            let ordered = format!("{query}\nORDER BY {table}.{order}");
-            db.begin_step().await?;
-            let works = db.query(&ordered).await.is_ok();
-            db.undo_step().await?;
-            if works {
-                return Ok(Select { query: ordered, sources, names });
-            }
+        let offsets = "SELECT UNIX_TIMESTAMP('2020-01-01') <> 1577836800 OR UNIX_TIMESTAMP('2020-07-01') <> 1593561600";
+        let has_local_times = dialect.drops_zones() && db.number(offsets).await? == 1;
+        for column in &mut sources {
+            let is_local = has_local_times && is_instant(&column.kind) && query.names(&column.name);
+            column.kind = if is_local { LOCAL_INSTANT } else { dialect.stored_kind(&column.kind) };
         }
-        Ok(Select { query, sources, names })
+        let (position, hidden) = dialect.filling_order();
+        let definitions: Vec<_> = [dialect.definitions(&sources)].into_iter().chain(hidden.map(String::from)).collect();
+        db.create_temporary(ROWS, &definitions.join(", "), &[]).await?;
+        let names = db.column_names(&query.sql).await.map_err(in_select)?;
+
+        // The last of several rows with one key wins, so a join must not reorder them. The database has the last word
+        // on whether the query can be ordered: an aggregate over all rows, for one, cannot.
+        let mut ordered = query.in_order_of(position).filter(|_| may_have_key);
+        if let Some(sql) = &ordered {
+            db.begin_step().await?;
+            let works = db.query(sql).await.is_ok();
+            db.undo_step().await?;
+            ordered = ordered.filter(|_| works);
+        }
+        Ok(Select { query, ordered, sources, names, has_local_times })
     }
 
-    /// Puts `rows` in `{rows}`, and hands over each row of the result, as text.
-    async fn run(&self, db: &mut Connection, rows: &mut Spool, each: crate::db::RowSink<'_>) -> Result<()> {
+    /// The columns of `{rows}` whose names the result has.
+    pub fn passed_on(&self) -> impl Iterator<Item = Column> {
+        self.names.iter().filter_map(|name| Some(Column::new(name, plain_kind(self.source(name)?))))
+    }
+
+    fn source(&self, name: &str) -> Option<&Column> {
+        find_column(&self.sources, name)
+    }
+
+    /// Puts `rows` in `{rows}`, and hands over each row of the result as text, followed by the `extras` of that row `q`.
+    async fn run(&self, db: &mut Connection, rows: &mut Spool, extras: &[String], each: RowSink<'_>) -> Result<()> {
+        self.check_range(rows)?;
         db.execute(&format!("DELETE FROM {ROWS}")).await?;
         Transfer::new(db, &self.sources, rows, None, &as_it_is)?.write(db, ROWS).await?;
         db.execute_any(db.dialect().analyze_temporary(ROWS)).await?;
+        let sql = match (&self.ordered, extras) {
+            (ordered, []) => ordered.as_ref().unwrap_or(&self.query.sql).clone(),
+            // MariaDB ignores the order of a subquery that has no limit.
+            (Some(sql), _) => format!("SELECT q.*, {} FROM ({sql} LIMIT {}) AS q", extras.join(", "), i64::MAX),
+            (None, _) => format!("SELECT q.*, {} FROM ({}\n) AS q", extras.join(", "), self.query.sql),
+        };
         let mut own_error = None;
         let mut take = |row: &[u8]| each(row).inspect_err(|error| own_error = Some(error.clone()));
-        let scanned = db.scan(&self.query, &vec![ColumnType::TEXT; self.names.len()], &mut take).await;
+        let scanned = db.scan(&sql, &vec![ColumnType::TEXT; self.names.len() + extras.len()], &mut take).await;
         scanned.map_err(|error| own_error.unwrap_or_else(|| in_select(error)))
+    }
+
+    fn check_range(&self, rows: &mut Spool) -> Result<()> {
+        if self.sources.iter().all(|column| column.kind != LOCAL_INSTANT) {
+            return Ok(());
+        }
+        let is_outside = |(value, column): &(Value, &Column)| {
+            let range = calendar::SECOND..(1 << 31) * calendar::SECOND;
+            column.kind == LOCAL_INSTANT && matches!(value, Value::Timestamp(micros) if !range.contains(micros))
+        };
+        rows.each(None, |_, row| {
+            let Some((value, column)) = Values(row).zip(&self.sources).find(is_outside) else { return Ok(()) };
+            let (name, value) = (&column.name, value.spelled(&column.kind));
+            Err(Kind::Data
+                .error(format!("select: {name} has {value}, and MySQL has time zones only from 1970 to 2038"))
+                .remedy(format!("Give the query the time in the job's timezone, with --columns {name}=:timestamp.")))
+        })
     }
 
     /// Columns that fit the result, for a table that does not exist yet.
     pub async fn infer_columns(&self, db: &mut Connection, rows: &mut Spool, format: &Format) -> Result<Vec<Column>> {
         let format = Format { nulls: vec![String::new()], date_format: None, ..format.clone() };
-        let mut profiles = vec![Profile::default(); self.names.len()];
+        let is_text = |name: &String| {
+            let name = format!("q.{}", db.dialect().quote(name));
+            let test = match self.query.flavor {
+                Flavor::Postgres => format!("pg_typeof({name}) IN ('text', 'varchar', 'bpchar')"),
+                // Numbers and times have 5, and NULL has 6.
+                Flavor::MySql => format!("coercibility({name}) < 5"),
+                // SQLite's dates are text too.
+                Flavor::Sqlite => {
+                    format!("typeof({name}) = 'text' AND {name} NOT GLOB '*[0-9][0-9][-:][0-9][0-9][-:][0-9][0-9]*'")
+                }
+            };
+            format!("CASE WHEN {test} THEN 1 END")
+        };
+        let extras: Vec<_> = self.names.iter().map(is_text).collect();
+        let mut seen = vec![(Profile::default(), false); self.names.len()];
         let mut observe = |row: &[u8]| {
-            Values(row).zip(&mut profiles).for_each(|(value, profile)| profile.add(cell(value, true), &format));
+            let flags = Values(row).skip(extras.len());
+            for ((value, flag), (profile, has_text)) in Values(row).zip(flags).zip(&mut seen) {
+                profile.add(Cell { bytes: text_of(value), kind: CellKind::Number(0) }, &format);
+                *has_text |= flag != Value::Null;
+            }
             Ok(())
         };
-        self.run(db, rows, &mut observe).await?;
-        let column =
-            |(name, profile): (&String, &Profile)| match find_column(&self.sources, name).map(|source| &source.kind) {
+        self.run(db, rows, &extras, &mut observe).await?;
+        let column = |(name, (profile, has_text)): (&String, &(Profile, bool))| {
+            let inferred = profile.kind(name, None);
+            let kind = match self.source(name).map(plain_kind) {
+                Some(kind) if !self.query.names(name) => kind,
+                // SQLite keeps long decimals as text.
+                Some(ColumnType::Decimal { as_float: false, .. }) if self.query.flavor == Flavor::Sqlite => inferred,
+                _ if *has_text => ColumnType::TEXT,
                 // Two databases give booleans back as numbers, and MySQL gives instants without their zone.
-                Some(kind @ (ColumnType::Bool | ColumnType::Instant { .. })) if !profile.kind(name, None).is_text() => {
-                    Column::new(name, kind.clone())
-                }
-                _ => Column::new(name, profile.kind(name, None)),
+                Some(kind @ ColumnType::Bool) if !inferred.is_text() => kind,
+                Some(kind @ ColumnType::Instant { .. }) if inferred == ColumnType::TIMESTAMP => kind,
+                Some(kind) if !profile.has_values() => kind,
+                _ => inferred,
             };
-        Ok(self.names.iter().zip(&profiles).map(column).collect())
+            Column::new(name, kind)
+        };
+        Ok(self.names.iter().zip(&seen).map(column).collect())
     }
 
     /// The table's columns that the result and the scope supply.
@@ -127,15 +190,23 @@ impl Select {
             .collect())
     }
 
-    /// Whether a time with no offset in the result is in UTC. MySQL's results do not say, so the files' columns must.
-    fn is_in_utc(&self, name: &str, target: &ColumnType) -> bool {
+    /// MySQL's results do not say which times are instants, so the columns of `{rows}` and of the table must.
+    /// Adds to `extras` what it takes to read the column.
+    fn clock(&self, db: &Connection, name: &str, target: &ColumnType, extras: &mut Vec<String>) -> Clock {
         let has = |wanted: fn(&ColumnType) -> bool| self.sources.iter().any(|source| wanted(&source.kind));
-        let is_instant = |kind: &ColumnType| matches!(kind, ColumnType::Instant { .. });
-        match find_column(&self.sources, name) {
-            Some(source) => is_instant(&source.kind),
-            None => {
-                (is_instant(target) || has(is_instant)) && !has(|kind| matches!(kind, ColumnType::Timestamp { .. }))
-            }
+        let is_plain = |kind: &ColumnType| matches!(kind, ColumnType::Timestamp { .. });
+        let source = self.source(name).map(|source| &source.kind);
+        let holds_instants = source.map_or_else(
+            || (is_instant(target) || (has(is_instant) && !self.has_local_times)) && !has(is_plain),
+            is_instant,
+        );
+        if !db.dialect().drops_zones() || !holds_instants || !(is_instant(target) || is_plain(target)) {
+            Clock::AsInFiles
+        } else if self.has_local_times && source.is_none_or(|kind| *kind == LOCAL_INSTANT) {
+            extras.push(format!("UNIX_TIMESTAMP(q.{})", db.dialect().quote(name)));
+            Clock::UnixTimeAt(self.names.len() + extras.len() - 1)
+        } else {
+            Clock::Utc
         }
     }
 
@@ -146,82 +217,60 @@ impl Select {
         mut staged: Incoming,
         publication: &Publication,
         scope: &Scope,
-        format: &Arc<Format>,
+        format: &Format,
     ) -> Result<Selected> {
-        let slot = |(place, column): (usize, &Column)| Slot {
-            source: self.names.iter().position(|name| {
-                find_column(&publication.table.columns, name).is_some_and(|found| found.name == column.name)
-            }),
-            constant: scope.0.iter().find(|(scoped, _)| scoped.name == column.name).map(|(_, value)| value.clone()),
-            caster: Caster::plain(column, format).for_key(publication.key.contains(&place)),
-            is_in_utc: db.dialect().drops_zones() && self.is_in_utc(&column.name, &column.kind),
-            column: column.clone(),
+        let (table, mut extras) = (&publication.table, Vec::new());
+        let slot = |(index, column): (usize, &Column)| {
+            let place = self
+                .names
+                .iter()
+                .position(|name| find_column(&table.columns, name).is_some_and(|found| found.name == column.name));
+            let name = place.map(|place| &self.names[place]);
+            let source = name.and_then(|name| self.source(name));
+            let may_widen =
+                table.is_ours && source.is_some_and(|source| stated_kind(format, &source.name, None).is_none());
+            Slot {
+                place,
+                source: source.map(|source| source.kind.clone()),
+                is_untouched: source.is_some_and(|source| !self.query.names(&source.name)),
+                constant: scope.0.iter().find(|(scoped, _)| scoped.name == column.name).map(|(_, value)| value.clone()),
+                caster: Caster::for_results(column, format, may_widen).for_key(publication.key.contains(&index)),
+                clock: name.map_or(Clock::AsInFiles, |name| self.clock(db, name, &column.kind, &mut extras)),
+                cramped: may_widen.then(Profile::default),
+                clues: Default::default(),
+                column: column.clone(),
+            }
         };
-        let mut slots: Vec<_> = publication.columns.iter().enumerate().map(slot).collect();
-        let mut selected = Selected { incoming: Incoming::new(publication), rejects: Vec::new(), rejected: 0 };
+        let mut caster =
+            RowCaster::new(publication.columns.iter().enumerate().map(slot).collect(), self.names.clone(), format);
+        let (mut incoming, mut rejects, mut rejected) = (Incoming::new(publication), Vec::new(), 0);
         let (mut row, mut number) = (Vec::new(), 0);
         let mut take = |result: &[u8]| {
             number += 1;
-            let Some(reject) = cast_row(&mut slots, result, number, &mut row) else {
-                return selected.incoming.push_row(&row);
-            };
-            selected.rejected += 1;
-            selected.rejects.extend((selected.rejects.len() < MOST_KEPT_REJECTS).then_some(reject));
-            selected.incoming.rejected.push_row(&row)
+            let Some(reject) = caster.cast(result, number, &mut row)? else { return incoming.push_row(&row) };
+            rejected += 1;
+            rejects.extend((rejects.len() < MOST_KEPT_REJECTS).then_some(reject));
+            incoming.rejected.push_row(&row)
         };
-        self.run(db, &mut staged.rows, &mut take).await?;
-        if staged.rejected.rows() > 0 && !publication.key.is_empty() {
-            let mut take = |result: &[u8]| {
-                cast_row(&mut slots, result, 0, &mut row);
-                selected.incoming.rejected.push_row(&row)
-            };
-            self.run(db, &mut staged.rejected, &mut take).await?;
-        }
-        Ok(selected)
-    }
-}
-
-pub struct Selected {
-    pub incoming: Incoming,
-    pub rejects: Vec<Reject>,
-    pub rejected: u64,
-}
-
-struct Slot {
-    column: Column,
-    source: Option<usize>,
-    constant: Option<Vec<u8>>,
-    caster: Caster,
-    is_in_utc: bool,
-}
-
-/// A program spelled it, so its point is a decimal point and its float noise is noise.
-fn cell(value: Value<'_>, may_be_number: bool) -> Cell<'_> {
-    let bytes = if let Value::Text(bytes) | Value::Bytes(bytes) = value { bytes } else { b"" };
-    Cell { bytes, kind: if may_be_number { CellKind::Number(0) } else { CellKind::Text } }
-}
-
-/// Encodes the row over `out`, with NULL for what does not fit, and returns the first misfit.
-fn cast_row(slots: &mut [Slot], result: &[u8], number: u64, out: &mut Vec<u8>) -> Option<Reject> {
-    let (values, mut reject): (Vec<_>, _) = (Values(result).collect(), None);
-    out.clear();
-    for slot in slots {
-        let value = slot.source.map_or(Value::Null, |source| values[source]);
-        let cell = cell(value, slot.column.kind.is_number());
-        let is_time = matches!(slot.column.kind, ColumnType::Timestamp { .. } | ColumnType::Instant { .. });
-        let zoned = (slot.is_in_utc && is_time && calendar::parse_timestamp(cell.bytes).is_some())
-            .then(|| format!("{}Z", cell.text()));
-        match &slot.constant {
-            Some(constant) => out.extend_from_slice(constant),
-            // Unlike a file, SQL tells an empty text from NULL.
-            None if value == Value::Text(b"") && slot.caster.is_text() => value.encode(out),
-            None => {
-                if let Err(misfit) = slot.caster.cast(zoned.as_deref().map_or(cell, Cell::typed), out) {
-                    Value::Null.encode(out);
-                    reject.get_or_insert_with(|| Reject::new(number, &slot.column.name, cell.text(), misfit));
-                }
+        self.run(db, &mut staged.rows, &extras, &mut take).await?;
+        let cramped = caster.slots.iter_mut().filter_map(|slot| Some((slot.column.name.clone(), slot.cramped.take()?)));
+        let cramped = cramped.filter(|(_, profile)| profile.has_values()).collect();
+        if !publication.key.is_empty() {
+            // A join that multiplies rows leaves those from one row of the files in no order.
+            if self.ordered.is_none() || number > staged.rows.rows() {
+                ties::refuse_ties(db, &mut incoming.rows, publication).await?;
+            }
+            if staged.rejected.rows() > 0 {
+                let mut take =
+                    |result: &[u8]| caster.cast(result, 0, &mut row).and_then(|_| incoming.rejected.push_row(&row));
+                self.run(db, &mut staged.rejected, &extras, &mut take).await?;
             }
         }
+        Ok(Selected { incoming, rejects, rejected, cramped })
     }
-    reject
+}
+
+/// The type that a table gets for a column of `{rows}`.
+fn plain_kind(source: &Column) -> ColumnType {
+    if source.kind == LOCAL_INSTANT { ColumnType::INSTANT } else { source.kind.clone() }
 }

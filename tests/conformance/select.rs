@@ -1,11 +1,18 @@
 //! `select` filters, converts and looks up while publishing.
 
 use crate::support::*;
+use fastrand::Rng;
 
 on_every_database!(local:
     the_guides_hourly_job_runs_over_a_range,
     its_result_is_not_rounded_silently,
     it_makes_a_missing_table_and_keeps_instants,
+    selecting_everything_equals_no_select,
+    text_stays_text_and_types_last_from_day_to_day,
+    parts_that_arrive_apart_get_one_type,
+    the_date_is_a_date,
+    the_last_row_wins_or_the_drop_is_refused,
+    a_failure_names_the_row_or_the_header,
 );
 
 fn the_guides_hourly_job_runs_over_a_range(w: &World) {
@@ -69,4 +76,139 @@ fn it_makes_a_missing_table_and_keeps_instants(w: &World) {
     assert_eq!(w.columns("t"), ["id bigint", "name text", "seen_at timestamptz", "blank text", "dt date"]);
     assert!(w.rows("SELECT name, blank, dt, seen_at FROM t")[0].starts_with("007||2027-01-01|2027-01-01 00:00:00"));
     w.import("replace", DAY_1, &[&flags[..], &["--reload"]].concat()).publishes(&[("unchanged", 1), ("filtered", 1)]);
+}
+
+const EVERYTHING: [&str; 2] = ["--select", "SELECT * FROM {rows}"];
+
+fn selecting_everything_equals_no_select(w: &World) {
+    let instant = w.pick("timestamptz", "timestamp(6) NULL", "timestamptz");
+    let timestamp = w.pick("timestamp", "datetime(6)", "timestamp");
+    let pools: [(&[&str], &[&str]); 9] = [
+        (&["text", "varchar(4)"], &["1.1", "1.10", "5%", "NA", "12"]),
+        (&["text", "int"], &["7", "12", "007", "NULL"]),
+        (&["decimal(12,3)", "double precision", "text"], &["1.234", "12.5", "3", "$1,000.25"]),
+        (&["decimal(12,3)", "int"], &["1.234", "2,5", "4"]),
+        (&["decimal(6,2)", "int"], &["1", "2.5", "0.125", "oops"]),
+        (&["date", timestamp, "text"], &["2027-01-05", "13/02/2027", "01/02/2027", "2027-01-05 10:30"]),
+        (&[instant, timestamp], &["2027-01-05T10:30:00+02:00", "2027-06-05 10:30:00.25"]),
+        (&["boolean", "text"], &["true", "FALSE", "Y", "0"]),
+        (&["date", "bigint"], &["20270105", "20270230"]),
+    ];
+    let mut random = Rng::with_seed(number_from_environment("SEED", 11));
+    let rounds = number_from_environment("ROUNDS", if w.engine == Engine::Sqlite { 40 } else { 8 });
+    let mut published = 0;
+    for round in 0..rounds {
+        let chosen = [(); 2].map(|()| *random.choice(&pools).unwrap());
+        let kinds = chosen.map(|(kinds, _)| *random.choice(kinds).unwrap());
+        let (exists, mode) = (round % 2 == 0, random.choice(["replace", "upsert"]).unwrap());
+        for table in ["plain", "selected"].iter().filter(|_| exists) {
+            w.sql(&format!("CREATE TABLE {table}{round} (id int PRIMARY KEY, a {}, b {})", kinds[0], kinds[1]));
+        }
+        let limit = random.choice(["0", "100%"]).unwrap();
+        for date in [DAY_1, DAY_2] {
+            let values = chosen.map(|(_, values)| [(); 2].map(|()| *random.choice(values).unwrap()));
+            let mut row = |id: u32| {
+                let cells = values.map(|values| if random.u8(..8) == 0 { "" } else { random.choice(values).unwrap() });
+                format!("{},\"{}\",\"{}\"\n", id.min(3), cells[0], cells[1])
+            };
+            let part = "id,a,b\n".to_string() + &(1..5).map(&mut row).collect::<String>();
+            w.put(&format!("{round}/{date}.csv"), &part);
+            let import = |name: &str, flags: &[&str]| {
+                let (table, source) = (format!("{name}{round}"), w.source(&format!("{round}/{{date}}.csv")));
+                let command = ["import", &source, "--table", &table, "--date", date, "--mode", mode, "--key", "id"];
+                let settings = ["--max-rejects", limit, "--timezone", "Asia/Shanghai", "--allow", "shrink,empty"];
+                let ran = w.run(&[&command[..], &settings, flags].concat());
+                let rows =
+                    (ran.code == Some(0)).then(|| (w.columns(&table), w.rows(&format!("SELECT * FROM {table}"))));
+                (rows, ran)
+            };
+            let ((plain, _), (selected, ran)) = (import("plain", &[]), import("selected", &EVERYTHING));
+            assert_eq!(selected, plain, "round {round}, {date}, {kinds:?}, {limit}:\n{part}{ran:?}");
+            if plain.is_none() {
+                break;
+            }
+            published += 1;
+        }
+    }
+    assert!(published >= rounds / 2, "only {published} drops were published");
+}
+
+fn text_stays_text_and_types_last_from_day_to_day(w: &World) {
+    w.sql("CREATE TABLE t (id int PRIMARY KEY, name text)");
+    w.load("replace", DAY_1, &["id,name\n1,1.1\n2,1.10\n3,5%\n4,NA\n"], &EVERYTHING).is("published");
+    assert_eq!(w.table(), ["1|1.1", "2|1.10", "3|5%", "4|NA"]);
+
+    w.sql("DROP TABLE t");
+    let flags = ["--select", "SELECT id, trim(code) AS name FROM {rows} WHERE qty > 9", "--key", "id"];
+    w.load("upsert", DAY_2, &["id,code,qty\n1, 1.10 ,10\n2,A2,9\n"], &flags).is("published");
+    w.load("upsert", DAY_3, &["id,code,qty\n2,12,100\n3,13,\n"], &flags).is("published");
+    w.load("upsert", "2027-01-04", &["id,code,qty\n3,,10.5\n"], &flags).is("published");
+    assert_eq!(
+        (w.table(), &w.columns("t")[1]),
+        (["1|1.10", "2|12", "3|NULL"].map(String::from).to_vec(), &"name text".into())
+    );
+    w.load("upsert", "2027-01-05", &["id,code,qty\n4,x,10\n5,y,many\n"], &flags).is("failed").says(&[
+        "part-0.csv",
+        "row 3",
+        "qty",
+        "many",
+    ]);
+}
+
+fn parts_that_arrive_apart_get_one_type(w: &World) {
+    let flags = ["--select", "SELECT id, code AS name FROM {rows} WHERE qty > 9", "--ready", "parts:3"];
+    for (index, rows) in ["1,1.10,\n2,1.5,", "3,+2.5,10", "4,x,10.5\n5,y,8.5"].iter().enumerate() {
+        w.put(&format!("{DAY_1}/{index}.csv"), format!("id,code,qty\n{rows}\n"));
+        w.import("replace", DAY_1, &flags).is(if index < 2 { "incomplete" } else { "published" });
+    }
+    assert_eq!(w.table(), ["3|+2.5", "4|x"]);
+}
+
+fn the_date_is_a_date(w: &World) {
+    let select =
+        "SELECT id, {date} AS dt, '{date}' AS name, 'of {date}' AS note -- it's {rows}\nFROM {rows} WHERE day = {date}";
+    w.load("replace", DAY_2, &["id,day\n1,2027-01-01\n2,2027-01-02\n"], &["--select", select])
+        .publishes(&[("added", 1), ("filtered", 1)]);
+    assert_eq!(w.rows("SELECT * FROM t"), ["2|2027-01-02|2027-01-02|of 2027-01-02"]);
+    assert_eq!(w.columns("t")[1], "dt date");
+
+    w.put("hours/2027/01/02/05/a.csv", "id,seen\n1,2027-01-02 04:59\n2,2027-01-02 05:00\n");
+    let source = w.source("hours/{date:%Y/%m/%d/%H}/a.csv");
+    let select = "SELECT id FROM {rows} WHERE seen >= {date}";
+    w.run(&["import", &source, "--table", "h", "--mode", "replace", "--date", "2027-01-02T05", "--select", select])
+        .exits(0);
+    assert_eq!(w.rows("SELECT * FROM h"), ["2"]);
+}
+
+fn the_last_row_wins_or_the_drop_is_refused(w: &World) {
+    w.sql("CREATE TABLE t (id int PRIMARY KEY, name varchar(9), version int)");
+    w.sql("CREATE TABLE shops (shop int, city varchar(9)); INSERT INTO shops VALUES (1, 'x'), (2, 'y'), (3, 'p'), (3, 'q')");
+    let through_cte = ["--select", "WITH kept AS (SELECT * FROM {rows} r) SELECT id, name, version FROM kept r"];
+    w.load("upsert", DAY_1, &["id,name,version\n1,a,1\n1,a,1\n2,b,1\n"], &through_cte)
+        .publishes(&[("added", 2), ("duplicate", 1)]);
+    w.load("upsert", DAY_2, &["id,name,version\n1,new,3\n2,b,1\n1,old,2\n"], &through_cte)
+        .is("failed")
+        .says(&["id=1", "latest_by"]);
+    w.import("upsert", DAY_2, &[&through_cte[..], &["--latest-by", "version"]].concat()).is("published");
+    assert_eq!(w.table(), ["1|new", "2|b"]);
+
+    let joined = [
+        "--select",
+        "SELECT id, city AS name FROM shops JOIN {rows} /* drop */ AS r ON r.shop = shops.shop ORDER BY id",
+    ];
+    w.load("upsert", DAY_3, &["id,shop\n1,2\n2,1\n1,1\n2,2\n"], &joined).is("published");
+    assert_eq!(w.table(), ["1|x", "2|y"]);
+    w.load("upsert", "2027-01-04", &["id,shop\n1,3\n"], &joined).is("failed").says(&["id=1"]);
+}
+
+fn a_failure_names_the_row_or_the_header(w: &World) {
+    w.sql("CREATE TABLE t (id int PRIMARY KEY, name varchar(3))");
+    let select = format!("SELECT id, upper({0}label{0}) AS name FROM {{rows}}", w.pick("\"", "`", "\""));
+    let flags = ["--select", &select];
+    w.load("upsert", DAY_1, &["id,label\n1,a\n"], &flags).is("published");
+    w.load("upsert", DAY_2, &["id,label\n1,b\n4711,long\n"], &flags).is("failed").says(&["id=4711, name=LONG"]);
+    w.run(&["rejects", "t", "--date", DAY_2]).exits(0).says(&["(select)", "id=4711"]);
+    w.load("upsert", DAY_3, &["id,title\n1,c\n"], &flags).is("failed").says(&["had label", "--columns title=label"]);
+    assert_eq!(w.table(), ["1|A"]);
+    w.import("upsert", DAY_3, &[&flags[..], &["--columns", "title=label"]].concat()).publishes(&[("updated", 1)]);
 }

@@ -12,6 +12,8 @@ on_every_database!(local:
     how_rows_are_split_never_changes_the_table,
     a_rule_for_a_header_that_no_file_has_is_an_error,
     an_unload_loses_no_row_to_a_header,
+    a_failed_first_import_does_not_block_the_corrected_one,
+    an_unused_table_keeps_what_its_user_built_on_it,
 );
 on_every_database!(bucket: a_clean_drop_is_fetched_once);
 
@@ -204,4 +206,59 @@ fn an_unload_loses_no_row_to_a_header(w: &World) {
         unload(date, &format!("id|name\n{rows}"), Some(4), has_schema);
         w.import("replace", date, &[]).publishes(&[("unchanged", 3)]);
     }
+}
+
+fn a_failed_first_import_does_not_block_the_corrected_one(w: &World) {
+    // The ragged last row fails every import after the table has been made, until the footer is set.
+    w.put("in.csv", "id;name;qty\nno;text;pieces\n1;a;2\n1;b;300\nend, of, file\n");
+    let right = ["--header", "1..2", "--footer", "1", "--mode", "replace", "--key", "name"];
+    let wrongs: [&[&str]; 7] = [
+        &["--header", "1", "--delimiter", ","],
+        &["--header", "none"],
+        &["--header", "1", "--mode", "upsert", "--key", "id"],
+        &["--header", "1..2", "--mode", "replace", "--key", "qty", "--scope", "region=eu"],
+        &["--header", "1..2", "--columns", "qty=:decimal(3,1)", "--columns", "id=number"],
+        &[
+            "--header",
+            "1..2",
+            "--footer",
+            "1",
+            "--mode",
+            "replace",
+            "--key",
+            "number",
+            "--select",
+            "SELECT nullif(id, 1) AS number FROM {rows}",
+        ],
+        &["--header", "1..2"],
+    ];
+    let import =
+        |table: &str, flags: &[&str]| w.run(&[&["import", &w.source("in.csv"), "--table", table], flags].concat());
+    import("fresh", &right).exits(0);
+    for (index, wrong) in wrongs.iter().enumerate() {
+        let (table, select) = (format!("t{index}"), ["--select", "SELECT * FROM {rows}"]);
+        import(&table, wrong).exits(1).says(&["created the table"]);
+        import(&table, &[&right[..], &select[..index % 2 * 2]].concat()).exits(0);
+        assert_eq!(w.columns(&table), w.columns("fresh"), "{wrong:?}");
+        assert_eq!(w.rows(&format!("SELECT * FROM {table}")), ["1|a|2", "1|b|300"]);
+        assert!(w.try_records(&format!("INSERT INTO {table} VALUES (5, 'a', 5)")).is_err(), "name is not the key");
+    }
+}
+
+fn an_unused_table_keeps_what_its_user_built_on_it(w: &World) {
+    w.load("upsert", DAY_1, &["code,qty,extra,junk\n1,2,3,4\nragged\n"], &["--key", "code"]).is("failed");
+    w.sql("CREATE VIEW v AS SELECT code, qty FROM t; CREATE INDEX by_extra ON t (extra)");
+    w.load("append", DAY_1, &["id,qty\n1,5\n1,6\n"], &[]).publishes(&[("added", 2)]);
+    assert_eq!(w.rows("SELECT * FROM v"), ["NULL|5", "NULL|6"]);
+    assert!(w.columns("t").iter().all(|column| !column.starts_with("junk")));
+    w.sql(w.pick("DROP INDEX by_extra", "DROP INDEX by_extra ON t", "DROP INDEX by_extra"));
+
+    // A table that its user has altered is theirs to keep.
+    w.put("in.csv", "id,name\n1,a\nragged\n");
+    let import = || w.run(&["import", &w.source("in.csv"), "--table", "u"]);
+    import().exits(1);
+    w.sql("ALTER TABLE u ADD COLUMN mine int");
+    w.put("in.csv", "id,name\n1,a\n");
+    import().exits(0);
+    assert_eq!(w.rows("SELECT id, mine FROM u"), ["1|NULL"]);
 }

@@ -1,6 +1,7 @@
 //! Dialects, encodings, headers and footers.
 
 use super::*;
+use std::process::Stdio;
 
 const CLEAN: &str = "id,first_name,price\n1,Zoë,1.50\n2,\"Lee, Sam\",20.25\n";
 
@@ -148,7 +149,7 @@ fn no_byte_order_mark_reaches_a_cell() {
 /// The most memory that an import had, in MiB.
 fn peak_memory(w: &World, flags: &[&str]) -> i64 {
     let mut command = w.importing("append", DAY_1, flags);
-    let child = command.stdout(std::process::Stdio::null()).spawn().unwrap().id();
+    let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap().id();
     // SAFETY: both are plain data that wait4 fills in, and the child is ours and has not been reaped.
     let (status, usage) = unsafe {
         let (mut status, mut usage) = (0, std::mem::zeroed::<libc::rusage>());

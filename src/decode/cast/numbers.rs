@@ -1,14 +1,22 @@
 //! Cells to integers, decimals and floats.
 
 use super::{Cast, Caster, Misfit, invalid, parse_bool};
-use crate::config::DecimalMark;
+use crate::config::{DecimalMark, Format};
 use crate::decode::block::{Cell, CellKind};
 use crate::decode::number::{self, split_plain, without_trailing_zeros};
-use crate::model::{ColumnType, Value};
+use crate::decode::survey::Habit;
+use crate::model::{Column, ColumnType, Value};
+use std::sync::Arc;
 
 const WHICH_MARK: &str = "its mark may be a decimal mark or a thousands mark. Say which is the decimal mark, with --decimal . or --decimal ,";
 
 impl Caster {
+    /// For the result of a query, in which a program spelled the numbers but a file may have spelled the text.
+    pub fn for_results(column: &Column, format: &Format, guards_codes: bool) -> Self {
+        let format = Arc::new(Format { decimal: None, nulls: Vec::new(), ..format.clone() });
+        Caster::new(column, &format, Habit::default(), guards_codes)
+    }
+
     /// The digits of a plain number whose point, if it has one, is surely a decimal point.
     #[inline(always)]
     pub(super) fn surely_plain<'a>(&self, cell: Cell<'a>) -> Option<(&'a [u8], &'a [u8])> {

@@ -8,7 +8,7 @@ use crate::error::{Kind, Result};
 use crate::import::facts::Facts;
 use crate::import::run::Run;
 use crate::import::staged::Staged;
-use crate::ledger::{details, parts};
+use crate::ledger::{Part, details, parts};
 use crate::model::Mode;
 use crate::model::text::listed;
 use std::collections::HashSet;
@@ -46,6 +46,12 @@ pub async fn check_appended(db: &mut Connection, findings: &DropFindings, habits
         )))
 }
 
+/// Whether the part was staged with numbers or dates in a column that another part has made text.
+fn has_lost_spelling(part: &Part, staged: &Staged) -> bool {
+    let is_text = |name: &str| staged.columns.iter().any(|column| column.name == name && column.kind.is_text());
+    part.rows_read > 0 && part.staged_columns.0.iter().any(|column| !column.kind.is_text() && is_text(&column.name))
+}
+
 impl Run<'_> {
     /// The last check of an appended drop, since parts that load at the same time cannot see one another.
     pub async fn check_appended_drop(&self, db: &mut Connection, listing: &Listing, facts: &Facts) -> Result<()> {
@@ -73,9 +79,14 @@ impl Run<'_> {
         let findings = read_findings(db, listing, facts).await?;
         let habits = findings.habits(&Default::default(), &job.format);
         let misread: HashSet<_> = findings.contradicted(&habits).into_iter().flat_map(|(_, ids)| ids).collect();
-        let misread: Vec<_> = staged.parts.iter().filter(|part| misread.contains(&part.id)).cloned().collect();
+        let misread: Vec<_> = staged
+            .parts
+            .iter()
+            .filter(|part| misread.contains(&part.id) || has_lost_spelling(part, staged))
+            .cloned()
+            .collect();
         if misread.is_empty() {
-            return Ok(true);
+            return Ok(!self.remake_for_select(db, facts, staged).await?);
         }
         let names = listed(misread.iter().map(|part| &part.name));
         self.say_once(format!("reading {names} again, in the light of the drop's other parts"));

@@ -1,0 +1,135 @@
+//! Casts a query's result as a file's cells are cast, because the database would round it into the table's columns
+//! without a word.
+
+use crate::config::{DecimalMark, Format};
+use crate::decode::{Caster, Cell, CellKind, ColumnClues, Misfit, Profile};
+use crate::error::{Kind, Result};
+use crate::model::{Column, ColumnType, Reject, Value, Values, calendar, text::shorten};
+
+/// What a time with no offset means in a column of the result.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Clock {
+    /// The same as in a file.
+    AsInFiles,
+    Utc,
+    /// It is in the session's zone, and this column of the result has its Unix time.
+    UnixTimeAt(usize),
+}
+
+/// Where one of the table's columns gets its value.
+pub struct Slot {
+    pub column: Column,
+    /// Its place in the result.
+    pub place: Option<usize>,
+    /// The type of the column of `{rows}` that has its name.
+    pub source: Option<ColumnType>,
+    /// The query leaves that column as it is.
+    pub is_untouched: bool,
+    pub constant: Option<Vec<u8>>,
+    pub caster: Caster,
+    pub clock: Clock,
+    /// The values that need more room, for a column that may widen.
+    pub cramped: Option<Profile>,
+    pub clues: ColumnClues,
+}
+
+pub fn text_of(value: Value<'_>) -> &[u8] {
+    if let Value::Text(bytes) | Value::Bytes(bytes) = value { bytes } else { b"" }
+}
+
+impl Slot {
+    /// Whether its numbers may still be spelled as a file spelled them.
+    fn has_spelled_numbers(&self) -> bool {
+        self.column.kind.is_number() && self.source.as_ref().is_some_and(ColumnType::is_text)
+    }
+
+    fn cell<'a>(&self, bytes: &'a [u8]) -> Cell<'a> {
+        let is_plain = || bytes.iter().all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(byte));
+        // A program's point is a decimal point, and its float noise is noise. An exact number has none.
+        let is_exact = self.is_untouched && bytes.len() > 16;
+        let is_computed = self.column.kind.is_number() && !is_exact && (!self.has_spelled_numbers() || is_plain());
+        Cell { bytes, kind: if is_computed { CellKind::Number(0) } else { CellKind::Text } }
+    }
+
+    /// The time with its offset, if it needs one.
+    fn zoned(&self, bytes: &[u8], values: &[Value]) -> Option<String> {
+        let local = (self.clock != Clock::AsInFiles).then(|| calendar::parse_timestamp(bytes))??;
+        let seconds = match self.clock {
+            Clock::UnixTimeAt(place) => str::from_utf8(text_of(values[place])).ok()?.split('.').next()?.parse().ok(),
+            _ => None,
+        };
+        let utc = seconds
+            .filter(|seconds: &i64| *seconds > 0)
+            .map_or(local, |seconds| seconds * calendar::SECOND + local.rem_euclid(calendar::SECOND));
+        Some(Value::Timestamp(utc).spelled(&ColumnType::INSTANT))
+    }
+}
+
+pub struct RowCaster {
+    pub slots: Vec<Slot>,
+    /// The result's columns.
+    names: Vec<String>,
+    /// For looking at cells with no setting in the way.
+    bare: Format,
+    has_stated_comma: bool,
+    scratch: [Vec<u8>; 2],
+}
+
+impl RowCaster {
+    pub fn new(slots: Vec<Slot>, names: Vec<String>, format: &Format) -> Self {
+        let bare = Format { decimal: None, nulls: Vec::new(), ..format.clone() };
+        let has_stated_comma = format.decimal == Some(DecimalMark::Comma);
+        RowCaster { slots, names, bare, has_stated_comma, scratch: Default::default() }
+    }
+
+    /// Encodes the row over `out`, with NULL for what does not fit, and returns the first misfit.
+    pub fn cast(&mut self, result: &[u8], number: u64, out: &mut Vec<u8>) -> Result<Option<Reject>> {
+        let (values, mut reject): (Vec<_>, _) = (Values(result).collect(), None);
+        out.clear();
+        for slot in &mut self.slots {
+            let value = slot.place.map_or(Value::Null, |place| values[place]);
+            if let Some(constant) = &slot.constant {
+                out.extend_from_slice(constant);
+                continue;
+            }
+            // Unlike a file, SQL tells an empty text from NULL.
+            if value == Value::Text(b"") && slot.caster.is_text() {
+                value.encode(out);
+                continue;
+            }
+            let (cell, zoned) = (slot.cell(text_of(value)), slot.zoned(text_of(value), &values));
+            let mut cast = slot.caster.cast(zoned.as_deref().map_or(cell, Cell::typed), out);
+            if slot.has_spelled_numbers() {
+                slot.clues.observe(Cell::typed(cell.text()), &slot.column.kind, &self.bare, &mut self.scratch);
+                if slot.clues.has_doubtful_number() && (self.has_stated_comma || slot.clues.has_decimal_comma()) {
+                    cast = Err(Misfit::Ambiguous("a number such as 1.234 in this column could be read in two ways"));
+                }
+            }
+            let Err(misfit) = cast else { continue };
+            if let (Misfit::Cramped(_), Some(profile)) = (&misfit, &mut slot.cramped) {
+                profile.add(cell, &self.bare);
+            }
+            let is_ambiguous = matches!(misfit, Misfit::Ambiguous(_));
+            if is_ambiguous || reject.is_none() {
+                let reason = format!("{misfit} (in the row {})", describe(&self.names, &values));
+                reject = Some(Reject::new(number, &slot.column.name, cell.text(), reason));
+            }
+            if let Some(reject) = reject.as_ref().filter(|_| is_ambiguous) {
+                return Err(Kind::Data.error(format!("the result of select: {reject}")).remedy(
+                    "It reached the query as text. State its type with --columns, so that it is read with the files.",
+                ));
+            }
+            Value::Null.encode(out);
+        }
+        Ok(reject)
+    }
+}
+
+/// A row of the result has no place in a file, so its values have to tell which one it is.
+fn describe(names: &[String], values: &[Value]) -> String {
+    let pair = |(name, value): (&String, &Value)| match value {
+        Value::Null => format!("{name}=NULL"),
+        value => format!("{name}={}", shorten(&String::from_utf8_lossy(text_of(*value)), 40)),
+    };
+    shorten(&names.iter().zip(values).map(pair).collect::<Vec<_>>().join(", "), 400)
+}
