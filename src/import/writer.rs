@@ -26,6 +26,7 @@ pub struct Writer<'a> {
     /// Encoded and not yet sent, with their columns.
     waiting: Vec<Encoded>,
     columns: Arc<[Column]>,
+    supplied: Vec<Column>,
     /// What the finished parts have shown, not yet saved.
     findings: Vec<(i64, Findings)>,
     pause_checked: Instant,
@@ -38,6 +39,7 @@ impl<'a> Writer<'a> {
             db,
             waiting: Vec::new(),
             columns: Arc::default(),
+            supplied: Vec::new(),
             findings: Vec::new(),
             pause_checked: Instant::now(),
         }
@@ -133,6 +135,8 @@ impl<'a> Writer<'a> {
         if !self.loader.job.mode.is_staged() && self.columns != piece.columns {
             self.send_waiting().await?;
             self.columns = piece.columns.clone();
+            let new: Vec<_> = piece.columns.iter().filter(|column| !self.supplied.contains(column)).cloned().collect();
+            self.supplied.extend(new);
         }
         let portion = self.loader.pace.as_ref().map_or(rows, |pace| pace.portion()).max(1);
         for range in (0..rows).step_by(portion).map(|start| start..rows.min(start + portion)) {
@@ -151,6 +155,11 @@ impl<'a> Writer<'a> {
         }
         self.waiting.extend(encoded);
         Ok(())
+    }
+
+    /// The columns that the appended parts have supplied.
+    pub fn supplied(self) -> Vec<Column> {
+        self.supplied
     }
 
     fn is_worth_sending(&self) -> bool {
