@@ -155,6 +155,7 @@ pub fn main() -> ExitCode {
         }
         if error.kind == Kind::Usage { 2 } else { 1 }
     });
+    runtime.block_on(crate::db::wait_for_cancellations());
     // A decoder that was told to stop may still be waiting on a timer, and would panic if the runtime shut down under it.
     std::mem::forget(runtime);
     code.into()
@@ -211,7 +212,11 @@ fn stop_on_signal(stop: &CancellationToken) {
                 _ = tokio::signal::ctrl_c() => if stop.is_cancelled() { std::process::exit(130) },
                 Some(_) = terminated => {}
             }
+            let is_first = !stop.is_cancelled();
             stop.cancel();
+            if is_first {
+                crate::db::interrupt_statements();
+            }
         }
     });
 }
