@@ -78,8 +78,10 @@ pub fn import_command(flags: &ArgMatches, job: Option<&str>) -> String {
         }
     }
     for url in given(flags, "to") {
-        let has_secret = DatabaseUrl::parse(&url).map_or(true, |url| url.has_secret());
-        command += &if has_secret { " --to \"$DATABASE_URL\"".into() } else { flag("to", &url) };
+        command += &match DatabaseUrl::parse(&url) {
+            Ok(url) if !url.has_secret() => flag("to", &url.without_secrets()),
+            _ => " --to \"$DATABASE_URL\"".into(),
+        };
     }
     command
 }

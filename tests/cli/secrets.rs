@@ -38,6 +38,14 @@ fn a_url_in_the_wrong_place_is_refused_without_being_shown() {
     }
 }
 
+#[test]
+fn a_password_in_a_parameter_of_the_database_url_is_not_shown() {
+    let w = &World::local(Engine::Sqlite);
+    for url in ["mysql://ann@127.0.0.1:9/shop?pwd=hunter2", "postgresql://ann@127.0.0.1:9/shop;password=hunter2"] {
+        w.run(&["import", "drops", "--table", "t", "--to", url]).exits(2).never_says("hunter2");
+    }
+}
+
 on_every_database!(local: a_printed_command_has_no_secret_and_does_the_same_again);
 
 fn a_printed_command_has_no_secret_and_does_the_same_again(w: &World) {
