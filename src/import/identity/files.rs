@@ -254,14 +254,15 @@ async fn respelled_links(
     facts: &Facts,
     new: &[&Object],
 ) -> Result<Vec<(Part, Part)>> {
-    let id_of = |object: &Object| object.former_url().map(|url| parts::id(facts.namespace, &url));
-    let mut former: HashMap<_, _> = new.iter().filter_map(|object| Some((id_of(object)?, *object))).collect();
+    let mut former: HashMap<_, _> = new.iter().filter_map(|object| Some((object.former_url()?, *object))).collect();
     if !former.is_empty() {
-        listing.parts.iter().for_each(|object| _ = former.remove(&facts.part_id(object)));
+        listing.parts.iter().for_each(|object| _ = former.remove(&object.url));
     }
-    let found = parts::find(db, former.keys().copied().collect()).await?;
+    let namespaces = facts.table_record.namespaces();
+    let ids = former.keys().flat_map(|url| namespaces.iter().map(|namespace| parts::id(*namespace, url))).collect();
+    let found = parts::find(db, ids).await?;
     let respell =
-        |part: Part| (part.clone(), Part { drop_id: part.drop_id, ..at(part.clone(), former[&part.id], facts) });
+        |part: Part| (part.clone(), Part { drop_id: part.drop_id, ..at(part.clone(), former[&part.url], facts) });
     Ok(found.into_iter().filter(|part| part.live_version.is_some()).map(respell).collect())
 }
 
