@@ -62,6 +62,7 @@ pub struct DropDetails {
     pub extract: Option<Extract>,
     /// Its job was given by flags. Such jobs of one table are one job, however they spell the table's name.
     pub is_by_flags: bool,
+    pub has_select: bool,
     /// The version of its files that its holds were found in.
     pub held_version: Option<String>,
 }

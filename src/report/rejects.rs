@@ -2,7 +2,7 @@
 
 use crate::db::Connection;
 use crate::error::Result;
-use crate::ledger::parts;
+use crate::ledger::{drops, parts};
 use crate::model::Reject;
 use serde::Serialize;
 
@@ -17,7 +17,10 @@ pub struct FileReject {
 pub async fn of_drop(db: &mut Connection, drop_id: i64, most: usize) -> Result<Vec<FileReject>> {
     let mut owners: Vec<_> =
         parts::with_rejects(db, drop_id).await?.into_iter().map(|part| (part.id, part.name)).collect();
-    owners.push((drop_id, "(select)".into()));
+    // These are found only when the drop's rows come together, so they have no file.
+    let has_select =
+        drops::find(db, drop_id).await?.is_some_and(|drop| drop.details.has_select || drop.details.extract.is_none());
+    owners.push((drop_id, if has_select { "(select)" } else { "(drop)" }.into()));
     let mut all = Vec::new();
     for (owner, file) in owners {
         if all.len() < most {

@@ -143,6 +143,7 @@ pub async fn find_drop(
     let mut drop =
         Drop { id, table_id: table.id, job_id, date, source, scope_id, ..stored.clone().unwrap_or_default() };
     (drop.details.extract, drop.details.is_by_flags) = (Some(extract), !job.is_named);
+    drop.details.has_select = job.select.is_some();
     Ok(FoundDrop { drop, stored, namespace })
 }
 
