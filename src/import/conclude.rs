@@ -221,6 +221,7 @@ impl Run<'_> {
 
     /// Appended rows are already in the table. This only says that all of them are.
     async fn complete_append(&mut self, db: &mut Connection, listing: &Listing, facts: &Facts) -> Result<Ending> {
+        self.check_appended_drop(db, listing, facts).await?;
         let totals = parts::totals(db, facts.drop.id).await?;
         let loaded = totals.read - totals.rejected;
         let counts =

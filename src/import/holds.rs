@@ -1,6 +1,7 @@
 //! What makes a complete drop suspect under `replace`.
 
 use super::facts::Facts;
+use super::load::headers::uneven_columns;
 use crate::bucket::{Evidence, Listing};
 use crate::config::Job;
 use crate::ledger::{Drop, Part};
@@ -52,7 +53,8 @@ pub fn find(
             )
         })
     };
-    holds.extend(parts.iter().filter(|part| part.rows_read > 0).find_map(lacks).map(|reason| (Hold::Columns, reason)));
+    let lacking = uneven_columns(job, parts).or_else(|| parts.iter().filter(|part| part.rows_read > 0).find_map(lacks));
+    holds.extend(lacking.map(|reason| (Hold::Columns, reason)));
 
     holds.extend(missing_part(listing, parts, last).map(|reason| (Hold::Parts, reason)));
 

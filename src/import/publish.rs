@@ -20,6 +20,9 @@ impl Run<'_> {
             return Ok(None);
         }
         let mut staged = Staged::lock(db, listing, facts, job.max_rejects).await?;
+        if !self.is_publishable(db, listing, facts, &staged).await? {
+            return Ok(None);
+        }
         self.say_once(format!("publishing {}", counted(staged.counts.loaded, "row")));
         let held = match &facts.table {
             Some(table) => self
