@@ -303,6 +303,10 @@ impl Loader {
             return Ok(failed);
         }
         writer.flush().await?;
+        let supplied = writer.supplied();
+        if let (Mode::Append, Some(table)) = (self.job.mode, &self.table) {
+            table::advance_sequences(db, table, &supplied).await?;
+        }
         for index in &ended {
             loadings[*index].save_rejects(db).await?;
         }
