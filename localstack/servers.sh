@@ -16,7 +16,8 @@ UNFRIENDLY_MYSQL_FAMILY="time_zone = '+08:00', sql_select_limit = 3, max_join_si
   group_concat_max_len = 4, sql_safe_updates = 1, sql_auto_is_null = 1, foreign_key_checks = 0, unique_checks = 0,
   completion_type = 'RELEASE', autocommit = 0, sql_quote_show_create = 0, explicit_defaults_for_timestamp = 0,
   default_storage_engine = MyISAM, default_tmp_storage_engine = MyISAM, sql_mode = 'ANSI,NO_BACKSLASH_ESCAPES'"
-UNFRIENDLY_MYSQL="sql_require_primary_key = 1, sql_generate_invisible_primary_key = 1"
+# With sql_generate_invisible_primary_key as well, a table that lacks a key would go unnoticed. A test makes such a key itself.
+UNFRIENDLY_MYSQL="sql_require_primary_key = 1"
 UNFRIENDLY_MARIADB="check_constraint_checks = 0"
 
 new_certificate() {
