@@ -70,8 +70,8 @@ pub async fn connect(url: &url::Url) -> Result<PostgresSession> {
     let about = session.records("SELECT version()").await?.pop().unwrap_or_default();
     let (about, mut settings) = (field(&about, 0), PINNED.to_vec());
     let version = server::check(&server::POSTGRES, about.trim_start_matches("PostgreSQL "))?;
-    // The server then ends the statement of a client that was killed. On Windows it cannot.
-    if version >= [14, 0, 0] && !["Visual C++", "mingw", "windows"].iter().any(|system| about.contains(system)) {
+    // The server then ends the statement of a client that was killed. On some other systems the setting is an error.
+    if version >= [14, 0, 0] && about.contains("linux") {
         settings.push("client_connection_check_interval = 1000");
     }
     settings.extend((version >= [17, 0, 0]).then_some("transaction_timeout = 0"));
