@@ -165,6 +165,11 @@ pub trait Dialect: Publishing + Send + Sync {
         }
     }
 
+    /// Holds where a column, given in SQL, has this value.
+    fn has_value(&self, column: &str, value: Value, kind: &ColumnType) -> String {
+        format!("{column} = {}", self.literal(value, kind))
+    }
+
     /// The type for a column that we make.
     fn type_name(&self, kind: &ColumnType, is_key: bool) -> String;
 

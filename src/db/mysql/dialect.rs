@@ -24,6 +24,18 @@ impl Dialect for MySql {
         String::from_utf8_lossy(&literal).into_owned()
     }
 
+    fn has_value(&self, column: &str, value: Value, kind: &ColumnType) -> String {
+        let literal = self.literal(value, kind);
+        match value {
+            // The range is for an index, and is wide enough for any hour that the clocks repeat.
+            Value::Timestamp(_) if instants::is_zoned(kind) => format!(
+                "{column} BETWEEN {literal} - INTERVAL 3 HOUR AND {literal} + INTERVAL 3 HOUR AND UNIX_TIMESTAMP({column}) = {}",
+                literal.trim_start_matches("FROM_UNIXTIME")
+            ),
+            _ => format!("{column} = {literal}"),
+        }
+    }
+
     fn type_name(&self, kind: &ColumnType, is_key: bool) -> String {
         match kind {
             // Keys that differ in case stay different, as they do in the other databases.

@@ -38,7 +38,7 @@ impl Publishing for MySql {
             ColumnType::Text(_) | ColumnType::Json { .. } | ColumnType::Bytes => {
                 format!("UNHEX(SHA2({}, 256))", comparable_bytes(&name, &column.kind))
             }
-            _ => name,
+            _ => self.exact(&name, &column.kind).unwrap_or(name),
         }
     }
 
@@ -58,7 +58,14 @@ impl Publishing for MySql {
     }
 
     fn located(&self, table: &str, locator: &[Column], located: &str) -> String {
-        let same = |(column, index): (&Column, usize)| format!("t.{} = g.l{index}", self.quote(&column.name));
+        let same = |(column, index): (&Column, usize)| {
+            (self as &dyn Dialect).equal(
+                &format!("t.{}", self.quote(&column.name)),
+                "=",
+                &format!("g.l{index}"),
+                &column.kind,
+            )
+        };
         let condition = locator.iter().zip(0..).map(same).collect::<Vec<_>>().join(" AND ");
         format!("FROM {located} AS g STRAIGHT_JOIN {table} AS t WHERE {condition}")
     }
@@ -69,7 +76,7 @@ impl Publishing for MySql {
             (name, ColumnType::Text(_) | ColumnType::Json { binary: false }) => {
                 format!("CAST(t.{name} AS BINARY) <=> CAST(g.l{index} AS BINARY)")
             }
-            (name, _) => format!("t.{name} <=> g.l{index}"),
+            (name, kind) => (self as &dyn Dialect).equal(&format!("t.{name}"), "<=>", &format!("g.l{index}"), kind),
         };
         let condition = columns.iter().zip(0..).map(same).collect::<Vec<_>>().join(" AND ");
         format!("FROM {table} AS t STRAIGHT_JOIN {located} AS g WHERE {condition}")

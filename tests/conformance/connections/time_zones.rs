@@ -2,7 +2,11 @@
 
 use crate::support::*;
 
-on_every_server!(defaults_and_triggers_see_the_servers_zone, instants_are_exact_in_the_hour_that_the_clocks_repeat);
+on_every_server!(
+    defaults_and_triggers_see_the_servers_zone,
+    instants_are_exact_in_the_hour_that_the_clocks_repeat,
+    each_pass_of_a_repeated_hour_is_a_scope_of_its_own
+);
 
 /// A table whose `local` is `at` in the session's zone, as a trigger sees it.
 fn create_table(w: &World, key: &str) {
@@ -79,4 +83,12 @@ fn instants_are_exact_in_the_hour_that_the_clocks_repeat(w: &World) {
     let versions = format!("id,at,name\n1,{0}.25Z,late\n1,{1}.25Z,early\n2,{1}.25Z,early\n", TIMES[2], TIMES[1]);
     w.load("upsert", "2027-01-05", &[&versions], &["--to", &url, "--latest-by", "at"]).is("published");
     assert_eq!(w.table(), ["0|b", "1|late", "2|b", "3|b"]);
+}
+
+fn each_pass_of_a_repeated_hour_is_a_scope_of_its_own(w: &World) {
+    create_table(w, "");
+    w.sql("CREATE INDEX by_time ON t (at); INSERT INTO t (id, at, name) VALUES (1, '2027-10-31 00:00:00', 'a'), (2, '2027-10-31 01:00:00', 'b')");
+    let flags = ["--to", &in_berlin(w), "--scope", "at=2027-10-31T01:00:00Z"];
+    w.load("replace", DAY_1, &["id,name\n3,c\n"], &flags).publishes(&[("added", 1), ("removed", 1)]);
+    assert_eq!(instants(w), ["1|2027-10-31 00:00:00", "3|2027-10-31 01:00:00"]);
 }
