@@ -27,14 +27,14 @@ pub struct World {
     bucket: Option<(Store, Front)>,
 }
 
-/// The test's own sessions are in UTC, whatever the server's zone.
+/// The test's own sessions are in UTC and READ COMMITTED, whatever the server's settings.
 fn open(url: &str) -> Database {
-    let in_utc = match url.split_once(':') {
-        Some(("postgresql", _)) => "?options=-cTimeZone%3DUTC",
+    let settings = match url.split_once(':') {
+        Some(("postgresql", _)) => "?options=-cTimeZone%3DUTC+-cdefault_transaction_isolation%3Dread%5C+committed",
         Some(("mysql", _)) => "?timezone=%2B00:00",
         _ => "",
     };
-    Database::new(DatabaseUrl::parse(&format!("{url}{in_utc}")).unwrap(), Duration::from_secs(60))
+    Database::new(DatabaseUrl::parse(&format!("{url}{settings}")).unwrap(), Duration::from_secs(60))
 }
 
 fn execute(database: &Database, sql: &str) {

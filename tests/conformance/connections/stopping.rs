@@ -44,12 +44,20 @@ fn a_signal_cancels_the_running_statement(w: &World) {
 }
 
 fn the_statement_of_a_killed_run_does_not_hold_up_the_next(w: &World) {
-    drop(start_stuck(w));
+    let first = start_stuck(w);
+    w.deliver(DAY_2, &["id,name\n1,a\n"]);
+    let next = Running::start(&mut w.importing("replace", DAY_2, &[]));
+    if w.engine.is_mysql() {
+        let old_enough = "information_schema.processlist WHERE db = DATABASE() AND state = 'User sleep' AND time > 12";
+        eventually("a live run's statement has outlasted an orphan's", || w.count(old_enough) == 1);
+        assert!(!next.log().contains("killed run"), "{}", next.log());
+    }
+    drop(first);
     // PostgreSQL 13 cannot notice that a client has gone.
     if w.engine == Engine::Postgres && w.count("pg_settings WHERE name = 'client_connection_check_interval'") == 0 {
         w.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'");
     }
     let said: &[_] = if w.engine.is_mysql() { &["cancelled a statement that a killed run had left"] } else { &[] };
-    w.load("replace", DAY_2, &["id,name\n1,a\n"], &[]).publishes(&[("added", 1)]).says(said);
+    next.finish().publishes(&[("added", 1)]).says(said);
     assert_eq!((w.table(), stuck_statements(w)), (vec!["1|a".into()], 0));
 }
