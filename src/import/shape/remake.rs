@@ -136,6 +136,7 @@ impl Change<'_> {
             );
             let names = first_values(db, &query).await?;
             actions.extend(names.iter().map(|name| format!("DROP CONSTRAINT {}", dialect.quote(name))));
+            actions.push(format!("REPLICA IDENTITY {}", if self.key.is_empty() { "FULL" } else { "DEFAULT" }));
         }
         for (old, new) in &self.kept {
             let alter = format!("ALTER COLUMN {}", dialect.quote(&old.name));
@@ -153,7 +154,14 @@ impl Change<'_> {
     async fn on_mysql(&self, db: &mut Connection, format: &Format) -> Result<()> {
         let dialect = db.dialect();
         let mut actions = Vec::new();
-        actions.extend((self.changes_key() && !self.table.primary_key.is_empty()).then(|| "DROP PRIMARY KEY".into()));
+        if self.changes_key() {
+            // A server that insists on a primary key has had a hidden one, which the table's description leaves out.
+            let hidden = self.table.locator.iter().find(|column| !has_name(&self.table.columns, &column.name));
+            if hidden.is_some() || !self.table.primary_key.is_empty() {
+                actions.push("DROP PRIMARY KEY".into());
+            }
+            actions.extend(hidden.map(|column| format!("DROP COLUMN {}", dialect.quote(&column.name))));
+        }
         for (old, new) in &self.kept {
             let definition = match (stated(dialect, old, *new, format), self.was_key(old), self.is_key(old)) {
                 (Some(new), ..) => self.define(dialect, new),
@@ -164,8 +172,14 @@ impl Change<'_> {
             actions.push(format!("MODIFY {definition}"));
         }
         actions.extend(self.drops_and_adds(dialect));
-        let table = dialect.table(&self.table.name);
-        db.execute_any((!actions.is_empty()).then(|| format!("ALTER TABLE {table} {}", actions.join(", ")))).await
+        if self.changes_key() && self.key.is_empty() {
+            let required = db.with_required_key("");
+            actions.extend(required.strip_prefix(", ").map(|hidden| format!("ADD COLUMN {hidden}")));
+        }
+        if actions.is_empty() {
+            return Ok(());
+        }
+        db.define(&format!("ALTER TABLE {} {}", dialect.table(&self.table.name), actions.join(", "))).await
     }
 
     /// SQLite cannot alter a key, but its views outlive their table, and the rest can be made again.
