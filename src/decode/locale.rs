@@ -8,7 +8,7 @@ use super::moment::{self, Order};
 use super::survey::{Habit, Habits};
 use super::{cast, number};
 use crate::config::{DecimalMark, Format};
-use crate::model::ColumnType;
+use crate::model::{Capacity, Column, ColumnType};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -79,15 +79,15 @@ impl ColumnClues {
         }
     }
 
-    /// Takes in any cell of a column of this type.
-    pub fn observe(&mut self, cell: Cell, kind: &ColumnType, format: &Format, scratch: &mut [Vec<u8>; 2]) {
+    /// Takes in any cell of the column.
+    pub fn observe(&mut self, cell: Cell, column: &Column, format: &Format, scratch: &mut [Vec<u8>; 2]) {
         let text = cell.text().trim();
         if cell.kind != CellKind::Text || cast::is_null_word(text, format) {
             return;
         }
-        if kind.is_number() && format.decimal.is_none() {
+        if has_numbers(column) && format.decimal.is_none() {
             self.observe_number(text, scratch);
-        } else if has_dates(kind) && format.date_format.is_none() {
+        } else if has_dates(column) && format.date_format.is_none() {
             self.observe_date(text);
         }
     }
@@ -119,15 +119,13 @@ impl ColumnClues {
         }
     }
 
-    /// Leaves the clues that matter to a column of this type, and that no setting has made needless.
-    fn relevant(mut self, kind: &ColumnType, format: &Format) -> Self {
+    /// Leaves the clues that matter to the column's type, and that no setting has made needless.
+    fn relevant(mut self, column: &Column, format: &Format) -> Self {
         const DATES: u8 = Clue::DayFirst as u8 | Clue::MonthFirst as u8 | Clue::DoubtfulDate as u8;
-        self.add_if(self.has(Clue::DoubtfulComma) && matches!(kind, ColumnType::Int { .. }), Clue::Integers);
-        match kind {
-            _ if kind.is_number() && format.decimal.is_none() => ColumnClues(self.0 & !DATES),
-            _ if has_dates(kind) && format.date_format.is_none() => ColumnClues(self.0 & DATES),
-            _ => ColumnClues::default(),
-        }
+        self.add_if(self.has(Clue::DoubtfulComma) && matches!(column.kind, ColumnType::Int { .. }), Clue::Integers);
+        let numbers = if has_numbers(column) && format.decimal.is_none() { !DATES } else { 0 };
+        let dates = if has_dates(column) && format.date_format.is_none() { DATES } else { 0 };
+        ColumnClues(self.0 & (numbers | dates))
     }
 
     /// The reading that some values need and none rules out.
@@ -148,8 +146,12 @@ impl ColumnClues {
     }
 }
 
-fn has_dates(kind: &ColumnType) -> bool {
-    matches!(kind, ColumnType::Date | ColumnType::Timestamp { .. } | ColumnType::Instant { .. })
+fn has_numbers(column: &Column) -> bool {
+    column.kind.is_number() || matches!(column.capacity, Some(Capacity::Money { .. }))
+}
+
+fn has_dates(column: &Column) -> bool {
+    matches!(column.kind, ColumnType::Date | ColumnType::Timestamp { .. } | ColumnType::Instant { .. })
 }
 
 /// The clues of a part, or of several.
@@ -162,10 +164,10 @@ pub struct Clues {
 }
 
 impl Clues {
-    pub(super) fn add(&mut self, name: &str, kind: &ColumnType, clues: ColumnClues, format: &Format) {
-        let clues = clues.relevant(kind, format);
+    pub(super) fn add(&mut self, column: &Column, clues: ColumnClues, format: &Format) {
+        let clues = clues.relevant(column, format);
         if clues != ColumnClues::default() {
-            self.columns.entry(name.into()).or_default().merge(clues);
+            self.columns.entry(column.name.clone()).or_default().merge(clues);
         }
     }
 

@@ -20,6 +20,7 @@ mod number;
 mod rows;
 mod sources;
 mod survey;
+mod target;
 mod workbook;
 
 pub use block::{Cell, CellKind};
@@ -30,8 +31,9 @@ pub use findings::{DropFindings, Findings};
 pub use infer::Profile;
 pub use locale::{Clues, ColumnClues};
 pub use names::{find_column, stated_kind, unmet_rule};
-pub use rows::{Decoded, Growth, Piece, Tally, Target, decode};
+pub use rows::{Decoded, Piece, Tally, decode};
 pub use survey::{Habits, HeaderGroup, Survey, mark_of, survey};
+pub use target::{Growth, Target};
 
 /// The most bytes in one row.
 pub const MOST_ROW_BYTES: usize = 16 << 20;

@@ -5,55 +5,14 @@ use super::body::{self, Consumer, Reading, Resume};
 use super::header::HeaderBasis;
 use super::sources::Sources;
 use super::survey::{Habit, Habits};
-use super::{Caster, ColumnClues, DropFindings, FileInfo, Findings, MOST_KEPT_REJECTS, Misfit, header::Layout, names};
-use crate::config::{Format, NewColumns};
+use super::{
+    Caster, ColumnClues, FileInfo, Findings, Growth, MOST_KEPT_REJECTS, Misfit, Target, header::Layout, names,
+};
+use crate::config::NewColumns;
 use crate::error::{Error, Kind, Result};
 use crate::model::text::{counted, listed};
 use crate::model::{Batch, Column, ColumnType, PART_ID, Reject, Value};
 use std::{io::BufRead, sync::Arc};
-
-/// What rows are cast for.
-#[derive(Debug, Clone)]
-pub struct Target {
-    pub format: Arc<Format>,
-    /// Empty where there is no table yet.
-    pub columns: Vec<Column>,
-    /// Columns that hold one value in every row, with that value encoded.
-    pub constants: Vec<(String, Vec<u8>)>,
-    pub key: Vec<String>,
-    pub new_columns: NewColumns,
-    pub growth: Growth,
-    /// None until the drop has been surveyed.
-    pub habits: Option<Habits>,
-    /// What the drop's loaded parts have shown.
-    pub earlier: Arc<DropFindings>,
-}
-
-impl Target {
-    /// A target for files that no table's types bind: those for a new table, and those for `select`.
-    pub fn unbound(format: Arc<Format>) -> Self {
-        Target {
-            format,
-            columns: Vec::new(),
-            constants: Vec::new(),
-            key: Vec::new(),
-            new_columns: NewColumns::Add,
-            growth: Growth::None,
-            habits: None,
-            earlier: Arc::default(),
-        }
-    }
-}
-
-/// How far the table's types may change to fit the files.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Growth {
-    None,
-    /// We made the table, so its columns may widen.
-    Wider,
-    /// We made it and it has never had rows.
-    Any,
-}
 
 /// Some consecutive rows of a file.
 pub struct Piece {
@@ -245,7 +204,7 @@ impl Rows<'_> {
                 continue;
             }
             if !is_ragged && !slot.caster.is_text() {
-                slot.clues.observe(cell, &table.columns[index].kind, &self.target.format, &mut self.scratch);
+                slot.clues.observe(cell, &table.columns[index], &self.target.format, &mut self.scratch);
             }
             self.error_cells += u64::from(cell.kind == CellKind::Error);
             let start = out.len();
@@ -415,7 +374,7 @@ impl Consumer for Rows<'_> {
         self.cast_rows(&mut table, rows, block, &mut piece)?;
         self.read += (piece.rows.len() + piece.rejected_rows.len()) as u64;
         for (column, slot) in table.columns.iter().zip(&table.slots) {
-            self.findings.clues.add(&column.name, &column.kind, slot.clues, &self.target.format);
+            self.findings.clues.add(column, slot.clues, &self.target.format);
         }
         self.findings.decisions = self.findings.clues.decisions(|column| self.habit(column, &table.sources.layout));
         if let Some(resume) = &mut piece.resume {

@@ -3,9 +3,8 @@
 use super::block::{Block, Cell, CellKind, Row};
 use super::body::{self, Consumer, Reading, Resume};
 use super::header::Layout;
-use super::rows::Target;
 use super::sources::Sources;
-use super::{Caster, Clues, FileInfo, Profile, moment::Order, names};
+use super::{Caster, Clues, FileInfo, Profile, Target, moment::Order, names};
 use crate::config::{DecimalMark, Format};
 use crate::error::Result;
 use crate::model::{Column, ColumnType, text::shorten};
@@ -161,12 +160,12 @@ impl Survey {
         let mut clues = Clues::default();
         clues.has_semicolons = self.has_semicolons;
         for (name, profile) in &self.columns {
-            let kind = match columns.iter().find(|column| column.name == *name) {
-                Some(column) if !column.generated => column.kind.clone(),
-                None if takes_new => self.stated_kind(name, format).unwrap_or_else(|| profile.kind(name, None)),
+            let column = match columns.iter().find(|column| column.name == *name) {
+                Some(column) if !column.generated => column.clone(),
+                None if takes_new => Column::new(name, self.kind(name, profile, format, &Habits::new())),
                 _ => continue,
             };
-            clues.add(name, &kind, profile.clues(), format);
+            clues.add(&column, profile.clues(), format);
         }
         clues
     }

@@ -5,7 +5,7 @@ use super::plan::Task;
 use super::staging_copy::CopiedChunk;
 use super::transaction::Loader;
 use crate::bucket::{Object, Promise};
-use crate::config::Limit;
+use crate::config::Job;
 use crate::db::Connection;
 use crate::decode::{FileInfo, MOST_KEPT_REJECTS};
 use crate::error::Retry;
@@ -89,12 +89,15 @@ impl Loading {
         self.rejects.extend(rejects.into_iter().take(MOST_KEPT_REJECTS - self.rejects.len()));
     }
 
-    pub(super) fn too_many_rejects(&self, limit: Limit) -> Error {
+    pub(super) fn too_many_rejects(&self, job: &Job) -> Error {
+        let limit = job.max_rejects;
+        let retype =
+            if job.select.is_some() { " To give select the column as text, pass --columns HEADER=:text." } else { "" };
         let first =
             self.rejects.iter().min_by_key(|reject| reject.row).map_or(String::new(), |reject| format!("{reject}. "));
         Kind::Data
             .error(format!("{first}{} rejected, and max_rejects is {limit}", counted(self.part.rows_rejected, "row")))
-            .remedy("Correct the file, or let the other rows load with --max-rejects. bucketload rejects lists them.")
+            .remedy(format!("Correct the file, or let the other rows load with --max-rejects. bucketload rejects lists them.{retype}"))
     }
 }
 

@@ -62,7 +62,7 @@ impl<'a> Writer<'a> {
             if is_doomed(loading) {
                 since_doomed += text_bytes;
                 if since_doomed > READ_AFTER_FAILING {
-                    return Err(Halt::Part(loading.too_many_rejects(job.max_rejects)));
+                    return Err(Halt::Part(loading.too_many_rejects(job)));
                 }
             } else if is_whole {
                 held.push(prepared);
@@ -89,7 +89,7 @@ impl<'a> Writer<'a> {
         let part = &loading.part;
         // A staged drop's share of rejects is known only once all its parts are in.
         if is_doomed(loading) || !(job.mode.is_staged() || job.max_rejects.admits(part.rows_rejected, part.rows_read)) {
-            return Err(Halt::Part(loading.too_many_rejects(job.max_rejects)));
+            return Err(Halt::Part(loading.too_many_rejects(job)));
         }
         if !job.mode.is_staged() {
             let has_sure_header = !tally.findings.lacks_sure_header;
@@ -233,7 +233,7 @@ impl<'a> Writer<'a> {
             }
             loading.reject(1, [refused_row(piece, range.start, &refusal.message)]);
             if matches!(self.loader.job.max_rejects, Limit::Rows(most) if loading.part.rows_rejected > most) {
-                return Err(Halt::Part(loading.too_many_rejects(self.loader.job.max_rejects)));
+                return Err(Halt::Part(loading.too_many_rejects(&self.loader.job)));
             }
         }
         Ok(())

@@ -69,7 +69,10 @@ impl Select {
         let (position, hidden) = dialect.filling_order();
         let definitions: Vec<_> = [dialect.definitions(&sources)].into_iter().chain(hidden.map(String::from)).collect();
         db.create_temporary(ROWS, &definitions.join(", "), &[]).await?;
-        let names = db.column_names(&query.sql).await.map_err(in_select)?;
+        db.forbid_quoted_strings(true);
+        let names = db.column_names(&query.sql).await;
+        db.forbid_quoted_strings(false);
+        let names = names.map_err(in_select)?;
 
         // The last of several rows with one key wins, so a join must not reorder them. The database has the last word
         // on whether the query can be ordered: an aggregate over all rows, for one, cannot.

@@ -14,6 +14,7 @@ on_every_database!(local:
     the_last_row_wins_or_the_drop_is_refused,
     a_failure_names_the_row_or_the_header,
 );
+on_every_server!(expressions_see_the_sessions_zone_and_instants_stay_exact);
 
 fn the_guides_hourly_job_runs_over_a_range(w: &World) {
     let guide = include_str!("../../docs/select.md")
@@ -211,4 +212,21 @@ fn a_failure_names_the_row_or_the_header(w: &World) {
     w.load("upsert", DAY_3, &["id,title\n1,c\n"], &flags).is("failed").says(&["had label", "--columns title=label"]);
     assert_eq!(w.table(), ["1|A"]);
     w.import("upsert", DAY_3, &[&flags[..], &["--columns", "title=label"]].concat()).publishes(&[("updated", 1)]);
+}
+
+fn expressions_see_the_sessions_zone_and_instants_stay_exact(w: &World) {
+    let url = w.url.clone() + w.pick("?options=-cTimeZone%3DAsia/Shanghai", "?timezone=%2B08:00", "");
+    let select = "SELECT *, CAST(seen AS date) AS day FROM {rows}";
+    let flags = ["--to", &url, "--key", "id", "--timezone", "America/Lima", "--select", select];
+    let part = "id,seen,born\n1,2027-01-01T01:00:00Z,\n1,2027-01-04T16:30:00.25Z,1850-01-01T00:00:00Z\n";
+    w.load("replace", DAY_1, &[part], &flags).publishes(&[("added", 1), ("duplicate", 1)]);
+    assert_eq!(w.columns("t"), ["id bigint", "seen timestamptz", "born timestamptz", "day date"]);
+    let exact = "t WHERE seen = '2027-01-04 16:30:00.25' AND born = '1850-01-01 00:00:00' AND day = '2027-01-05'";
+    assert_eq!(w.count(exact), 1, "{:?}", w.rows("SELECT * FROM t"));
+    let ran = w.load("replace", DAY_2, &["id,seen,born\n1,9999-01-01T00:00:00Z,\n"], &flags);
+    if w.engine.is_mysql() {
+        ran.is("failed").says(&["2038", "--columns seen=:timestamp"]);
+    } else {
+        ran.publishes(&[("updated", 1)]);
+    }
 }

@@ -91,16 +91,6 @@ impl Caster {
                 if number.is_infinite() || (number == 0.0 && number::significant_digits(whole, decimals) > 0) {
                     return Err(too_large());
                 }
-                // A float is near most fractions by nature, but an id must not turn into its neighbour.
-                let is_typed_whole =
-                    decimals.is_empty() && whole.len() > 7 && !text.contains(['e', 'E']) && cell.kind == CellKind::Text;
-                if is_typed_whole
-                    && !self.format.round
-                    && format!("{number:.0}") != plain
-                    && number.to_string() != plain
-                {
-                    return Err(Misfit::Cramped("more digits than a float keeps. Pass --round to round it".into()));
-                }
                 return Ok(Value::Float(if finite && number == 0.0 { 0.0 } else { number }));
             }
             ColumnType::Decimal { digits: Some((precision, scale)), .. } => {

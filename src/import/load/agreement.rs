@@ -82,14 +82,20 @@ impl Run<'_> {
         let misread: Vec<_> = staged
             .parts
             .iter()
-            .filter(|part| misread.contains(&part.id) || has_lost_spelling(part, staged))
+            .filter(|part| misread.contains(&part.id) || (job.select.is_some() && has_lost_spelling(part, staged)))
             .cloned()
             .collect();
         if misread.is_empty() {
             return Ok(!self.remake_for_select(db, facts, staged).await?);
         }
         let names = listed(misread.iter().map(|part| &part.name));
-        self.say_once(format!("reading {names} again, in the light of the drop's other parts"));
+        let note = format!("read {names} again, in the light of the drop's other parts");
+        if self.summary.notes.contains(&note) {
+            return Err(Kind::Data
+                .error(format!("{names} and the drop's other parts still disagree on how their values read"))
+                .remedy("Say how with --decimal, --date-format or --columns."));
+        }
+        self.note(note);
         parts::unload(db, misread).await?;
         // The shards that loaded them may have ended.
         self.request.shard = None;

@@ -100,7 +100,7 @@ impl RowCaster {
             let (cell, zoned) = (slot.cell(text_of(value)), slot.zoned(text_of(value), &values));
             let mut cast = slot.caster.cast(zoned.as_deref().map_or(cell, Cell::typed), out);
             if slot.has_spelled_numbers() {
-                slot.clues.observe(Cell::typed(cell.text()), &slot.column.kind, &self.bare, &mut self.scratch);
+                slot.clues.observe(Cell::typed(cell.text()), &slot.column, &self.bare, &mut self.scratch);
                 if slot.clues.has_doubtful_number() && (self.has_stated_comma || slot.clues.has_decimal_comma()) {
                     cast = Err(Misfit::Ambiguous("a number such as 1.234 in this column could be read in two ways"));
                 }
