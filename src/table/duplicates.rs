@@ -50,7 +50,9 @@ impl Incoming {
 
         let (key, latest) = ranked.split_at(publication.key.len());
         let groups: Vec<_> = key.iter().map(|column| db.dialect().sort_key(column)).collect();
-        let latest: String = latest.iter().map(|column| format!("{0} IS NULL, {0} DESC,", column.name)).collect();
+        let exactly =
+            |column: &Column| publication.dialect.exact(&column.name, &column.kind).unwrap_or(column.name.clone());
+        let latest: String = latest.iter().map(|column| format!("{0} IS NULL, {0} DESC,", exactly(column))).collect();
         let losers = format!(
             "SELECT ordinal, CASE WHEN spelling <> winning_spelling THEN winner END
              FROM (SELECT ordinal, spelling, FIRST_VALUE(ordinal) OVER w AS winner, FIRST_VALUE(spelling) OVER w AS winning_spelling

@@ -140,12 +140,26 @@ impl Publication {
 
     /// Returns how many rows it updated.
     async fn update(&self, db: &mut Connection) -> Result<u64> {
-        let names: Vec<_> = self.updatable_columns().iter().map(|column| self.dialect.quote(&column.name)).collect();
-        if names.is_empty() {
+        let (fixed, columns): (Vec<_>, Vec<_>) =
+            self.updatable_columns().into_iter().partition(|column| column.is_insert_only);
+        // An identity that is GENERATED ALWAYS takes another value only by an INSERT.
+        for column in &fixed {
+            let name = self.dialect.quote(&column.name);
+            if db.number(&format!("SELECT 1 {} WHERE t.{name} <> n.{name} LIMIT 1", self.paired())).await? == 1 {
+                let conflict =
+                    format!("{} is GENERATED ALWAYS, and cannot change in a table that others reference", column.name);
+                return self.reinsert(db, Kind::Refused.error(conflict)).await;
+            }
+        }
+        if columns.is_empty() {
             return Ok(0);
         }
+        let names: Vec<_> = columns.iter().map(|column| self.dialect.quote(&column.name)).collect();
+        let update = self.dialect.exact_update(&columns, &|rows| {
+            self.dialect.update_from(&self.name, NEW, &names, &format!("{} AND {rows}", self.matching()))
+        });
         db.begin_step().await?;
-        match db.execute(&self.dialect.update_from(&self.name, NEW, &names, &self.matching())).await {
+        match db.execute(&update).await {
             Ok(updated) => db.keep_step().await.map(|()| updated),
             Err(conflict) if conflict.kind == Kind::Duplicate => {
                 db.undo_step().await?;

@@ -111,7 +111,7 @@ impl Scan {
         for share in shares {
             let (scan, database) = (self.clone(), database.clone());
             readers.spawn(async move {
-                let mut db = database.connect().await?;
+                let mut db = database.connect_if_spare().await?;
                 db.begin_share(&share).await?;
                 scan.read(&mut db, &format!("AND {}", share.condition)).await?;
                 failpoint("after-share")?;

@@ -61,7 +61,7 @@ impl LockWaits {
     /// None also where there is no connection to spare, or the user may not look.
     async fn find_blocker(&self) -> Option<String> {
         for query in &self.blocker_queries {
-            if let Ok(records) = self.database.connect().await.ok()?.query(query).await {
+            if let Ok(records) = self.database.connect_if_spare().await.ok()?.query(query).await {
                 return records.into_iter().flatten().flatten().next();
             }
         }

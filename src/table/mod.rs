@@ -109,11 +109,9 @@ impl Scope {
     /// Holds for the rows of `t` that are in scope.
     pub fn condition(&self, dialect: &dyn Dialect) -> String {
         let equal = |(column, value): &(Column, Vec<u8>)| {
-            format!(
-                " AND t.{} = {}",
-                dialect.quote(&column.name),
-                dialect.literal(Values(value).next().unwrap_or(Value::Null), &column.kind)
-            )
+            let (name, value) =
+                (format!("t.{}", dialect.quote(&column.name)), Values(value).next().unwrap_or(Value::Null));
+            format!(" AND {}", dialect.has_value(&name, value, &column.kind))
         };
         format!("1 = 1{}", self.0.iter().map(equal).collect::<String>())
     }

@@ -7,7 +7,7 @@ use super::{History, Incoming, KeyLayout, Live, Scope, ddl, named};
 use crate::config::{Job, Publish};
 use crate::db::{Connection, Dialect, Table};
 use crate::error::{Kind, Result, failpoint};
-use crate::model::{Column, ColumnType, Counts, Mode, Value, text::listed};
+use crate::model::{Column, Counts, Mode, Value, text::listed};
 use jiff::Timestamp;
 
 #[derive(Clone)]
@@ -214,27 +214,26 @@ impl Publication {
                     .for_each(|value| value.encode(out));
                 out.extend_from_slice(row);
             };
-            let (changes, columns) = self.changes_table();
+            let (changes, columns) = self.changes_table(db).await?;
             Transfer::new(db, &columns, &mut incoming.rows, new, &stamped)?.write(db, &changes).await?;
         }
         Ok(Counts { added, removed, ..Counts::default() })
     }
 
-    fn changes_table(&self) -> (String, Vec<Column>) {
+    async fn changes_table(&self, db: &mut Connection) -> Result<(String, Vec<Column>)> {
         // A user's own table of changes may declare them otherwise.
         let columns = self.columns.iter().map(|column| Column::new(&column.name, column.kind.clone()));
-        (
-            self.dialect.table(&ddl::changes_name(&self.table.name)),
-            ddl::change_columns().into_iter().chain(columns).collect(),
-        )
+        let name = ddl::changes_name(&self.table.name);
+        let stamp = ddl::change_columns_of(db.describe(&name).await?.as_ref());
+        Ok((self.dialect.table(&name), stamp.into_iter().chain(columns).collect()))
     }
 
     /// Copies rows to `<table>_changes`, if the job keeps that. `rows` is a select list and all that follows it.
     pub(super) async fn log(&self, db: &mut Connection, change: &str, rows: &str) -> Result<()> {
         let Some(log) = &self.log else { return Ok(()) };
-        let (changes, columns) = self.changes_table();
+        let (changes, columns) = self.changes_table(db).await?;
         let insert = self.dialect.insert_into(&changes, &self.dialect.list("", &columns));
-        let at = self.dialect.literal(Value::Timestamp(log.at.as_microsecond()), &ColumnType::INSTANT);
+        let at = self.dialect.literal(Value::Timestamp(log.at.as_microsecond()), &columns[2].kind);
         db.execute(&format!("{insert} SELECT {}, '{change}', {at}, {rows}", self.dialect.text(&log.drop)))
             .await
             .map(drop)

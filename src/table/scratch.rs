@@ -46,7 +46,8 @@ pub async fn fill(
 /// Holds where two aliases, each given with a dot, have equal keys. The second is a table that was filled for that key.
 pub fn same_key(dialect: &dyn Dialect, (one, key): (&str, &[Column]), (filled, its_key): (&str, &[Column])) -> String {
     let equal = |(column, its): (&Column, &Column)| {
-        format!("{one}{} = {filled}{}", dialect.quote(&column.name), dialect.quote(&its.name))
+        let (ours, theirs) = (dialect.quote(&column.name), dialect.quote(&its.name));
+        dialect.equal(&format!("{one}{ours}"), "=", &format!("{filled}{theirs}"), &column.kind)
     };
     let checksum = dialect.key_checksum(one, key).map(|checksum| format!("{filled}{CHECKSUM} = {checksum}"));
     key.iter().zip(its_key).map(equal).chain(checksum).collect::<Vec<_>>().join(" AND ")

@@ -109,8 +109,11 @@ impl Publication {
 
     /// Holds where one alias has a greater `latest_by` than another, if the job has that. NULL is the least.
     fn is_later(&self, one: &str, other: &str) -> Option<String> {
-        let name = self.dialect.quote(&self.columns[self.latest_by?].name);
-        let (one, other) = (format!("{one}.{name}"), format!("{other}.{name}"));
+        let latest = &self.columns[self.latest_by?];
+        let [one, other] = [one, other].map(|alias| {
+            let value = format!("{alias}.{}", self.dialect.quote(&latest.name));
+            self.dialect.exact(&value, &latest.kind).unwrap_or(value)
+        });
         Some(format!("(({one} > {other} OR ({other} IS NULL AND {one} IS NOT NULL)) IS TRUE)"))
     }
 
@@ -208,7 +211,10 @@ impl Publication {
             return Ok(false);
         }
         let names: Vec<_> = columns.iter().map(|column| self.dialect.quote(&column.name)).collect();
-        db.execute(&self.dialect.update_from(NEW, &name, &names, &format!("t.{SEQUENCE} = n.{SEQUENCE}"))).await?;
+        let update = self.dialect.exact_update(columns, &|rows| {
+            self.dialect.update_from(NEW, &name, &names, &format!("t.{SEQUENCE} = n.{SEQUENCE} AND {rows}"))
+        });
+        db.execute(&update).await?;
         Ok(true)
     }
 

@@ -59,12 +59,8 @@ impl Publishing for MySql {
 
     fn located(&self, table: &str, locator: &[Column], located: &str) -> String {
         let same = |(column, index): (&Column, usize)| {
-            (self as &dyn Dialect).equal(
-                &format!("t.{}", self.quote(&column.name)),
-                "=",
-                &format!("g.l{index}"),
-                &column.kind,
-            )
+            let (theirs, ours) = (format!("t.{}", self.quote(&column.name)), format!("g.l{index}"));
+            (self as &dyn Dialect).equal(&theirs, "=", &ours, &column.kind)
         };
         let condition = locator.iter().zip(0..).map(same).collect::<Vec<_>>().join(" AND ");
         format!("FROM {located} AS g STRAIGHT_JOIN {table} AS t WHERE {condition}")
