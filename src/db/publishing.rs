@@ -112,7 +112,7 @@ pub trait Publishing {
         None
     }
 
-    /// Undoes that, where it would outlast the transaction.
+    /// Undoes that.
     fn unlimit_lock_waits(&self) -> Option<&'static str> {
         None
     }

@@ -43,7 +43,7 @@ impl Run<'_> {
         table: &Table,
         staged: &mut Staged,
     ) -> Result<Option<Ending>> {
-        let lock_waits = LockWaits::limit(db, self.importer.job.timeout).await?;
+        let lock_waits = LockWaits::limit(db).await?;
         let held = lock_waits.watch(Box::pin(self.compare_and_write(db, listing, facts, table, staged))).await?;
         lock_waits.lift(db).await.map(|()| held)
     }

@@ -15,9 +15,9 @@ pub struct LockWaits {
 }
 
 impl LockWaits {
-    /// Makes the connection's statements give up on a lock well within `timeout`, until `lift`.
-    pub async fn limit(db: &mut Connection, timeout: Duration) -> Result<Self> {
-        let (limit, mut blocker_queries) = (timeout / 2, Vec::new());
+    /// Makes the connection's statements give up on a lock well within its timeout, until `lift`.
+    pub async fn limit(db: &mut Connection) -> Result<Self> {
+        let (limit, mut blocker_queries) = (db.database().timeout() / 2, Vec::new());
         if let Some(statement) = db.dialect().limit_lock_waits(limit) {
             let session = db.number(&statement).await?;
             blocker_queries = db.dialect().blockers(session);

@@ -153,7 +153,10 @@ pub async fn delete_tagged(db: &mut Connection, table: &TableName, tags: &[i64])
     }
     referrers.check_all_seen(db, table).await?;
     let tags = tags.iter().map(i64::to_string).collect::<Vec<_>>().join(", ");
-    referrers.delete(db, &format!("DELETE FROM {} WHERE {PART_ID} IN ({tags})", db.dialect().table(table))).await
+    let delete = format!("DELETE FROM {} WHERE {PART_ID} IN ({tags})", db.dialect().table(table));
+    let lock_waits = LockWaits::limit(db).await?;
+    let deleted = lock_waits.watch(referrers.delete(db, &delete)).await?;
+    lock_waits.lift(db).await.map(|()| deleted)
 }
 
 pub async fn refresh_statistics(db: &mut Connection, table: &TableName) -> Result<()> {

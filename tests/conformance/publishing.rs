@@ -82,6 +82,23 @@ fn a_publish_that_meets_an_idle_transaction_lets_go_names_it_and_tries_again() {
     }
 }
 
+#[test]
+#[ignore = "needs servers"]
+fn a_corrected_part_that_meets_an_idle_transaction_lets_go_and_tries_again() {
+    for engine in [Engine::Postgres, Engine::MariaDb] {
+        let w = &World::local(engine);
+        w.load("append", DAY_1, &["id,name\n1,a\n2,b\n"], &[]).is("published");
+        let mut idle = w.connect();
+        block_on(idle.execute("BEGIN; UPDATE t SET name = 'theirs' WHERE id = 2")).unwrap();
+        w.deliver(DAY_1, &["id,name\n1,a\n2,corrected\n"]);
+        let running = Running::start(&mut w.importing("append", DAY_1, &["--timeout", "4s"]));
+        eventually("it gives up", || running.log().contains("the lock is held by"));
+        block_on(idle.execute("COMMIT")).unwrap();
+        running.finish().is("published");
+        assert_eq!(w.table(), ["1|a", "2|corrected"]);
+    }
+}
+
 fn an_earlier_snapshot_keeps_seeing_the_old_rows(w: &World) {
     w.sql("CREATE TABLE other (id int)");
     w.load("replace", DAY_1, &[&numbered(0..3000, "old")], &[]).is("published");

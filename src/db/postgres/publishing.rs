@@ -195,6 +195,10 @@ impl Publishing for Postgres {
         ))
     }
 
+    fn unlimit_lock_waits(&self) -> Option<&'static str> {
+        Some("SET LOCAL lock_timeout TO DEFAULT")
+    }
+
     /// The blocker's statement is left out, because it may hold secrets.
     fn blockers(&self, session: u64) -> Vec<String> {
         vec![format!(
