@@ -35,6 +35,8 @@ fn the_applications_next_id_comes_after_those_loaded(w: &World) {
     assert_eq!(next_id(), 50_001);
     w.load("replace", DAY_3, &["id,name\n1,a\n2,b\n3,c\n"], &[]).is("published");
     assert_eq!(next_id(), 50_002);
+    w.load("append", "2027-01-04", &["id,name\n60000,d\n", "id,name\n70000,e\n"], &[]).is("published");
+    assert_eq!(next_id(), 70_001);
 }
 
 #[test]
