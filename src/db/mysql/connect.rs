@@ -8,8 +8,7 @@ use sqlx::mysql::{MySqlConnectOptions, MySqlSslMode};
 use url::Url;
 
 /// Our own sql_mode can neither cut a value nor change how a literal reads. Triggers keep the one that they were made in.
-const PINNED: &str =
-    "NAMES utf8mb4, sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION,ALLOW_INVALID_DATES',
+const PINNED: &str = "NAMES utf8mb4, sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION',
     autocommit = 1, completion_type = 'NO_CHAIN', foreign_key_checks = 1, unique_checks = 1,
     sql_safe_updates = 0, sql_auto_is_null = 0, sql_quote_show_create = 1,
     sql_select_limit = 18446744073709551615, max_join_size = 18446744073709551615, sql_big_selects = 1,
