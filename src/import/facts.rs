@@ -8,7 +8,9 @@ use crate::error::{Kind, Result};
 use crate::ledger::{Drop, Part, TableRecord, drops, parts, tables};
 use crate::model::Mode;
 use crate::table::{self, Scope};
-use std::collections::HashMap;
+use std::{borrow::Borrow, collections::HashMap, sync::Arc};
+
+const LOCKED_AT_ONCE: usize = 5000;
 
 pub struct Facts {
     pub name: TableName,
@@ -22,7 +24,7 @@ pub struct Facts {
     /// The ledger has it under another job's name, or without the job's extract.
     pub is_outdated: bool,
     /// The drop's parts, and any listed file that the table knows from another drop, by `part_id`.
-    pub parts: HashMap<i64, Part>,
+    pub parts: HashMap<i64, Arc<Part>>,
     /// Listed files that were appended with another sheet or scope, and whose rows may be the ones that the job takes.
     pub other_extracts: Vec<Part>,
     /// The drop whose rows this one's scope holds, and the one that the job published last.
@@ -38,11 +40,11 @@ impl Facts {
     }
 
     pub fn part_at(&self, url: &str) -> Option<&Part> {
-        self.parts.get(&parts::id(self.namespace, url))
+        self.parts.get(&parts::id(self.namespace, url)).map(Arc::as_ref)
     }
 
     pub fn own_parts(&self) -> impl Iterator<Item = &Part> {
-        self.parts.values().filter(|part| part.drop_id == self.drop.id)
+        self.parts.values().map(Arc::as_ref).filter(|part| part.drop_id == self.drop.id)
     }
 
     /// The live drop, if it is a later one.
@@ -98,13 +100,15 @@ impl Run<'_> {
 }
 
 /// Locks parts, provided that nobody has them and that they are still as they were read.
-pub async fn lock_all(db: &mut Connection, expected: &[Part]) -> Result<Vec<Part>> {
-    let locked = parts::try_lock(db, expected.iter().map(|part| part.id).collect()).await?;
-    let by_id: HashMap<_, _> = expected.iter().map(|part| (part.id, part)).collect();
-    if locked.len() == by_id.len() && locked.iter().all(|part| by_id.get(&part.id) == Some(&part)) {
-        return Ok(locked);
+pub async fn lock_all(db: &mut Connection, expected: &[impl Borrow<Part> + Sync]) -> Result<()> {
+    for expected in expected.chunks(LOCKED_AT_ONCE) {
+        let by_id: HashMap<_, _> = expected.iter().map(Borrow::borrow).map(|part: &Part| (part.id, part)).collect();
+        let locked = parts::try_lock(db, by_id.keys().copied().collect()).await?;
+        if locked.len() < by_id.len() || locked.iter().any(|part| by_id[&part.id] != part) {
+            db.rollback().await;
+            db.evict_frozen().await;
+            return Err(Kind::Busy.error("another process is at work on the drop's parts"));
+        }
     }
-    db.rollback().await;
-    db.evict_frozen().await;
-    Err(Kind::Busy.error("another process is at work on the drop's parts"))
+    Ok(())
 }

@@ -79,7 +79,7 @@ impl Start {
             }
             pieces.blocking_send(Prepared { piece, rows, encoded, copied, room }).map_err(|_| Error::stopped())
         };
-        match decode::decode(&mut input, file_info(&task.object), target, *tag, part.resume.0.as_ref(), &mut send)? {
+        match decode::decode(&mut input, file_info(&task.object), target, *tag, part.resume.0.as_deref(), &mut send)? {
             Decoded::NeedsSurvey => Ok((Decoded::NeedsSurvey, None)),
             whole => Ok((whole, input.finish()?)),
         }

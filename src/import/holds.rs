@@ -8,13 +8,14 @@ use crate::ledger::{Drop, Part};
 use crate::model::text::{counted, grouped, listed};
 use crate::model::{Column, Hold};
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 /// `rows` are those to be published, and `live_rows` those in scope now.
 pub fn find(
     job: &Job,
     listing: &Listing,
     facts: &Facts,
-    parts: &[Part],
+    parts: &[Arc<Part>],
     rows: u64,
     live_rows: u64,
 ) -> Vec<(Hold, String)> {
@@ -38,7 +39,7 @@ pub fn find(
         job.select.is_some()
             || facts.table.iter().flat_map(|table| &table.columns).any(|other| other.name == column.name)
     };
-    let lacks = |part: &Part| {
+    let lacks = |part: &Arc<Part>| {
         let had = last.iter().flat_map(|last| &last.published_columns.0).filter(is_wanted);
         let lacking: Vec<_> = had
             .filter(|column| part.staged_columns.0.iter().all(|other| other.name != column.name))
@@ -69,7 +70,7 @@ pub fn find(
 }
 
 /// A manifest says which parts there are. A marker says only that the writer has finished, and not that all arrived.
-fn missing_part(listing: &Listing, parts: &[Part], last: Option<&Drop>) -> Option<String> {
+fn missing_part(listing: &Listing, parts: &[Arc<Part>], last: Option<&Drop>) -> Option<String> {
     let is_vouched_for = match listing.evidence {
         Evidence::Manifest { .. } => return None,
         Evidence::None => false,

@@ -50,7 +50,6 @@ impl Run<'_> {
             copies: Arc::<Copies>::default(),
             staging_copy: self.staging_copy.clone(),
             unreadable: Arc::default(),
-            replacing: Arc::default(),
             decoding: Arc::new(Semaphore::new(job.parallel)),
         };
         if table.is_some() {

@@ -35,7 +35,7 @@ pub struct Loading {
 
 impl Loading {
     pub fn new(task: &Task, loader: &Loader) -> Self {
-        let saved = task.part.clone();
+        let saved = Part::clone(&task.part);
         let part = match saved.resume.0 {
             Some(_) if !task.restarts => saved.clone(),
             _ => Part { state: saved.state, attempts: saved.attempts, ..saved.clone().reset() },

@@ -10,6 +10,9 @@ use crate::error::Result;
 use crate::ledger::{Drop, Json, Part, drops, jobs, parts, staging};
 use crate::model::text::counted;
 use crate::model::{Hold, Mode, Outcome, PartState};
+use std::sync::Arc;
+
+const SAVED_AT_ONCE: usize = 5000;
 
 impl Run<'_> {
     /// Returns None if the pass has to start over.
@@ -40,16 +43,18 @@ impl Run<'_> {
         jobs::obey_pause(db, &job.name).await?;
         let (ids, chunks) = (staged.parts.iter().map(|part| part.id), staged.parts.iter().map(|part| part.chunks));
         staging::clear_at_last(db, ids.collect(), chunks.sum()).await?;
-        let published = |part: Part| Part {
+        let published = |part: &Arc<Part>| Part {
             state: PartState::Published,
             live_version: Some(part.version.clone()),
             rows_live: part.rows_loaded(),
             tag: None,
             chunks: 0,
             staged_columns: Json::default(),
-            ..part
+            ..Part::clone(part)
         };
-        parts::save(db, &staged.parts.into_iter().map(published).collect::<Vec<_>>()).await?;
+        for parts in staged.parts.chunks(SAVED_AT_ONCE) {
+            parts::save(db, &parts.iter().map(published).collect::<Vec<_>>()).await?;
+        }
         let published_columns = if staged.columns.is_empty() {
             facts.last.as_ref().map(|last| last.published_columns.clone()).unwrap_or_default()
         } else {

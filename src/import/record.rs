@@ -5,7 +5,7 @@ use super::facts::{Facts, lock_all};
 use super::plan::{Plan, Work};
 use super::run::Run;
 use crate::bucket::Listing;
-use crate::db::Connection;
+use crate::db::{Connection, TableName};
 use crate::error::Result;
 use crate::ledger::{Drop, Json, drops, parts, tables};
 use crate::model::DropState;
@@ -28,18 +28,13 @@ impl Run<'_> {
     }
 
     /// Plans again under the table's lock, since another process may have got there first, and records that plan.
-    pub async fn record(&mut self, db: &mut Connection, listing: &Listing, facts: &Facts) -> Result<(Facts, Plan)> {
-        drops::lock_table(db, &facts.name).await?;
+    pub async fn record(&mut self, db: &mut Connection, listing: &Listing, name: &TableName) -> Result<(Facts, Plan)> {
+        drops::lock_table(db, name).await?;
         let mut facts = self.read_facts(db, listing).await?;
         let plan = self.situation(listing, &facts).plan();
         if let Plan::Work(work) = &plan {
-            let touched = work
-                .enter
-                .iter()
-                .chain(&work.forget)
-                .filter_map(|part| facts.part_at(&part.url))
-                .cloned()
-                .collect::<Vec<_>>();
+            let touched = work.enter.iter().map(|part| &part.url).chain(work.forget.iter().map(|part| &part.url));
+            let touched: Vec<_> = touched.filter_map(|url| facts.part_at(url)).collect();
             lock_all(db, &touched).await?;
             let restarted =
                 work.enter.iter().filter(|part| !part.state.is_finished() && facts.part_at(&part.url).is_some());

@@ -236,6 +236,7 @@ impl<'a> Run<'a> {
         let ((), listing) = tokio::try_join!(open, importer.list(&self.request))?;
         let mut db = importer.connect().await?;
         let mut facts = self.read_facts(&mut db, &listing).await?;
+        let name = facts.name.clone();
         let look = importer.memory().sightings.look(facts.drop.id, &listing, Timestamp::now());
         self.look = Look { is_news: look.is_news || self.look.is_news, ..look };
         self.count_parts(&listing, &facts);
@@ -250,7 +251,9 @@ impl<'a> Run<'a> {
             Finding::Stop(ending) => return self.stop_at(&mut db, &listing, &facts, ending).await,
         }
         if matches!(&plan, Plan::Work(work) if self.needs_recording(&facts, work)) {
-            (facts, plan) = self.record(&mut db, &listing, &facts).await?;
+            // A drop may have so many parts that two copies of them would fill the memory.
+            drop((facts, plan));
+            (facts, plan) = self.record(&mut db, &listing, &name).await?;
             self.summary.is_unrecorded = false;
         }
         // The parts have been reset, and must not be again.
@@ -260,13 +263,16 @@ impl<'a> Run<'a> {
                 drop(db);
                 self.found_work = true;
                 self.load(&listing, &facts, work).await?;
-                self.conclude(&mut importer.connect().await?, &listing, &facts.name).await
+                db = importer.connect().await?;
             }
-            plan => match self.foregone(&listing, &facts, &plan).await {
-                Some(next) => Ok(next),
-                None => self.conclude(&mut db, &listing, &facts.name).await,
-            },
+            plan => {
+                if let Some(next) = self.foregone(&listing, &facts, &plan).await {
+                    return Ok(next);
+                }
+            }
         }
+        drop(facts);
+        self.conclude(&mut db, &listing, &name).await
     }
 
     /// Brings the summary up to date with the ledger.

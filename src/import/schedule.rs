@@ -4,7 +4,7 @@ use super::plan::Task;
 use super::run::Run;
 use super::transaction::{Fate, Loader, Unit};
 use crate::error::{Error, Result};
-use crate::ledger::{Json, Part, Wait};
+use crate::ledger::{Part, Wait};
 use std::{collections::VecDeque, time::Duration};
 use tokio::task::JoinSet;
 
@@ -56,7 +56,7 @@ impl Run<'_> {
                         notes.into_iter().for_each(|note| self.note(note));
                         self.removed += removed;
                     }
-                    Fate::Failed(part) => self.given_up.extend([(part.id, part.version)]),
+                    Fate::Failed(part) => self.given_up.extend([(part.id, part.version.clone())]),
                     Fate::Busy(task) => busy.push(task),
                     Fate::NeedsSurvey(task) => deferred.push(task),
                     Fate::Again(unit) => queue.push_front(unit),
@@ -71,14 +71,20 @@ fn units(tasks: Vec<Task>, retire: &[Part], parallel: usize) -> VecDeque<Unit> {
     if !retire.is_empty() {
         return [Unit { retire: retire.to_vec(), ..Unit::of(tasks) }].into();
     }
-    // To find the rows that corrected parts replace may take a scan of the table, so they share one.
-    let (corrected, tasks): (Vec<_>, Vec<_>) = tasks.into_iter().partition(|task| task.replaces);
-    let is_small = |task: &Task| task.object.size <= SMALL_PART && task.part.resume == Json(None);
-    let (small, large): (Vec<_>, Vec<_>) = tasks.into_iter().partition(is_small);
+    let is_small = |task: &Task| task.object.size <= SMALL_PART && !task.replaces && task.part.resume.0.is_none();
     // Few parts go one to a transaction, so that a slow one holds up no other.
-    let size = (small.len() / (parallel * 4)).clamp(1, MOST_IN_A_GROUP);
-    let groups = small.chunks(size).map(|group| Unit { is_group: group.len() > 1, ..Unit::of(group.to_vec()) });
-    let mut units: Vec<_> = large.into_iter().map(|task| Unit::of(vec![task])).chain(groups).collect();
+    let size = (tasks.iter().filter(|task| is_small(task)).count() / (parallel * 4)).clamp(1, MOST_IN_A_GROUP);
+    let (mut units, mut groups, mut corrected) = (Vec::new(), Vec::<Vec<Task>>::new(), Vec::new());
+    for task in tasks {
+        match groups.last_mut() {
+            _ if task.replaces => corrected.push(task),
+            _ if !is_small(&task) => units.push(Unit::of(vec![task])),
+            Some(group) if group.len() < size => group.push(task),
+            _ => groups.push(vec![task]),
+        }
+    }
+    units.extend(groups.into_iter().map(|group| Unit { is_group: group.len() > 1, ..Unit::of(group) }));
+    // To find the rows that corrected parts replace may take a scan of the table, so they share one.
     units.extend((!corrected.is_empty()).then(|| Unit::of(corrected)));
     units.sort_by(|one, other| one.tasks[0].part.name.cmp(&other.tasks[0].part.name));
     units.into()

@@ -47,7 +47,8 @@ impl Run<'_> {
                     last: kind_in(last),
                     is_named: query.as_ref().is_some_and(|query| query.names(name)),
                 };
-                let mut own = staged().flat_map(|part| &part.staged_columns.0).filter(|column| column.name == *name);
+                let mut own =
+                    staged().flat_map(|part| part.staged_columns.0.iter()).filter(|column| column.name == *name);
                 let kind = match survey.stated_kind(name, format) {
                     Some(kind) => kind,
                     None if own.any(|column| column.kind.is_text() && column.kind != UNTYPED) => ColumnType::TEXT,

@@ -163,7 +163,7 @@ impl Run<'_> {
             .into_iter()
             .filter(|part| part.state == PartState::Staged)
             .collect();
-        let staged = lock_all(db, &staged).await?;
+        lock_all(db, &staged).await?;
         parts::unload(db, staged).await?;
         db.commit().await
     }

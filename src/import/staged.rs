@@ -16,11 +16,12 @@ use crate::model::text::counted;
 use crate::model::{Batch, Column, Counts};
 use crate::table::{Conformer, Incoming};
 use std::collections::HashMap;
+use std::sync::Arc;
 use tokio_util::task::AbortOnDropHandle;
 
 pub struct Staged {
     /// Locked, and in the order of their names.
-    pub parts: Vec<Part>,
+    pub parts: Vec<Arc<Part>>,
     /// What any part supplies.
     pub columns: Vec<Column>,
     pub counts: Counts,
@@ -34,7 +35,7 @@ impl Staged {
     pub async fn lock(db: &mut Connection, listing: &Listing, facts: &Facts, max_rejects: Limit) -> Result<Staged> {
         let parts: Vec<_> = listing.parts.iter().map(|object| facts.parts[&facts.part_id(object)].clone()).collect();
         lock_all(db, &parts).await?;
-        let is_short = |(part, object): &(&Part, &Object)| {
+        let is_short = |(part, object): &(&Arc<Part>, &Object)| {
             object.promised_rows.is_some_and(|promise| promise.rows == part.rows_read + 1)
         };
         let short = parts.iter().zip(&listing.parts).filter(is_short).map(|(part, _)| part.id).collect();
@@ -82,12 +83,12 @@ impl Staged {
         incoming: Incoming,
     ) -> impl Future<Output = Result<Incoming>> + use<> {
         let (disk, copies) = run.staging_copy.take(&self.parts);
-        let source = |((part, copy), rank): ((&Part, _), u64)| {
+        let source = |((part, copy), rank): ((&Arc<Part>, _), u64)| {
             let conformer = Conformer::new(&part.staged_columns.0, columns, &run.importer.job.format);
             (part.chunks > 0).then_some((part.id, Source { rank, conformer, copy }))
         };
         let sources = self.parts.iter().zip(copies).zip(0..).filter_map(source).collect();
-        let expected = self.parts.iter().map(Part::rows_loaded).sum();
+        let expected = self.parts.iter().map(|part| part.rows_loaded()).sum();
         let reading = read_rows(run.importer.database.clone(), sources, expected, incoming.on(disk));
         let reading = AbortOnDropHandle::new(tokio::spawn(reading));
         async { reading.await? }

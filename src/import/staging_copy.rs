@@ -6,7 +6,7 @@ use crate::ledger::staging::{Chunk, Content};
 use crate::table::{Disk, Extent};
 use jiff::Timestamp;
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 #[derive(Default)]
 pub struct StagingCopy(Mutex<Contents>);
@@ -51,7 +51,7 @@ impl StagingCopy {
     }
 
     /// Gives up the disk, and the chunks on it of each part that nobody has staged anew since.
-    pub fn take(&self, parts: &[Part]) -> (Disk, Vec<Option<Vec<CopiedChunk>>>) {
+    pub fn take(&self, parts: &[Arc<Part>]) -> (Disk, Vec<Option<Vec<CopiedChunk>>>) {
         let Contents { disk, mut chunks } = std::mem::take(&mut *self.lock());
         (disk, parts.iter().map(|part| chunks.remove(&attempt(part))).collect())
     }

@@ -38,8 +38,6 @@ pub struct Loader {
     pub staging_copy: Arc<StagingCopy>,
     /// What the survey already failed on, by URL.
     pub unreadable: Arc<HashMap<String, Error>>,
-    /// In MySQL, one transaction's DELETE would wait on another's new rows, and the two would deadlock.
-    pub replacing: Arc<tokio::sync::Mutex<()>>,
     /// Turns at decoding small parts.
     pub decoding: Arc<tokio::sync::Semaphore>,
 }
@@ -68,7 +66,7 @@ pub enum Fate {
         notes: Vec<String>,
         removed: u64,
     },
-    Failed(Box<Part>),
+    Failed(Arc<Part>),
     /// Another process has it.
     Busy(Task),
     NeedsSurvey(Task),
@@ -107,9 +105,6 @@ impl Loader {
         unit.tasks.iter_mut().for_each(|task| task.is_claimed = true);
         failpoint("after-claim")?;
 
-        let replacing = self.replacing.clone();
-        let _one_at_a_time =
-            if unit.tasks.iter().any(|task| task.replaces) { Some(replacing.lock().await) } else { None };
         if let Some(fetching) = fetching {
             match fetching.await? {
                 Ok(copies) => self.copies = copies,
@@ -168,7 +163,7 @@ impl Loader {
         if unit.retire.is_empty() {
             fates.extend((!rest.is_empty()).then(|| Fate::Again(Unit::of(rest))));
         } else {
-            fates.extend(rest.into_iter().map(|task| Fate::Failed(task.part.into())));
+            fates.extend(rest.into_iter().map(|task| Fate::Failed(task.part)));
         }
         Ok(fates)
     }
@@ -177,7 +172,7 @@ impl Loader {
     async fn lock(&self, db: &mut Connection, unit: &mut Unit, fates: &mut Vec<Fate>) -> Result<()> {
         db.begin().await?;
         self.obey_pause(db).await?;
-        let ids = unit.tasks.iter().map(|task| &task.part).chain(&unit.retire).map(|part| part.id).collect();
+        let ids = unit.tasks.iter().map(|task| &*task.part).chain(&unit.retire).map(|part| part.id).collect();
         let mut locked: HashMap<_, _> =
             parts::try_lock(db, ids).await?.into_iter().map(|part| (part.id, part)).collect();
         let out_of_date = || Kind::Busy.error("another process has changed the drop's parts");
@@ -205,7 +200,7 @@ impl Loader {
                 Some(part) if part.state == PartState::Failed && part.finished_at != planned.finished_at => {
                     fates.push(Fate::Failed(part.into()))
                 }
-                Some(part) => unit.tasks.push(Task { part, ..task }),
+                Some(part) => unit.tasks.push(Task { part: part.into(), ..task }),
             }
         }
         Ok(())
@@ -245,7 +240,7 @@ impl Loader {
         let (mut removed, mut failed) = (0, Vec::new());
         if let (Mode::Append, Some(table)) = (self.job.mode, &self.table) {
             table::hold_shape(db, table).await?;
-            let replaced = unit.tasks.iter().filter(|task| task.replaces).map(|task| &task.part).chain(&unit.retire);
+            let replaced = unit.tasks.iter().filter(|task| task.replaces).map(|task| &*task.part).chain(&unit.retire);
             let tags: Vec<_> = replaced.filter_map(|part| part.tag).collect();
             if !tags.is_empty() {
                 removed = table::delete_tagged(db, &table.name, &tags).await?;

@@ -75,7 +75,7 @@ impl<'a> Writer<'a> {
                 since_checkpoint += text_bytes as u64;
                 if job.mode.is_staged() && resume.is_some() && since_checkpoint + 2 * text_bytes as u64 > job.checkpoint
                 {
-                    (loading.part.resume, loading.part.staged_columns) = (Json(resume), Json(columns.to_vec()));
+                    (loading.part.resume, loading.part.staged_columns) = (Json(resume.map(Box::new)), Json(columns));
                     self.checkpoint(loading).await?;
                     since_checkpoint = 0;
                 }
@@ -113,7 +113,7 @@ impl<'a> Writer<'a> {
         loading.part = match job.mode.is_staged() {
             true => Part {
                 state: PartState::Staged,
-                staged_columns: tally.columns.map_or(part.staged_columns.clone(), |columns| Json(columns.to_vec())),
+                staged_columns: tally.columns.map_or(part.staged_columns.clone(), Json),
                 ..part
             },
             false => Part {

@@ -6,6 +6,7 @@ use crate::decode::{MOST_KEPT_REJECTS, Resume};
 use crate::error::Result;
 use crate::model::{Column, PartState, Reject, stable_id};
 use jiff::Timestamp;
+use std::{borrow::Borrow, sync::Arc};
 
 stored!(
     /// One file of one table. Its row goes on from version to version, so one lock covers them all.
@@ -23,9 +24,9 @@ stored!(
         settings: i64,
         rows_read: u64,
         rows_rejected: u64,
-        staged_columns: Json<Vec<Column>>,
+        staged_columns: Json<Arc<[Column]>>,
         chunks: u64,
-        resume: Json<Option<Resume>>,
+        resume: Json<Option<Box<Resume>>>,
         /// A hash of the bytes last loaded, which tells a second upload of the same file from a rewrite.
         digest: Option<String>,
         /// The version whose rows went into the table.
@@ -137,8 +138,31 @@ pub async fn relocate(db: &mut Connection, moves: Vec<(i64, Part)>) -> Result<()
     save(db, &moves.into_iter().map(|(_, part)| part).collect::<Vec<_>>()).await
 }
 
+/// Hands a drop's parts over one by one. It reads a page at a time, since a row takes far more memory than its part.
+pub async fn each_of_drop(db: &mut Connection, drop_id: i64, mut take: impl FnMut(Part)) -> Result<()> {
+    const PAGE: usize = 5000;
+    let (mut last_id, mut columns) = (-1, Json::default());
+    loop {
+        let rest = format!("drop_id = {drop_id} AND id > {last_id} ORDER BY id LIMIT {PAGE}");
+        let page = record::select::<Part>(db, &rest).await?;
+        let is_last = page.len() < PAGE;
+        for part in page {
+            last_id = part.id;
+            // Nearly all parts have the same columns, and then share one copy of them.
+            if part.staged_columns != columns {
+                columns = part.staged_columns.clone();
+            }
+            take(Part { staged_columns: columns.clone(), ..part });
+        }
+        if is_last {
+            return Ok(());
+        }
+    }
+}
+
 pub async fn of_drop(db: &mut Connection, drop_id: i64) -> Result<Vec<Part>> {
-    record::select(db, &format!("drop_id = {drop_id}")).await
+    let mut parts = Vec::new();
+    each_of_drop(db, drop_id, |part| parts.push(part)).await.map(|()| parts)
 }
 
 /// The parts of a drop that most need a look: failed ones, then unfinished ones, then by name.
@@ -165,8 +189,11 @@ pub async fn try_lock(db: &mut Connection, ids: Vec<i64>) -> Result<Vec<Part>> {
 }
 
 /// The parts must be new, or locked by this transaction.
-pub async fn save(db: &mut Connection, parts: &[Part]) -> Result<()> {
-    record::save(db, parts).await
+pub async fn save(db: &mut Connection, parts: &[impl Borrow<Part> + Sync]) -> Result<()> {
+    for parts in parts.chunks(record::ROWS_IN_A_STATEMENT) {
+        record::save(db, &parts.iter().map(|part| part.borrow().clone()).collect::<Vec<_>>()).await?;
+    }
+    Ok(())
 }
 
 /// Notes, for `status`, that a worker is taking up these locked parts.

@@ -23,6 +23,7 @@ use crate::error::Result;
 use crate::ledger::{Drop, Part, TableRecord, drops, jobs, parts};
 use crate::model::{DropDate, Mode, stable_id};
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 /// What comes of comparing the ledger with the table and the files.
 pub enum Finding {
@@ -154,10 +155,12 @@ pub async fn find_parts(
     table: &TableRecord,
     found: &FoundDrop,
     listing: &Listing,
-) -> Result<(HashMap<i64, Part>, Vec<Part>)> {
+) -> Result<(HashMap<i64, Arc<Part>>, Vec<Part>)> {
     let key = |url: &str| parts::id(found.namespace, url);
-    let own = if found.stored.is_some() { parts::of_drop(db, found.drop.id).await? } else { Vec::new() };
-    let mut known: HashMap<_, _> = own.into_iter().map(|part| (key(&part.url), part)).collect();
+    let mut known = HashMap::new();
+    if found.stored.is_some() {
+        parts::each_of_drop(db, found.drop.id, |part| _ = known.insert(key(&part.url), Arc::new(part))).await?;
+    }
 
     let mut ids = Vec::new();
     for namespace in table.namespaces() {
@@ -181,7 +184,7 @@ pub async fn find_parts(
                 .get(&key(&part.url))
                 .is_none_or(|other| other.live_version.is_none() && part.live_version.is_some())
             {
-                known.insert(key(&part.url), part);
+                known.insert(key(&part.url), Arc::new(part));
             }
         } else if !is_independent && part.rows_live > 0 {
             other_extracts.push(part);

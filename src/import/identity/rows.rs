@@ -36,7 +36,8 @@ impl Run<'_> {
         for drop in &lost {
             let mut parts = parts::of_drop(db, drop.id).await?;
             parts.retain(|part| if were_consumed { part.rows_live > 0 } else { part.live_version.is_some() });
-            published.extend(lock_all(db, &parts).await?);
+            lock_all(db, &parts).await?;
+            published.extend(parts);
         }
         // Only now that the parts are locked does an empty table prove that their rows are gone.
         let table = db.describe(name).await?;

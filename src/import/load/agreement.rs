@@ -83,7 +83,7 @@ impl Run<'_> {
             .parts
             .iter()
             .filter(|part| misread.contains(&part.id) || (job.select.is_some() && has_lost_spelling(part, staged)))
-            .cloned()
+            .map(|part| Part::clone(part))
             .collect();
         if misread.is_empty() {
             return Ok(!self.remake_for_select(db, facts, staged).await?);

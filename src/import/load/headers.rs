@@ -7,6 +7,7 @@ use crate::error::{Kind, Result};
 use crate::ledger::Part;
 use crate::model::text::{counted, listed, nearest};
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 /// An export may gain, lose or rename a column. Two tables' files share little more than an `id`.
 fn are_unrelated(one: &BTreeSet<String>, other: &BTreeSet<String>) -> bool {
@@ -72,7 +73,7 @@ pub fn check_rules(format: &Format, survey: &Survey, earlier: &DropFindings) -> 
 }
 
 /// Says which staged part lacks a column that another has, since its rows would be published with NULL there.
-pub fn uneven_columns(job: &Job, parts: &[Part]) -> Option<String> {
+pub fn uneven_columns(job: &Job, parts: &[Arc<Part>]) -> Option<String> {
     // A column under a blank header is staged only where it has values.
     let is_unnamed = |name: &str| {
         job.format.header != Some(HeaderRow::None)

@@ -8,6 +8,7 @@ use crate::ledger::Part;
 use crate::model::PartState;
 use crate::model::text::listed;
 use jiff::SignedDuration;
+use std::sync::Arc;
 
 /// Why a part's earlier rows stand in the way of its new ones.
 #[derive(PartialEq)]
@@ -19,7 +20,14 @@ enum Obstacle {
 
 impl Situation<'_> {
     pub(super) fn plan_append(&self) -> Plan {
-        let (wanted, obstacles): (Vec<_>, Vec<_>) = self.listing.parts.iter().map(|object| self.task(object)).unzip();
+        let is_settled = |object: &Object| {
+            self.known(object).is_some_and(|part| {
+                let is_live = part.version == object.version && part.live_version.as_ref() == Some(&object.version);
+                is_live && part.state == PartState::Published && !self.request.reload
+            })
+        };
+        let unsettled = self.listing.parts.iter().filter(|object| !is_settled(object));
+        let (wanted, obstacles): (Vec<_>, Vec<_>) = unsettled.map(|object| self.task(object)).unzip();
         let hindered = |obstacle: Obstacle| {
             let names = wanted.iter().zip(&obstacles).filter(|(_, found)| found.as_ref() == Some(&obstacle));
             Some(listed(names.map(|(task, _)| &task.part.name))).filter(|names| !names.is_empty())
@@ -74,13 +82,13 @@ impl Situation<'_> {
         let part = match known {
             _ if reloads => self.afresh(object),
             // The second case is a file that went back to the version whose rows the table has.
-            Some(part) if is_live && (part.state.is_finished() || part.version != object.version) => Part {
+            Some(part) if is_live && (part.state.is_finished() || part.version != object.version) => Arc::new(Part {
                 state: PartState::Published,
                 version: object.version.clone(),
                 size: object.size,
                 error: None,
-                ..part.clone()
-            },
+                ..Part::clone(part)
+            }),
             Some(part) if !part.state.is_finished() && self.is_current(part, object) => part.clone(),
             _ => self.afresh(object),
         };
@@ -112,7 +120,7 @@ impl Situation<'_> {
         }
         let keeps_rows = |part: &Part| self.job.on_change == Some(OnChange::Add) || self.has_aged_out(part);
         let (expired, replaced): (Vec<_>, Vec<_>) = gone.into_iter().partition(keeps_rows);
-        work.enter.extend(expired.into_iter().map(|part| Part { state: PartState::Expired, ..part }));
+        work.enter.extend(expired.into_iter().map(|part| Arc::new(Part { state: PartState::Expired, ..part })));
         if replaced.is_empty() {
             return Ok(());
         }

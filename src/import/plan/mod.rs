@@ -12,6 +12,7 @@ use crate::ledger::Part;
 use crate::model::{Hold, PartState};
 use jiff::Timestamp;
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 pub struct Situation<'a> {
     pub job: &'a Job,
@@ -43,7 +44,7 @@ pub enum Plan {
 
 pub struct Work {
     /// New parts, and parts that start over.
-    pub enter: Vec<Part>,
+    pub enter: Vec<Arc<Part>>,
     /// Parts that are gone and leave nothing behind.
     pub forget: Vec<Part>,
     /// Parts whose rows give way to those of the tasks, all in one transaction.
@@ -51,13 +52,13 @@ pub struct Work {
     /// What this process should load now.
     pub tasks: Vec<Task>,
     /// Every listed part that is not finished, whoever is to load it.
-    pub unfinished: Vec<Part>,
+    pub unfinished: Vec<Arc<Part>>,
     pub gate: Gate,
 }
 
 #[derive(Clone)]
 pub struct Task {
-    pub part: Part,
+    pub part: Arc<Part>,
     pub object: Object,
     /// The rows that the part appended before are deleted.
     pub replaces: bool,
@@ -68,7 +69,7 @@ pub struct Task {
 }
 
 impl Task {
-    fn new(part: Part, object: &Object, replaces: bool) -> Self {
+    fn new(part: Arc<Part>, object: &Object, replaces: bool) -> Self {
         Task { part, object: object.clone(), replaces, restarts: false, is_claimed: false }
     }
 }
@@ -103,8 +104,8 @@ impl Situation<'_> {
         }
     }
 
-    fn known(&self, object: &Object) -> Option<&Part> {
-        self.facts.part_at(&object.url)
+    fn known(&self, object: &Object) -> Option<&Arc<Part>> {
+        self.facts.parts.get(&self.facts.part_id(object))
     }
 
     /// The drop's parts whose files are no longer listed.
@@ -116,8 +117,8 @@ impl Situation<'_> {
     }
 
     /// A part, as it is entered to be loaded from its start.
-    fn afresh(&self, object: &Object) -> Part {
-        Part {
+    fn afresh(&self, object: &Object) -> Arc<Part> {
+        Arc::new(Part {
             id: self.known(object).map_or(self.facts.part_id(object), |part| part.id),
             drop_id: self.facts.drop.id,
             url: object.url.clone(),
@@ -126,8 +127,8 @@ impl Situation<'_> {
             size: object.size,
             modified_at: object.modified,
             settings: self.settings,
-            ..self.known(object).cloned().unwrap_or_default().reset()
-        }
+            ..self.facts.part_at(&object.url).cloned().unwrap_or_default().reset()
+        })
     }
 
     /// Whether what was loaded of a part so far, or its failure, still counts.
@@ -135,14 +136,14 @@ impl Situation<'_> {
         part.version == object.version && part.drop_id == self.facts.drop.id && part.settings == self.settings
     }
 
-    /// `wanted` has each listed part as it should be in the ledger.
+    /// `wanted` has listed parts as they should be in the ledger. It may leave out those that are finished and stay so.
     fn work(&self, mut wanted: Vec<Task>, gate: Gate) -> Work {
         let mut ordinals = self.facts.own_parts().map(|part| part.ordinal + 1).max().unwrap_or(0)..;
         for task in &mut wanted {
             if task.part.drop_id == self.facts.drop.id
                 && self.known(&task.object).is_none_or(|known| known.drop_id != task.part.drop_id)
             {
-                task.part.ordinal = ordinals.next().unwrap_or_default();
+                Arc::make_mut(&mut task.part).ordinal = ordinals.next().unwrap_or_default();
             }
         }
         let enter = wanted

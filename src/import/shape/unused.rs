@@ -96,7 +96,7 @@ impl Run<'_> {
         for drop in drops::of_table(&mut locking, facts.drop.table_id).await? {
             all.extend(parts::of_drop(&mut locking, drop.id).await?);
         }
-        let mut all = lock_all(&mut locking, &all).await?;
+        lock_all(&mut locking, &all).await?;
 
         // MySQL commits at each schema change, which would let go of the locks. SQLite has only the one writer.
         let mut second = None;
