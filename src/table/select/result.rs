@@ -51,6 +51,16 @@ impl Slot {
         Cell { bytes, kind: if is_computed { CellKind::Number(0) } else { CellKind::Text } }
     }
 
+    /// SQLite gives 1.10 back as 1.1, which would make a widened column narrower than the files call for.
+    fn with_all_decimals(&self, text: &str) -> String {
+        match (&self.source, text.split_once('.')) {
+            (Some(ColumnType::Decimal { digits: Some((_, scale)), .. }), Some((whole, decimals))) => {
+                format!("{whole}.{decimals:0<0$}", usize::from(*scale))
+            }
+            _ => text.into(),
+        }
+    }
+
     /// The time with its offset, if it needs one.
     fn zoned(&self, bytes: &[u8], values: &[Value]) -> Option<String> {
         let local = (self.clock != Clock::AsInFiles).then(|| calendar::parse_timestamp(bytes))??;
@@ -106,8 +116,9 @@ impl RowCaster {
                 }
             }
             let Err(misfit) = cast else { continue };
+            let spelled = slot.with_all_decimals(cell.text());
             if let (Misfit::Cramped(_), Some(profile)) = (&misfit, &mut slot.cramped) {
-                profile.add(cell, &self.bare);
+                profile.add(Cell { bytes: spelled.as_bytes(), ..cell }, &self.bare);
             }
             let is_ambiguous = matches!(misfit, Misfit::Ambiguous(_));
             if is_ambiguous || reject.is_none() {
