@@ -21,6 +21,7 @@ on_every_database!(local:
     a_missing_part_is_held_despite_a_marker,
     allow_covers_the_version_that_was_shown,
     corrected_parts_share_one_delete_and_fail_alone,
+    a_rerun_with_fewer_parts_waits_for_on_change,
 );
 
 pub fn configure(w: &World, jobs: &[(&str, &str, &str)]) {
@@ -323,6 +324,23 @@ fn corrected_parts_share_one_delete_and_fail_alone(w: &World) {
     }
     deliver("the third", &[]).publishes(&[("added", 30), ("removed", 30)]);
     assert_eq!(w.count("deletes"), u64::from(w.engine == Engine::Postgres));
+}
+
+fn a_rerun_with_fewer_parts_waits_for_on_change(w: &World) {
+    for (date, is_seen_halfway) in [(DAY_1, false), (DAY_2, true)] {
+        w.load("append", date, &["id,name\n1,a\n", "id,name\n2,b\n"], &[]).is("published");
+        // A file's time may be a few milliseconds behind the clock.
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        w.deliver(date, &["id,name\n1,a\n2,b\n"]);
+        if is_seen_halfway {
+            w.import("append", date, &[]).is("published");
+        }
+        w.remove(&format!("{date}/part-1.csv"));
+        w.import("append", date, &[]).is("held").says(&["part-1.csv vanished", "--on-change"]);
+        w.import("append", date, &["--on-change", "replace"]).is("published");
+        w.import("append", date, &[]).is("unchanged");
+    }
+    assert_eq!(w.table(), ["1|a", "1|a", "2|b", "2|b"]);
 }
 
 /// Gives the URL of a second way into the world's database, whose own tables lie elsewhere, and the table's full name.

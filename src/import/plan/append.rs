@@ -10,6 +10,9 @@ use crate::model::text::listed;
 use jiff::SignedDuration;
 use std::sync::Arc;
 
+/// A lifecycle rule removes a file a day after its upload at the soonest.
+const SOONEST_EXPIRY: SignedDuration = SignedDuration::from_hours(24);
+
 /// Why a part's earlier rows stand in the way of its new ones.
 #[derive(PartialEq)]
 enum Obstacle {
@@ -35,7 +38,7 @@ impl Situation<'_> {
         if let Some(names) = hindered(Obstacle::Untagged) {
             let what = if self.request.reload { "cannot be loaded again" } else { "changed after being appended" };
             return held(format!(
-                "{names} {what}, and without a _part_id column the earlier rows cannot be told from others. \
+                "{names} {what}, and the earlier rows have no _part_id to tell them from others. \
                  Empty the table, or keep both with --on-change add"
             ));
         }
@@ -114,10 +117,17 @@ impl Situation<'_> {
         let (gone, empty): (Vec<_>, Vec<_>) =
             self.vanished().into_iter().filter(is_gone).cloned().partition(|part| part.rows_live > 0);
         work.forget = empty.into_iter().filter(|part| part.state != PartState::Published).collect();
-        let appeared = listed(work.unfinished.iter().filter(|part| part.live_version.is_none()).map(|part| &part.name));
-        if appeared.is_empty() {
+        let is_new = |part: &&Arc<Part>| part.live_version.as_ref() != Some(&part.version);
+        let mut arrived: Vec<_> = work.unfinished.iter().filter(is_new).map(|part| part.name.clone()).collect();
+        let mut loaded_since = Vec::new();
+        if arrived.is_empty() {
+            loaded_since = self.uploaded_since(&gone);
+            arrived = loaded_since.iter().map(|object| object.name.clone()).collect();
+        }
+        if arrived.is_empty() {
             return Ok(());
         }
+        let appeared = listed(arrived);
         let keeps_rows = |part: &Part| self.job.on_change == Some(OnChange::Add) || self.has_aged_out(part);
         let (expired, replaced): (Vec<_>, Vec<_>) = gone.into_iter().partition(keeps_rows);
         work.enter.extend(expired.into_iter().map(|part| Arc::new(Part { state: PartState::Expired, ..part })));
@@ -126,13 +136,37 @@ impl Situation<'_> {
         }
         if self.job.on_change != Some(OnChange::Replace) || !replaced.iter().all(|part| self.can_delete_rows_of(part)) {
             return Err(format!(
-                "{} vanished and {appeared} appeared, as when an export is run again. \
+                "{} vanished and {appeared} appeared or changed, as when an export is run again. \
                  Pass --on-change replace (it needs a _part_id column) or --on-change add",
                 listed(replaced.iter().map(|part| &part.name))
             ));
         }
+        // Old rows go in a transaction that loads a part, so one is loaded again if need be.
+        if let (Some(object), true) = (loaded_since.first(), work.unfinished.is_empty()) {
+            let part = self.afresh(object);
+            if !self.can_delete_rows_of(&part) {
+                return Err(format!("{} cannot be loaded again, since its rows have no _part_id", part.name));
+            }
+            *work = Work {
+                forget: std::mem::take(&mut work.forget),
+                ..self.work(vec![Task::new(part, object, true)], work.gate.clone())
+            };
+        }
         work.retire = replaced;
         Ok(())
+    }
+
+    /// An export that is run again may write its new files first, and delete the surplus ones after those have loaded.
+    /// A day later, a file that vanishes has more likely expired, unless a person asks for the drop afresh.
+    fn uploaded_since(&self, gone: &[Part]) -> Vec<&Object> {
+        let Some(loaded_at) =
+            gone.iter().filter_map(|part| part.finished_at).max().filter(|_| self.job.grain().is_some())
+        else {
+            return Vec::new();
+        };
+        let is_recent =
+            |object: &Object| self.request.reload || self.now.duration_since(object.modified) < SOONEST_EXPIRY;
+        self.listing.parts.iter().filter(|object| object.modified > loaded_at && is_recent(object)).collect()
     }
 
     /// Files that were appended with another sheet or scope count as rewritten.
@@ -159,7 +193,7 @@ impl Situation<'_> {
         part.tag.is_some() && self.facts.table.as_ref().is_some_and(crate::table::has_part_id)
     }
 
-    /// In a folder that keeps growing, a lifecycle rule removes the oldest files, a day after their upload at the soonest.
+    /// In a folder that keeps growing, a lifecycle rule removes the oldest files.
     fn has_aged_out(&self, part: &Part) -> bool {
         let mut staying = self
             .listing
@@ -168,7 +202,7 @@ impl Situation<'_> {
             .filter(|object| self.known(object).is_some_and(|known| known.state.is_finished()))
             .peekable();
         self.job.grain().is_none()
-            && self.now.duration_since(part.modified_at) >= SignedDuration::from_hours(24)
+            && self.now.duration_since(part.modified_at) >= SOONEST_EXPIRY
             && staying.peek().is_some()
             && staying.all(|object| object.modified > part.modified_at)
     }
