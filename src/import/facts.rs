@@ -30,7 +30,7 @@ pub struct Facts {
     /// The drop whose rows this one's scope holds, and the one that the job published last.
     pub live: Option<Drop>,
     pub last: Option<Drop>,
-    /// Until a `replace` job has published: a drop by which another job, with another source, has rows in the table.
+    /// Until a `replace` job has published: a drop by which another job, with other files or sheets, has rows in the table.
     pub other_job: Option<Drop>,
 }
 
@@ -72,8 +72,13 @@ impl Run<'_> {
         let mut other_job = None;
         if job.mode == Mode::Replace && last.is_none() {
             let others = drops::latest_of_each_job(db, table_record.id).await?;
-            let is_own =
-                |other: &Drop| identity::is_from_job(job, other) || (other.details.is_by_flags && !job.is_named);
+            let has_same_files =
+                |other: &Drop| other.details.extract.as_ref().is_none_or(|extract| *extract == job.extract());
+            let is_own = |other: &Drop| {
+                other.job_id == found.drop.job_id
+                    || (other.details.is_by_flags && !job.is_named)
+                    || (identity::is_from_job(job, other) && has_same_files(other))
+            };
             other_job = others.into_iter().find(|other| !is_own(other));
         }
         Ok(Facts {

@@ -253,12 +253,14 @@ fn a_second_job_does_not_replace_the_firsts_rows(w: &World) {
             ("eu", "eu/{date}/", plain),
             ("renamed", "eu/{date}/", plain),
             ("us", "us/{date}/", plain),
+            ("some", "eu/{date}/", "table = 't'\nmode = 'replace'\nfiles = 'part-*'"),
             ("scoped", "us/{date}/", scoped),
         ],
     );
     run_job(w, "eu", DAY_1, &[]).is("published");
     run_job(w, "renamed", DAY_1, &[]).is("unchanged");
     run_job(w, "us", DAY_1, &[]).is("held").says(&["another job", "--allow job"]);
+    run_job(w, "some", DAY_1, &[]).is("held").says(&["another job"]);
     run_job(w, "scoped", DAY_1, &[]).publishes(&[("added", 1)]);
     assert_eq!(w.table(), ["1|eu", "2|us"]);
 }
