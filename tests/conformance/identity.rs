@@ -21,6 +21,7 @@ on_every_database!(local:
     a_missing_part_is_held_despite_a_marker,
     allow_covers_the_version_that_was_shown,
     corrected_parts_share_one_delete_and_fail_alone,
+    shards_that_reload_in_turn_publish,
     a_rerun_with_fewer_parts_waits_for_on_change,
 );
 
@@ -343,6 +344,14 @@ fn a_rerun_with_fewer_parts_waits_for_on_change(w: &World) {
         w.import("append", date, &[]).is("unchanged");
     }
     assert_eq!(w.table(), ["1|a", "1|a", "2|b", "2|b"]);
+}
+
+fn shards_that_reload_in_turn_publish(w: &World) {
+    w.load("replace", DAY_1, &["id,name\n1,NA\n", "id,name\n2,NA\n"], &[]).is("published");
+    for (shard, outcome) in [("0/2", "loaded"), ("1/2", "published")] {
+        w.import("replace", DAY_1, &["--reload", "--nulls", "NA", "--shard", shard]).is(outcome);
+    }
+    assert_eq!(w.table(), ["1|NULL", "2|NULL"]);
 }
 
 /// Gives the URL of a second way into the world's database, whose own tables lie elsewhere, and the table's full name.

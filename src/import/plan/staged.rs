@@ -56,7 +56,10 @@ impl Situation<'_> {
         let wanted = |object: &Object| {
             let kept = self.known(object).filter(|part| {
                 let fits = part.staged_columns.0.iter().all(|column| is_in_table(&column.name));
-                !reload && part.state <= PartState::Staged && fits && self.is_current(part, object)
+                !(*reload && self.is_in_shard(part))
+                    && part.state <= PartState::Staged
+                    && fits
+                    && self.is_current(part, object)
             });
             Task::new(kept.cloned().unwrap_or_else(|| self.afresh(object)), object, false)
         };
