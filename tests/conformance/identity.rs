@@ -21,6 +21,7 @@ on_every_database!(local:
     a_missing_part_is_held_despite_a_marker,
     allow_covers_the_version_that_was_shown,
     corrected_parts_share_one_delete_and_fail_alone,
+    going_back_also_withdraws_the_drops_that_were_passed_over,
     shards_that_reload_in_turn_publish,
     a_rerun_with_fewer_parts_waits_for_on_change,
 );
@@ -352,6 +353,17 @@ fn shards_that_reload_in_turn_publish(w: &World) {
         w.import("replace", DAY_1, &["--reload", "--nulls", "NA", "--shard", shard]).is(outcome);
     }
     assert_eq!(w.table(), ["1|NULL", "2|NULL"]);
+}
+
+fn going_back_also_withdraws_the_drops_that_were_passed_over(w: &World) {
+    for (date, outcome) in [(DAY_1, "published"), (DAY_3, "published"), (DAY_2, "superseded")] {
+        w.load("replace", date, &[&numbered(1..2, date)], &[]).is(outcome);
+    }
+    w.import("replace", DAY_1, &["--allow", "older"]).is("published");
+    for _ in 0..2 {
+        w.import("replace", "2027-01-01..2027-01-03", &[]).is("unchanged");
+    }
+    w.load("replace", DAY_2, &["id,name\n1,mended\n"], &[]).is("published");
 }
 
 /// Gives the URL of a second way into the world's database, whose own tables lie elsewhere, and the table's full name.

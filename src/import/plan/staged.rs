@@ -25,7 +25,12 @@ impl Situation<'_> {
         // A watcher must not undo a person's choice, even where the job allows older drops.
         let is_restored = !unattended && (self.allows(Hold::Withdrawn) || self.allows(Hold::Older));
         if let Some(live) = self.facts.older_live()
-            && (replaces && drop.published_fingerprint.is_some() && none_is_new && !is_restored)
+            && (replaces && !is_restored)
+            && match drop.published_fingerprint {
+                Some(_) => none_is_new,
+                // It was passed over for a later drop, and its files were there when a person went back past both.
+                None => drop.state > DropState::Published && Some(self.listing.last_change) <= live.published_at,
+            }
         {
             return Plan::Withdrawn(live.date.clone());
         }
