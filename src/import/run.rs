@@ -17,6 +17,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+/// The place of a drop that is given as links.
+pub const LINKS: &str = "links";
 const MOST_NOTES: usize = 20;
 /// How long a person waits for files that never stop changing.
 const MOST_QUIET_WAIT: Duration = Duration::from_secs(600);
@@ -78,7 +80,7 @@ impl<'a> Run<'a> {
     pub fn new(importer: &'a Importer, request: Request) -> Self {
         let job = &importer.job;
         let source = job.source.as_ref().filter(|_| request.links.is_none());
-        let place = source.map_or_else(|| "links".into(), |source| source.on(request.date).to_string());
+        let place = source.map_or_else(|| LINKS.into(), |source| source.on(request.date).to_string());
         let summary = Summary {
             job: job.name.clone(),
             date: request.date.map(|date| date.to_string()),

@@ -21,6 +21,7 @@ on_every_database!(local:
     a_missing_part_is_held_despite_a_marker,
     allow_covers_the_version_that_was_shown,
     corrected_parts_share_one_delete_and_fail_alone,
+    a_file_that_changed_as_it_moved_is_held,
     going_back_also_withdraws_the_drops_that_were_passed_over,
     shards_that_reload_in_turn_publish,
     a_rerun_with_fewer_parts_waits_for_on_change,
@@ -154,7 +155,7 @@ fn a_source_that_moved_and_was_corrected_is_held(w: &World) {
     point_at("old/{date}/");
     run_job(w, "j", DAY_1, &[]).is("published");
     point_at("new/{date}/");
-    run_job(w, "j", DAY_1, &[]).is("held").says(&["other files for this date"]);
+    run_job(w, "j", DAY_1, &[]).is("held").says(&["earlier versions"]);
     point_at("old/{date}/");
     run_job(w, "j", DAY_1, &[]).is("unchanged");
     w.run(&["status", "--check"]).exits(0);
@@ -364,6 +365,24 @@ fn going_back_also_withdraws_the_drops_that_were_passed_over(w: &World) {
         w.import("replace", "2027-01-01..2027-01-03", &[]).is("unchanged");
     }
     w.load("replace", DAY_2, &["id,name\n1,mended\n"], &[]).is("published");
+}
+
+fn a_file_that_changed_as_it_moved_is_held(w: &World) {
+    for (source, rows, outcome) in [("old/a.csv", 1, "published"), ("new/a.csv", 2, "held")] {
+        w.put(source, numbered(0..rows, "a"));
+        configure(w, &[("j", source, "table = 'undated'")]);
+        w.run(&["import", "--job", "j", "--json"]).is(outcome);
+    }
+    w.run(&["import", "--job", "j", "--allow", "moved", "--on-change", "replace"]).exits(0);
+    assert_eq!(w.count("undated"), 2);
+
+    w.put("plain/2027-01-01/a.csv", "id,name\n1,a\n");
+    append_from(w, "plain", &[]).is("published");
+    w.remove("plain/2027-01-01/a.csv");
+    w.put("packed/2027-01-01/a.csv.gz", gzip("id,name\n1,a\n"));
+    append_from(w, "packed", &[]).is("held").says(&["--allow moved"]);
+    append_from(w, "packed", &["--allow", "moved", "--on-change", "replace"]).is("published");
+    assert_eq!(w.table(), ["1|a"]);
 }
 
 /// Gives the URL of a second way into the world's database, whose own tables lie elsewhere, and the table's full name.

@@ -1,11 +1,12 @@
 //! Notices that a file's bytes are already loaded, under another version or another URL.
 
 use super::{Finding, has_same_extract, is_independent};
-use crate::bucket::{Listing, Object};
+use crate::bucket::{Bucket, Listing, Object};
+use crate::config::Source;
 use crate::db::Connection;
 use crate::error::Result;
 use crate::import::facts::{Facts, lock_all};
-use crate::import::run::{Ending, Run};
+use crate::import::run::{Ending, LINKS, Run};
 use crate::ledger::{Drop, Part, drops, parts};
 use crate::model::text::listed;
 use crate::model::{Hold, Mode, PartState};
@@ -203,18 +204,27 @@ impl Run<'_> {
             return self.move_parts(db, facts, moves.into_iter().map(|twin| moved(twin, facts)).collect()).await;
         }
 
-        // What is left of the job's own drop of this date may have been corrected on its way to the new source.
-        let mut left = Vec::new();
-        for other in others.iter().filter(|other| is_dated && earlier.contains(&other.id)) {
-            left.extend(
-                parts::of_drop(db, other.id).await?.into_iter().filter(|part| has_moved(part) && part.rows_live > 0),
-            );
+        // What is left of an earlier drop may have been corrected or repacked on its way to the new source.
+        let (stems, mut left) = (new.iter().map(|object| stem(&object.name)).collect::<HashSet<_>>(), Vec::new());
+        for other in others.iter().filter(|other| other.date == facts.drop.date) {
+            let is_earlier = earlier.contains(&other.id);
+            // With no date, any number of drops overlap.
+            if !is_earlier && (!is_dated || new.len() < listing.parts.len()) {
+                continue;
+            }
+            let mut parts = parts::of_drop(db, other.id).await?;
+            parts.retain(|part| has_moved(part) && part.rows_live > 0);
+            let is_alike = parts.iter().any(|part| stems.contains(stem(&part.name)));
+            if (is_earlier && (is_dated || is_alike)) || (is_alike && self.has_no_files_left(other).await) {
+                left.append(&mut parts);
+            }
         }
         match left.first() {
             None => Ok(Finding::Agrees),
-            Some(first) if !self.allows(Hold::Moved) => {
-                Ok(held(format!("the job has appended other files for this date, such as {}", first.url)))
-            }
+            Some(first) if !self.allows(Hold::Moved) => Ok(held(format!(
+                "other files that may be earlier versions of its own were appended, such as {}",
+                first.url
+            ))),
             Some(_) => {
                 let mut by_name: HashMap<_, _> = new.iter().map(|object| (&object.name, *object)).collect();
                 let carried = |part: Part| match by_name.remove(&part.name) {
@@ -224,6 +234,16 @@ impl Run<'_> {
                 self.move_parts(db, facts, left.into_iter().map(carried).collect()).await
             }
         }
+    }
+
+    /// False also where this job may not look there.
+    async fn has_no_files_left(&self, drop: &Drop) -> bool {
+        let job = &self.importer.job;
+        let list = async {
+            let source = Source::parse(&drop.source, "".as_ref())?;
+            Bucket::open(&source, job).await?.discover(&source.on(None), self.request.date, job).await
+        };
+        drop.source != LINKS && list.await.is_ok_and(|listing| listing.parts.is_empty() && listing.left_out.is_empty())
     }
 
     /// Each part comes as it is and as it is to be.
@@ -264,6 +284,11 @@ async fn respelled_links(
     let respell =
         |part: Part| (part.clone(), Part { drop_id: part.drop_id, ..at(part.clone(), former[&part.url], facts) });
     Ok(found.into_iter().filter(|part| part.live_version.is_some()).map(respell).collect())
+}
+
+/// A file's name without its folder and its extensions.
+fn stem(name: &str) -> &str {
+    name.rsplit('/').next().and_then(|name| name.split('.').next()).unwrap_or_default()
 }
 
 fn held(reason: String) -> Finding {
