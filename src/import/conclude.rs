@@ -208,6 +208,7 @@ impl Run<'_> {
             db.rollback().await;
             return Ok(Next::Again(Duration::from_millis(10), "the drop's files or parts keep changing".into()));
         };
+        self.stamp_table(db, &facts).await?;
         self.keep_house(db, &facts.drop).await?;
         failpoint("before-publish-commit")?;
         db.commit().await?;

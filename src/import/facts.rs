@@ -79,7 +79,8 @@ impl Run<'_> {
                     || (other.details.is_by_flags && !job.is_named)
                     || (identity::is_from_job(job, other) && has_same_files(other))
             };
-            other_job = others.into_iter().find(|other| !is_own(other));
+            other_job =
+                others.into_iter().find(|other| other.rows_live > 0 && other.job_id != drops::NO_JOB && !is_own(other));
         }
         Ok(Facts {
             table: db.describe(&name).await?,
@@ -88,7 +89,9 @@ impl Run<'_> {
             namespace: found.namespace,
             is_recorded: found.stored.is_some(),
             is_outdated: found.stored.is_some_and(|stored| {
-                stored.details.extract.is_none() || (stored.job_id != found.drop.job_id && !self.request.unattended)
+                stored.details.extract.is_none()
+                    || (stored.job_id != found.drop.job_id
+                        && (stored.job_id == drops::NO_JOB || !self.request.unattended))
             }),
             drop: found.drop,
             parts,

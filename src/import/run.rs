@@ -57,12 +57,14 @@ pub struct Ending {
     pub outcome: Outcome,
     pub message: String,
     pub holds: Vec<Hold>,
+    /// The flags that get it published, where those are not `--allow` and its holds.
+    pub flags: Option<String>,
     pub look_again_in: Option<Duration>,
 }
 
 impl Ending {
     pub fn new(outcome: Outcome, message: impl Into<String>) -> Self {
-        Ending { outcome, message: message.into(), holds: Vec::new(), look_again_in: None }
+        Ending { outcome, message: message.into(), holds: Vec::new(), flags: None, look_again_in: None }
     }
 
     pub fn held(hold: Hold, message: String) -> Self {
@@ -166,7 +168,7 @@ impl<'a> Run<'a> {
             Err(error) => self.end_in_error(error).await,
         };
         let command = self.command(&ending);
-        let Ending { outcome, message, holds, look_again_in } = ending;
+        let Ending { outcome, message, holds, look_again_in, .. } = ending;
         Summary {
             outcome,
             message,
@@ -183,8 +185,9 @@ impl<'a> Run<'a> {
         let allowed: BTreeSet<_> = self.request.allow.iter().chain(&ending.holds).collect();
         let allowed = allowed.iter().map(ToString::to_string).collect::<Vec<_>>().join(",");
         let date = self.date().map(|date| format!(" --date {date}")).unwrap_or_default();
-        (!ending.holds.is_empty())
-            .then(|| format!("{}{date} --allow {allowed} --if-version {}", self.importer.command, self.look.version()))
+        let flags =
+            ending.flags.clone().unwrap_or_else(|| format!("--allow {allowed} --if-version {}", self.look.version()));
+        (!ending.holds.is_empty()).then(|| format!("{}{date} {flags}", self.importer.command))
     }
 
     async fn passes(&mut self) -> Result<Ending> {

@@ -112,9 +112,9 @@ pub async fn in_other_tables(db: &mut Connection, drop: &Drop) -> Result<Vec<Dro
     record::select(db, &format!("table_id IN ({tables}) AND date = {date} AND source = {source} AND {HAS_ROWS}")).await
 }
 
-/// For each job that has rows in the table, the drop that it worked on last.
+/// For each job that has given the table rows, the drop that it worked on last.
 pub async fn latest_of_each_job(db: &mut Connection, table_id: i64) -> Result<Vec<Drop>> {
-    let with_rows = format!("table_id = {table_id} AND {HAS_ROWS}");
+    let with_rows = format!("table_id = {table_id} AND (published_at IS NOT NULL OR {HAS_ROWS})");
     let mut latest = Vec::new();
     for job in db.query(&format!("SELECT DISTINCT job_id FROM bucketload_drops WHERE {with_rows}")).await? {
         let job = job[0].as_deref().unwrap_or_default();
@@ -220,6 +220,13 @@ pub async fn displace_others(db: &mut Connection, drop: &Drop) -> Result<()> {
          WHERE {others} AND {date} <> '' AND date > {date} AND state = 'published'"
     );
     db.execute(&update).await.map(|_| ())
+}
+
+/// The `job_id` of a drop that no job's status shows, until a job takes it up.
+pub const NO_JOB: i64 = 0;
+
+pub async fn disown(db: &mut Connection, table_id: i64) -> Result<()> {
+    db.execute(&format!("UPDATE bucketload_drops SET job_id = {NO_JOB} WHERE table_id = {table_id}")).await.map(|_| ())
 }
 
 /// Makes the drops whose rows the table should have due to be published again.

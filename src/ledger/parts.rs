@@ -106,13 +106,14 @@ pub async fn published_with_sizes(db: &mut Connection, drop_ids: Vec<i64>, sizes
     Ok(parts)
 }
 
-/// The `_part_id` of each of the parts that were last appended to a table.
-pub async fn latest_tags(db: &mut Connection, table_id: i64, most: usize) -> Result<Vec<i64>> {
-    let query = format!(
-        "SELECT p.tag FROM bucketload_drops AS d JOIN bucketload_parts AS p ON p.drop_id = d.id
-         WHERE d.table_id = {table_id} AND p.tag IS NOT NULL AND p.rows_live > 0 ORDER BY p.finished_at DESC LIMIT {most}"
-    );
-    Ok(db.query(&query).await?.into_iter().filter_map(|record| record[0].as_deref()?.parse().ok()).collect())
+/// The parts that were last appended to a table with a `_part_id`, the latest first.
+pub async fn last_tagged(db: &mut Connection, table_id: i64, most: usize) -> Result<Vec<Part>> {
+    let drops = format!("SELECT id FROM bucketload_drops WHERE table_id = {table_id}");
+    record::select(
+        db,
+        &format!("drop_id IN ({drops}) AND tag IS NOT NULL ORDER BY COALESCE(finished_at, 0) DESC LIMIT {most}"),
+    )
+    .await
 }
 
 /// Gives each locked part, by its id, a new record that has another id. Its staging, attempts and rejects go along.

@@ -19,12 +19,25 @@ pub struct TableDetails {
     /// The ids of the table's drops and parts are hashed from one of these. They follow the table through a rename.
     /// None in format 1, which hashed them from the table's id.
     namespaces: Option<Vec<i64>>,
-    /// How many tables have had this name and been renamed.
+    /// It grows with each exchange of records, so that a name never makes the same namespace for two tables.
     pub generation: u32,
+    /// What the table looked like when it was last known to have this record's rows.
+    pub stamp: Option<Stamp>,
+    /// The table that this one last exchanged records with.
+    pub exchanged_with: Option<i64>,
     /// Tables of which a person has said that this one does not hold their rows.
     pub unrelated: Vec<i64>,
     /// A person has said that no other ledger loads this table.
     pub is_sole_ledger: bool,
+}
+
+/// It is cheap to read, and changes when another table takes the name. It may also change when none does.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Stamp {
+    /// The server's own mark of the table, which a rename keeps.
+    pub object: Option<String>,
+    /// A `_part_id` from among its first rows.
+    pub tag: Option<String>,
 }
 
 impl TableRecord {
@@ -105,25 +118,45 @@ pub async fn add_namespace(db: &mut Connection, name: &TableName, namespace: i64
     save(db, &table).await
 }
 
-/// Gives the locked table `new` the drops of `old`, in place of its own. The name of `old` starts afresh.
-pub async fn rename(db: &mut Connection, old: &TableRecord, new: &TableRecord) -> Result<()> {
-    for drop in record::select::<drops::Drop>(db, &format!("table_id = {}", new.id)).await? {
+/// Makes two locked names exchange their records. Nothing is lost, so a second exchange undoes the first.
+pub async fn exchange(db: &mut Connection, one: &TableRecord, other: &TableRecord) -> Result<()> {
+    let (a, b) = (one.id, other.id);
+    let exchange = format!(
+        "UPDATE bucketload_drops SET table_id = CASE table_id WHEN {a} THEN {b} ELSE {a} END WHERE table_id IN ({a}, {b})"
+    );
+    db.execute(&exchange).await?;
+    let generation = one.details.generation.max(other.details.generation) + 1;
+    for (name, from) in [(one, other), (other, one)] {
+        let (namespaces, exchanged_with) = (Some(from.namespaces()), Some(from.id));
+        let details = TableDetails { namespaces, generation, exchanged_with, ..from.details.clone() };
+        save(db, &TableRecord { details, ..name.clone() }).await?;
+    }
+    Ok(())
+}
+
+/// The name under which the record of a table that went missing is kept, in case the table turns up again.
+pub fn name_when_missing(table: &TableName) -> TableName {
+    TableName { name: format!("{}~missing", table.name), ..table.clone() }
+}
+
+/// Starts the locked table's record afresh, and keeps the old one under `name_when_missing`, in place of any before it.
+pub async fn set_aside(db: &mut Connection, table: &TableName) -> Result<()> {
+    let (record, mut kept) = (find(db, table).await?, find(db, &name_when_missing(table)).await?);
+    let earlier = drops::of_table(db, kept.id).await?;
+    for drop in &earlier {
         let parts = super::parts::of_drop(db, drop.id).await?;
         super::parts::forget(db, parts.iter().map(|part| part.id).collect()).await?;
         super::parts::clear(db, vec![drop.id]).await?;
     }
-    db.execute(&format!(
-        "DELETE FROM bucketload_drops WHERE table_id = {0}; UPDATE bucketload_drops SET table_id = {0} WHERE table_id = {1}",
-        new.id, old.id
-    ))
-    .await?;
-    let inherited =
-        TableDetails { namespaces: Some(old.namespaces()), generation: new.details.generation, ..old.details.clone() };
-    let fresh = TableDetails {
+    db.execute(&format!("DELETE FROM bucketload_drops WHERE table_id = {}", kept.id)).await?;
+    let (generation, is_sole_ledger) = (kept.details.generation, record.details.is_sole_ledger);
+    kept.details = TableDetails {
         namespaces: Some(Vec::new()),
-        generation: old.details.generation + 1,
+        generation,
+        is_sole_ledger,
+        unrelated: vec![kept.id],
         ..TableDetails::default()
     };
-    save(db, &TableRecord { details: inherited, ..new.clone() }).await?;
-    save(db, &TableRecord { details: fresh, ..old.clone() }).await
+    exchange(db, &record, &kept).await?;
+    drops::disown(db, kept.id).await
 }

@@ -21,6 +21,11 @@ on_every_database!(local:
     a_missing_part_is_held_despite_a_marker,
     allow_covers_the_version_that_was_shown,
     corrected_parts_share_one_delete_and_fail_alone,
+    every_scope_of_an_emptied_table_is_due_again,
+    a_drained_table_is_followed_through_a_rename,
+    a_table_that_was_restored_gets_the_rows_it_lacks,
+    a_table_that_went_missing_is_known_when_it_turns_up,
+    two_tables_that_exchange_their_names_are_held,
     a_file_that_changed_as_it_moved_is_held,
     going_back_also_withdraws_the_drops_that_were_passed_over,
     shards_that_reload_in_turn_publish,
@@ -67,7 +72,8 @@ fn a_renamed_table_without_part_ids_is_held(w: &World) {
     w.sql("CREATE TABLE t (id int, name text)");
     w.load("append", DAY_1, &["id,name\n1,a\n"], &[]).is("published");
     w.sql("ALTER TABLE t RENAME TO u");
-    import_into(w, "u", "append", DAY_1, &[]).is("held").says(&["--renamed-from", "--allow table"]);
+    let held = import_into(w, "u", "append", DAY_1, &[]).is("held").says(&["--renamed-from", "--allow table"]);
+    lift(w, held).is("unchanged");
     import_into(w, "u", "append", DAY_1, &["--renamed-from", "other"]).exits(2).says(&["no other table named other"]);
     for _ in 0..2 {
         import_into(w, "u", "append", DAY_1, &["--renamed-from", "t"]).is("unchanged");
@@ -76,7 +82,8 @@ fn a_renamed_table_without_part_ids_is_held(w: &World) {
     w.run(&["status", "--check"]).exits(0);
 
     w.sql("DROP TABLE u; CREATE TABLE v (id int, name text); INSERT INTO v VALUES (9, 'theirs')");
-    lift(w, import_into(w, "v", "append", DAY_1, &[]).is("held")).publishes(&[("added", 1)]);
+    import_into(w, "v", "append", DAY_1, &[]).is("held");
+    import_into(w, "v", "append", DAY_1, &["--allow", "table"]).publishes(&[("added", 1)]);
     w.deliver(DAY_2, &["id,name\n2,b\n"]);
     import_into(w, "v", "append", DAY_2, &[]).publishes(&[("added", 1)]);
 }
@@ -110,7 +117,7 @@ fn the_same_files_may_fill_two_tables(w: &World) {
     }
     w.sql("CREATE TABLE backup AS SELECT * FROM t");
     w.sql(w.pick("GRANT ALL ON backup TO importer", "DO 0", ""));
-    import_into(w, "backup", "append", DAY_1, &[]).is("held").says(&["a copy of it"]);
+    import_into(w, "backup", "append", DAY_1, &[]).is("held").says(&["takes its place"]);
     assert_eq!(["t", "u", "backup"].map(|table| w.count(table)), [2; 3]);
 }
 
@@ -383,6 +390,70 @@ fn a_file_that_changed_as_it_moved_is_held(w: &World) {
     append_from(w, "packed", &[]).is("held").says(&["--allow moved"]);
     append_from(w, "packed", &["--allow", "moved", "--on-change", "replace"]).is("published");
     assert_eq!(w.table(), ["1|a"]);
+}
+
+fn two_tables_that_exchange_their_names_are_held(w: &World) {
+    w.load("append", DAY_1, &["id,name\n1,a\n"], &[]).is("published");
+    w.deliver(DAY_2, &["id,name\n2,b\n"]);
+    import_into(w, "u", "append", DAY_2, &[]).is("published");
+    w.sql("ALTER TABLE t RENAME TO x; ALTER TABLE u RENAME TO t; ALTER TABLE x RENAME TO u");
+    lift(w, w.import("append", DAY_2, &[]).is("held").says(&["--renamed-from"])).is("unchanged");
+    w.import("append", DAY_2, &["--renamed-from", "u"]).is("unchanged");
+    import_into(w, "u", "append", DAY_1, &["--renamed-from", "t"]).is("unchanged");
+    assert_eq!([w.table(), w.rows("SELECT id, name FROM u")], [["2|b"], ["1|a"]]);
+}
+
+fn a_table_that_went_missing_is_known_when_it_turns_up(w: &World) {
+    w.deliver(DAY_1, &["id,name\n1,old\n"]);
+    w.load("append", DAY_2, &["id,name\n1,new\n"], &[]).is("published");
+    w.import("append", DAY_1, &[]).is("published");
+    w.sql("ALTER TABLE t RENAME TO away");
+    w.import("append", DAY_2, &["--reload"]).publishes(&[("added", 1)]);
+    w.sql("DROP TABLE t; ALTER TABLE away RENAME TO t");
+    lift(w, w.import("append", DAY_1, &[]).is("held").says(&["t~missing"])).is("unchanged");
+    assert_eq!(w.count("t"), 2);
+
+    import_into(w, "keyed", "upsert", DAY_2, &["--key", "id"]).is("published");
+    w.sql("ALTER TABLE keyed RENAME TO renamed");
+    import_into(w, "keyed", "upsert", DAY_2, &["--key", "id"]).is("published");
+    import_into(w, "renamed", "upsert", DAY_1, &[]).publishes(&[("duplicate", 1)]);
+}
+
+fn a_table_that_was_restored_gets_the_rows_it_lacks(w: &World) {
+    for (mode, flags, expected) in [("append", &["--reload"][..], 2), ("replace", &[], 1)] {
+        let (table, backup) = (format!("{mode}_t"), format!("{mode}_backup"));
+        w.deliver(DAY_1, &["id,name\n1,a\n"]);
+        w.deliver(DAY_2, &["id,name\n2,b\n"]);
+        import_into(w, &table, mode, DAY_1, &[]).is("published");
+        // MySQL knows a table by the second in which it was made.
+        std::thread::sleep(std::time::Duration::from_millis(if w.engine.is_mysql() { 1100 } else { 0 }));
+        w.sql(&format!("CREATE TABLE {backup} AS SELECT * FROM {table}"));
+        import_into(w, &table, mode, DAY_2, &[]).is("published");
+        w.sql(&format!("DROP TABLE {table}; ALTER TABLE {backup} RENAME TO {table}"));
+        if mode == "append" {
+            import_into(w, &table, mode, DAY_2, &[]).is("held").says(&["appended last", "2027-01-02/part-0.csv"]);
+        }
+        import_into(w, &table, mode, DAY_2, flags).is("published");
+        import_into(w, &table, mode, "2027-01-01..2027-01-02", &[]).is("unchanged");
+        assert_eq!((w.count(&table), w.count(&format!("{table} WHERE id = 2"))), (expected, 1));
+    }
+}
+
+fn a_drained_table_is_followed_through_a_rename(w: &World) {
+    let drained = ["--allow", "emptied"];
+    w.load("append", DAY_1, &["id,name\n1,a\n"], &drained).is("published");
+    w.sql("DELETE FROM t");
+    w.import("append", DAY_1, &drained).is("unchanged");
+    w.sql("ALTER TABLE t RENAME TO u");
+    import_into(w, "u", "append", DAY_1, &drained).is("unchanged");
+}
+
+fn every_scope_of_an_emptied_table_is_due_again(w: &World) {
+    let scoped = ["--scope", "dt={date}"];
+    [DAY_1, DAY_2].iter().for_each(|date| drop(w.load("replace", date, &["id,name\n1,a\n"], &scoped).is("published")));
+    w.sql("DELETE FROM t");
+    w.import("replace", DAY_2, &scoped).is("published");
+    assert_eq!(w.status()["drops"][1]["state"], "incomplete");
 }
 
 /// Gives the URL of a second way into the world's database, whose own tables lie elsewhere, and the table's full name.

@@ -5,11 +5,13 @@
 //! - A drop is a table, a place, a date, and an extract: the sheet and the scope.
 //! - A part is a table, a URL and an extract. `files` follows it to a new version or URL that has the same bytes.
 //!
-//! `rows` checks that the table still has what the ledger put into it.
+//! `rows` and `stamp` check that the table still has what the ledger put into it.
 
 mod files;
 mod rows;
+mod stamp;
 mod table;
+mod tags;
 
 pub use files::Digests;
 
@@ -52,6 +54,9 @@ impl Run<'_> {
         }
         let would_load = matches!(plan, Plan::Work(work) if !work.unfinished.is_empty());
         let mut finding = self.check_rows(db, facts).await?;
+        if matches!(finding, Finding::Agrees) {
+            finding = self.check_stamp(db, facts).await?;
+        }
         if matches!(finding, Finding::Agrees) && !matches!(plan, Plan::Superseded(_)) {
             finding = self.follow_versions(db, listing, facts).await?;
         }

@@ -1,18 +1,15 @@
 //! Notices that a table's rows are recorded under another table's name, or in another ledger.
 
-use super::{Finding, is_from_job};
+use super::{Finding, is_from_job, stamp, tags};
 use crate::db::{Connection, Table, TableName};
 use crate::error::{Kind, Result};
 use crate::import::facts::Facts;
 use crate::import::run::{Ending, Run};
 use crate::ledger::others::{self, OtherLedger};
-use crate::ledger::{Drop, TableRecord, drops, parts, tables};
+use crate::ledger::{Drop, TableRecord, drops, tables};
+use crate::model::Hold;
 use crate::model::text::shell_word;
-use crate::model::{Hold, PART_ID};
 use crate::table::{self, Scope};
-
-/// The rows of this many of a table's latest parts are looked for in a table that may be the same one.
-const TAGS_TRIED: usize = 5000;
 
 /// Another table of the ledger, whose rows the job's table may hold.
 struct Predecessor {
@@ -38,9 +35,12 @@ impl Run<'_> {
         let name = &facts.name;
         let has_rows = table::has_more_than(db, name, &Scope::default(), 0).await?;
         // A process that is appending the first part commits its rows and its record together, so this order is safe.
-        let is_new = has_rows && !drops::has_written(db, facts.drop.table_id).await?;
+        // A table that a consumer drains is the same table when it is empty.
+        let may_be_known = has_rows || self.allows(Hold::Emptied);
+        let is_new = may_be_known && !drops::has_written(db, facts.drop.table_id).await?;
 
-        if has_rows && let Some(Predecessor { record, is_certain }) = self.predecessor(db, facts, table, is_new).await?
+        if may_be_known
+            && let Some(Predecessor { record, is_certain }) = self.predecessor(db, facts, table, is_new).await?
         {
             if self.allows(Hold::Table) {
                 return amend(db, name, |table| table.details.unrelated.push(record.id)).await;
@@ -48,21 +48,14 @@ impl Run<'_> {
                 self.follow_rename(db, name, &record).await?;
                 return Ok(Finding::Corrected);
             }
-            let (old, flag) = (&record.name, shell_word(&record.name));
-            return Ok(Finding::Stop(Ending::held(
-                Hold::Table,
-                format!(
-                    "{name} may already hold the rows that were appended to {old}. If it is that table or a copy of it, \
-                     pass --renamed-from {flag}. If it has none of those rows, pass --allow table"
-                ),
-            )));
+            return Ok(held_for(name, &record));
         }
 
         let details = &facts.table_record.details;
         if details.is_sole_ledger {
             return Ok(Finding::Agrees);
         }
-        let could_double = is_new && !self.importer.job.mode.is_staged();
+        let could_double = is_new && has_rows && !self.importer.job.mode.is_staged();
         let reason = others::find(db, name).await?.into_iter().find_map(|other| match other {
             OtherLedger::Loads(schema) => Some(format!("the ledger in {schema} already loads {name}")),
             OtherLedger::Unreadable(schema) => could_double
@@ -71,7 +64,7 @@ impl Run<'_> {
         let reason = match reason {
             None if could_double
                 && details.unrelated.is_empty()
-                && has_tagged_rows(db, table, "IS NOT NULL").await?
+                && tags::has_any(db, table).await?
                 // Another process may have appended them just now.
                 && !drops::has_written(db, facts.drop.table_id).await? =>
             {
@@ -92,7 +85,7 @@ impl Run<'_> {
         )))
     }
 
-    /// `is_new`: the table has rows, and the ledger has written none of them.
+    /// `is_new`: the ledger has never written to the table.
     async fn predecessor(
         &self,
         db: &mut Connection,
@@ -132,8 +125,12 @@ impl Run<'_> {
             if !is_suspect {
                 continue;
             }
-            let holds_its_rows =
-                if job.mode.is_staged() { Some(true) } else { holds_rows_of(db, table, &record).await? };
+            let is_drained = is_new && !table::has_more_than(db, &table.name, &Scope::default(), 0).await?;
+            let holds_its_rows = match (job.mode.is_staged(), is_drained) {
+                (true, _) => Some(true),
+                (false, true) => Some(is_gone && is_related),
+                (false, false) => tags::holds_rows_of(db, table, record.id).await?,
+            };
             if holds_its_rows == Some(false) {
                 continue;
             }
@@ -154,16 +151,30 @@ impl Run<'_> {
         records.retain(|record| record.id != facts.drop.table_id && is_named(record));
         let unknown = || Kind::Usage.error(format!("--renamed-from: the ledger knows no other table named {old}"));
         let record = records.iter().min_by_key(|record| record.name != resolved).ok_or_else(unknown)?;
+        // The flag may be left in a command that is run again, and a second exchange would undo the first.
+        if let (Some(table), true) = (&facts.table, facts.table_record.details.exchanged_with == Some(record.id)) {
+            let is_done = match tags::holds_rows_of(db, table, record.id).await? {
+                Some(false) => true,
+                _ => !stamp::has_changed(db, &facts.table_record, table).await?,
+            };
+            if is_done {
+                return Ok(());
+            }
+        }
         self.follow_rename(db, &facts.name, record).await
     }
 
     async fn follow_rename(&mut self, db: &mut Connection, name: &TableName, old: &TableRecord) -> Result<()> {
+        let is_gone = !exists(db, &old.name).await?;
         drops::lock_table(db, name).await?;
         let old = tables::lock_also(db, old).await?;
         // Another process may have been first.
         if drops::has_written(db, old.id).await? {
             let new = tables::find(db, name).await?;
-            tables::rename(db, &old, &new).await?;
+            tables::exchange(db, &old, &new).await?;
+            if is_gone {
+                drops::disown(db, old.id).await?;
+            }
             if self.importer.job.mode.is_staged() {
                 // Nothing proves that the rows came along, and to publish a drop again does no harm.
                 drops::doubt_live(db, new.id).await?;
@@ -177,8 +188,23 @@ impl Run<'_> {
     }
 }
 
+/// The hold of a table that may have the rows of another's record. Its command is the answer that doubles no row.
+pub(super) fn held_for(name: &TableName, old: &TableRecord) -> Finding {
+    let flags = format!("--renamed-from {}", shell_word(&old.name));
+    let message = format!(
+        "{name} may already hold the rows that were appended to {}. If it is that table or takes its place, \
+         pass {flags}. If it has none of those rows, pass --allow table",
+        old.name
+    );
+    Finding::Stop(Ending { flags: Some(flags), ..Ending::held(Hold::Table, message) })
+}
+
 /// Records a person's answer.
-async fn amend(db: &mut Connection, name: &TableName, change: impl FnOnce(&mut TableRecord)) -> Result<Finding> {
+pub(super) async fn amend(
+    db: &mut Connection,
+    name: &TableName,
+    change: impl FnOnce(&mut TableRecord),
+) -> Result<Finding> {
     drops::lock_table(db, name).await?;
     let mut record = tables::find(db, name).await?;
     change(&mut record);
@@ -200,18 +226,4 @@ async fn exists(db: &mut Connection, recorded: &str) -> Result<bool> {
         }
     }
     Ok(false)
-}
-
-/// None where the rows have no `_part_id` to tell by.
-async fn holds_rows_of(db: &mut Connection, table: &Table, other: &TableRecord) -> Result<Option<bool>> {
-    let tags: Vec<_> = parts::latest_tags(db, other.id, TAGS_TRIED).await?.iter().map(i64::to_string).collect();
-    if tags.is_empty() || !table::has_part_id(table) {
-        return Ok(None);
-    }
-    has_tagged_rows(db, table, &format!("IN ({})", tags.join(", "))).await.map(Some)
-}
-
-async fn has_tagged_rows(db: &mut Connection, table: &Table, condition: &str) -> Result<bool> {
-    let query = format!("SELECT 1 FROM {} WHERE {PART_ID} {condition} LIMIT 1", db.dialect().table(&table.name));
-    Ok(table::has_part_id(table) && db.number(&query).await? == 1)
 }
