@@ -16,7 +16,7 @@ pub enum OtherLedger {
 /// Must not be called in a transaction, which a refused read would end.
 pub async fn find(db: &mut Connection, table: &TableName) -> Result<Vec<OtherLedger>> {
     let dialect = db.dialect();
-    // Each schema with a ledger, the table's schema as that ledger spells it, and whether its owner can write the table.
+    // Each schema with a ledger, the table's schema as that ledger spells it, and whether it may load the table unseen.
     let ledgers = match db.database().url() {
         DatabaseUrl::Sqlite(_) => return Ok(Vec::new()),
         DatabaseUrl::Postgres(_) => format!(
@@ -29,19 +29,19 @@ pub async fn find(db: &mut Connection, table: &TableName) -> Result<Vec<OtherLed
         DatabaseUrl::MySql(_) => {
             let home = table.schema.as_deref().map_or("DATABASE()".into(), |schema| dialect.text(schema));
             format!(
-                "SELECT table_schema, IF(table_schema = {home}, NULL, {home}), 1 FROM information_schema.tables
+                "SELECT table_schema, IF(table_schema = {home}, NULL, {home}), table_schema = {home} FROM information_schema.tables
                  WHERE table_name = 'bucketload_drops' AND table_schema <> DATABASE()"
             )
         }
     };
     let mut found = Vec::new();
     for ledger in db.query(&ledgers).await? {
-        let (schema, may_write) = (ledger[0].clone().unwrap_or_default(), ledger[2].as_deref() == Some("1"));
+        let (schema, is_suspect) = (ledger[0].clone().unwrap_or_default(), ledger[2].as_deref() == Some("1"));
         let id = tables::id(&TableName { schema: ledger[1].clone(), name: table.name.clone() });
         match db.number(&drops::has_written_query(&format!("{}.", dialect.quote(&schema)), id)).await {
             Ok(written) => found.extend((written == 1).then_some(OtherLedger::Loads(schema))),
             Err(error) if error.kind == Kind::Passing => return Err(error),
-            Err(_) => found.extend(may_write.then_some(OtherLedger::Unreadable(schema))),
+            Err(_) => found.extend(is_suspect.then_some(OtherLedger::Unreadable(schema))),
         }
     }
     if let DatabaseUrl::MySql(_) = db.database().url() {

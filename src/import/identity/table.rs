@@ -52,7 +52,8 @@ impl Run<'_> {
         }
 
         let details = &facts.table_record.details;
-        if details.is_sole_ledger {
+        // A server may have many ledgers, so they are asked once for each drop.
+        if details.is_sole_ledger || (details.stamp.is_some() && facts.own_parts().next().is_some()) {
             return Ok(Finding::Agrees);
         }
         let could_double = is_new && has_rows && !self.importer.job.mode.is_staged();
