@@ -365,7 +365,7 @@ fn shards_that_reload_in_turn_publish(w: &World) {
 
 fn going_back_also_withdraws_the_drops_that_were_passed_over(w: &World) {
     for (date, outcome) in [(DAY_1, "published"), (DAY_3, "published"), (DAY_2, "superseded")] {
-        w.load("replace", date, &[&numbered(1..2, date)], &[]).is(outcome);
+        w.load("replace", date, &[&numbered(1..2, &format!("of {date}"))], &[]).is(outcome);
     }
     w.import("replace", DAY_1, &["--allow", "older"]).is("published");
     for _ in 0..2 {
