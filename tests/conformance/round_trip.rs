@@ -126,8 +126,10 @@ fn any_table_comes_back_equal(w: &World) {
         w.sql("DELETE FROM t");
         // Text is parsed a quarter of a checkpoint at a time.
         let (checkpoint, mode) = (random.u32(1000..8000).to_string(), random.choice(["append", "replace"]).unwrap());
-        let ran =
-            w.import_undated(&seed.to_string(), &[&flags[..], &["--checkpoint", &checkpoint, "--mode", mode]].concat());
+        let ran = w.import_undated(
+            &seed.to_string(),
+            &[&flags[..], &["--checkpoint", &checkpoint, "--mode", mode, "--allow", "emptied"]].concat(),
+        );
         assert_eq!(ran.code, Some(0), "seed {seed}: {}", ran.stderr);
         let stored = w.try_records("SELECT * FROM t ORDER BY id").unwrap();
         assert_eq!(stored.len(), table.len(), "seed {seed}");
