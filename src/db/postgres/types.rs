@@ -90,7 +90,8 @@ impl<'a> Type<'a> {
             ("real", _) => Some(Capacity::Float { single: true, scale: None }),
             ("name", _) => Some(Capacity::Bytes { least: 0, most: 63 }),
             ("\"char\"", _) => Some(Capacity::Bytes { least: 0, most: 1 }),
-            ("time with time zone", _) => Some(Capacity::Moment(ColumnType::Time { decimals, beyond_day: false })),
+            // It needs an offset, as an instant does.
+            ("time with time zone", _) => Some(Capacity::Moment(ColumnType::Instant { decimals, until_2038: false })),
             (
                 _,
                 kind @ (ColumnType::Date

@@ -147,6 +147,9 @@ fn check_moment(text: &str, kind: &ColumnType, rounds: bool) -> Cast {
         ColumnType::Date if clock.contains(|c| ('1'..='9').contains(&c)) => {
             Err(Misfit::Cramped("it has a time of day. Pass --round to drop that".into()))
         }
+        ColumnType::Time { decimals, beyond_day: true } if decimals_in_units(text) > decimals.into() => {
+            would_round("decimals of a second")
+        }
         ColumnType::Time { decimals, .. }
         | ColumnType::Timestamp { decimals }
         | ColumnType::Instant { decimals, .. }
@@ -158,6 +161,17 @@ fn check_moment(text: &str, kind: &ColumnType, rounds: bool) -> Cast {
         }
         _ => Ok(()),
     }
+}
+
+/// How many decimals of a second an interval such as `1.25 seconds`, `0.5 ms` or `PT1.25S` has.
+fn decimals_in_units(text: &str) -> usize {
+    const UNITS: [(&str, usize); 5] = [("s", 0), ("ms", 3), ("millis", 3), ("us", 6), ("micros", 6)];
+    let decimals = |rest: &str| {
+        let (fraction, unit) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
+        let (digits, unit) = (fraction.trim_end_matches('0').len(), unit.trim_start().to_lowercase());
+        UNITS.iter().find(|(start, _)| digits > 0 && unit.starts_with(start)).map(|(_, shift)| digits + shift)
+    };
+    text.split('.').skip(1).filter_map(decimals).max().unwrap_or(0)
 }
 
 /// The items of PostgreSQL's text for an array, a range or a composite, without their quotes and escapes.
