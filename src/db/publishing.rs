@@ -1,7 +1,7 @@
 //! The statements that a publish needs and that each database spells in its own way.
 
 use super::{Dialect, Table, TableName};
-use crate::model::Column;
+use crate::model::{Column, ColumnType};
 use std::time::Duration;
 
 pub trait Publishing {
@@ -60,6 +60,39 @@ pub trait Publishing {
     /// Where that list leaves out the tables that the user may not see.
     fn hidden_referrers(&self) -> Option<HiddenReferrers> {
         None
+    }
+
+    /// Lists the columns of the table's own foreign keys: a key's id, its column, and the schema, table and column
+    /// that this points at.
+    fn references(&self, table: &TableName) -> String;
+
+    /// Lists the columns that unique indexes depend on, each after its index's id, and index by index.
+    fn unique_columns(&self, table: &TableName) -> String;
+
+    /// Counts the triggers, rules, policies and child tables that may skip a write to the table, or add to it.
+    /// None where triggers can be hidden from the user, and cannot skip a write.
+    fn count_hooks(&self, _table: &TableName) -> Option<String> {
+        None
+    }
+
+    /// Gives a row if row-level security applies to the user: 1 if a policy lets it read some rows, and otherwise 0.
+    fn row_security(&self, _table: &TableName) -> Option<String> {
+        None
+    }
+
+    /// Gives 1 if the only updates that the table can skip are those that its triggers find redundant.
+    fn skips_only_redundant_updates(&self, _table: &TableName) -> Option<String> {
+        None
+    }
+
+    /// An expression for `value` that has an equality, which some types lack.
+    fn comparable(&self, value: &str, _kind: &ColumnType) -> String {
+        value.into()
+    }
+
+    /// Makes an INSERT from a SELECT copy these columns exactly, even into columns of another precision.
+    fn exact_insert(&self, _columns: &[Column], insert: String) -> String {
+        insert
     }
 
     /// Deletes the rows of `t` that a FROM and WHERE give.
@@ -136,10 +169,7 @@ pub struct HiddenReferrers {
     pub are_shown_by: fn(&str) -> bool,
     /// How to get such a grant.
     pub remedy: &'static str,
-    pub count_unique_indexes: fn(&TableName) -> String,
-    /// Turn foreign keys off and on again for this session.
-    pub suspend: &'static str,
-    pub resume: &'static str,
+    pub count_indexes: fn(&TableName) -> String,
 }
 
 /// Holds for the rows of `t` whose locators are in `located`.

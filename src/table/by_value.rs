@@ -23,7 +23,7 @@ impl Publication {
     pub(super) async fn remove_by_value(&self, db: &mut Connection, count: u64) -> Result<u64> {
         let rows = self.gather_distinct(db).await?;
         db.begin_step().await?;
-        let removed = self.referrers.delete(db, &self.dialect.delete(&rows)).await?;
+        let removed = db.execute(&self.dialect.delete(&rows)).await?;
         if removed <= count {
             return db.keep_step().await.map(|()| removed);
         }
@@ -80,6 +80,7 @@ impl Publication {
                 ))
                 .remedy("Delete the copies yourself, or give the table a primary key."));
         }
+        referrers.check_all_seen(db, &self.table.name).await?;
         let stored = self.stored_columns();
         scratch::create(db, "bucketload_kept", &stored, &[]).await?;
         db.execute(&format!(
@@ -89,7 +90,7 @@ impl Publication {
             self.dialect.list("t.", &stored)
         ))
         .await?;
-        let removed = referrers.delete(db, &self.dialect.delete(rows)).await?;
+        let removed = db.execute(&self.dialect.delete(rows)).await?;
         Ok(removed.saturating_sub(self.put_back(db, "bucketload_kept").await?))
     }
 }

@@ -1,17 +1,27 @@
 //! Applies a difference by key. Only changed rows get here, and the database's own equality pairs them.
 
+use super::circular::Circle;
 use super::incoming::project;
 use super::referrers::Referrers;
 use super::remove::OLD;
 use super::scratch::{self, SEQUENCE, discard, same_key};
 use super::transfer::as_it_is;
+use super::visibility::{Visibility, visibility};
 use super::{Difference, History, Incoming, Live, Publication};
 use crate::db::Connection;
-use crate::error::{Error, Kind, Result, failpoint};
-use crate::model::{Column, Counts, Equality, Mode, text::counted};
+use crate::error::{Kind, Result, failpoint};
+use crate::model::{Counts, Mode, text::counted};
 
 /// Holds the drop's rows that the table lacks.
 pub(super) const NEW: &str = "bucketload_new";
+
+/// How many rows the database says that it wrote.
+#[derive(Default)]
+pub(super) struct Written {
+    pub updated: u64,
+    pub added: u64,
+    pub removed: u64,
+}
 
 impl Publication {
     /// Holds where a row of `OLD`, as `g`, has the key of one of a temporary table.
@@ -20,7 +30,7 @@ impl Publication {
     }
 
     /// Holds where a row of the table, as `t`, is the one that a row of `NEW`, as `n`, is meant for.
-    fn matching(&self) -> String {
+    pub(super) fn matching(&self) -> String {
         let key = self.key_columns();
         format!("{} AND {}", same_key(self.dialect, ("t.", &key), ("n.", &key)), self.in_scope)
     }
@@ -39,7 +49,7 @@ impl Publication {
         difference: &Difference,
         history: Option<&History>,
     ) -> Result<(Counts, u64)> {
-        let (mut counts, mut spared) = (Counts::default(), 0);
+        let (mut counts, mut spared, mut leaving) = (Counts::default(), 0, 0);
         let removes = self.mode == Mode::Replace && difference.old.count() > 0;
         if difference.new.count() == 0 && !removes {
             return Ok((counts, spared));
@@ -51,42 +61,78 @@ impl Publication {
             self.gather_old(db, live, &difference.old).await?;
             let updated = self.spare_updated(db).await?;
             spared = self.spare_rejected(db, incoming).await?;
-            let leaving = difference.old.count() - updated - spared;
-            if leaving > 0 {
-                counts.removed = self.remove_old(db, leaving).await?;
-            }
+            leaving = difference.old.count() - updated - spared;
         } else if let Some(history) = history {
             counts.duplicate = self.discard_stale(db, incoming, history).await?;
             changed -= counts.duplicate;
         }
-        failpoint("mid-publish")?;
+        let written = match Circle::of(db, &self.table.name).await? {
+            Some(circle) => self.write_in_circle(db, &circle, leaving).await?,
+            None => self.write_in_order(db, changed, leaving).await?,
+        };
+        self.check_written(db, changed, &written).await?;
+        let Written { added, removed, .. } = written;
+        Ok((Counts { added, removed, updated: changed - added, ..counts }, spared))
+    }
 
-        let values = self.dialect.list("n.", &self.columns);
-        let additions = |unmatched: String| format!("{values} {unmatched} ORDER BY n.{SEQUENCE}");
-        if self.log.is_some() {
-            self.log(db, "updated", &format!("{values} {}", self.paired())).await?;
-            let logged = additions(self.unmatched(db, "logged").await?);
-            self.log(db, "added", &logged).await?;
+    /// Deletes come first, because they free unique values.
+    async fn write_in_order(&self, db: &mut Connection, changed: u64, leaving: u64) -> Result<Written> {
+        let removed = if leaving > 0 { self.remove_old(db, leaving, None).await? } else { 0 };
+        failpoint("mid-publish")?;
+        self.log_new(db).await?;
+        let updated = self.update(db, "1 = 1").await?;
+        let added = if updated != changed || !self.is_key_unique() { self.add(db).await? } else { 0 };
+        Ok(Written { updated, added, removed })
+    }
+
+    /// Logs the rows of `NEW`, before any of them is written.
+    pub(super) async fn log_new(&self, db: &mut Connection) -> Result<()> {
+        if self.log.is_none() {
+            return Ok(());
         }
-        let updated = self.update(db).await?;
-        if updated != changed || !self.is_key_unique() {
-            let insert = self.dialect.insert_into(&self.name, &self.dialect.list("", &self.columns));
-            let additions = additions(self.unmatched(db, "matched").await?);
-            counts.added = db.execute(&format!("{insert} SELECT {additions}")).await?;
-        }
-        if self.mode == Mode::Replace
-            && updated + counts.added < changed
+        self.log(db, "updated", &format!("{} {}", self.dialect.list("n.", &self.columns), self.paired())).await?;
+        let additions = self.additions(db, "logged").await?;
+        self.log(db, "added", &additions).await
+    }
+
+    /// Inserts the rows of `NEW` whose keys the table lacks.
+    pub(super) async fn add(&self, db: &mut Connection) -> Result<u64> {
+        let insert = self.dialect.insert_into(&self.name, &self.dialect.list("", &self.columns));
+        let additions = self.additions(db, "matched").await?;
+        db.execute(&format!("{insert} SELECT {additions}")).await
+    }
+
+    /// The select list for those rows, and all that follows it.
+    async fn additions(&self, db: &mut Connection, step: &str) -> Result<String> {
+        let unmatched = self.unmatched(db, step).await?;
+        Ok(format!("{} {unmatched} ORDER BY n.{SEQUENCE}", self.dialect.list("n.", &self.columns)))
+    }
+
+    /// Looks at the `changed` rows of `NEW` again, where the database's counts leave a doubt about them.
+    async fn check_written(&self, db: &mut Connection, changed: u64, written: &Written) -> Result<()> {
+        let falls_short = written.updated + written.added < changed;
+        // If a trigger changes keys, a row that was deleted and one that was added may be the same.
+        let may_have_cascaded =
+            written.removed > 0 && written.added > 0 && Referrers::of(db, &self.table.name).await?.may_cascade();
+        let may_be_hidden = written.added > 0 && visibility(db, &self.table.name).await? != Visibility::All;
+        if (falls_short || may_be_hidden || may_have_cascaded)
             && let unmatched = self.unmatched(db, "arrived").await?
             && let missing @ 1.. = db.number(&format!("SELECT count(*) {unmatched}")).await?
         {
-            return Err(Kind::Refused
-                .error(format!("{} of the drop did not arrive in the table", counted(missing, "row")))
-                .remedy(
-                    "Nothing was changed. Look for a trigger or rule that skips its rows, or moves them elsewhere.",
-                ));
+            let missing = counted(missing, "row");
+            return Err(match falls_short || may_be_hidden {
+                true => Kind::Refused.error(format!("{missing} of the drop did not arrive in the table")).remedy(
+                    "Nothing was changed. Look for a trigger, rule or policy that skips, moves or hides its rows.",
+                ),
+                false => Kind::Refused
+                    .error(format!(
+                        "a trigger changes the key of {missing} of the drop, so a row that stays could be deleted and \
+                         added again, which would cascade to the rows that point at it"
+                    ))
+                    .remedy("Nothing was changed. Spell the keys as the table does, in the files or with select."),
+            });
         }
-        counts.updated = changed - counts.added;
-        Ok((counts, spared))
+        if falls_short { self.check_updated(db).await } else { Ok(()) }
     }
 
     /// The FROM and WHERE that give the rows of `NEW`, as `n`, whose keys the table now lacks.
@@ -129,71 +175,5 @@ impl Publication {
         let rejected =
             format!("SELECT g.{SEQUENCE} FROM {OLD} AS g JOIN bucketload_rejected AS r ON {}", self.has_old_key("r."));
         discard(db, OLD, "spared", &rejected).await
-    }
-
-    /// The columns that an update may change. An equal key may still be spelled otherwise, as `Smith` for `smith`.
-    pub(super) fn updatable_columns(&self) -> Vec<Column> {
-        let may_differ =
-            |(place, column): &(usize, &Column)| !self.key.contains(place) || column.equality != Equality::Bytes;
-        self.columns.iter().enumerate().filter(may_differ).map(|(_, column)| column.clone()).collect()
-    }
-
-    /// Returns how many rows it updated.
-    async fn update(&self, db: &mut Connection) -> Result<u64> {
-        let (fixed, columns): (Vec<_>, Vec<_>) =
-            self.updatable_columns().into_iter().partition(|column| column.is_insert_only);
-        // An identity that is GENERATED ALWAYS takes another value only by an INSERT.
-        for column in &fixed {
-            let name = self.dialect.quote(&column.name);
-            if db.number(&format!("SELECT 1 {} WHERE t.{name} <> n.{name} LIMIT 1", self.paired())).await? == 1 {
-                let conflict =
-                    format!("{} is GENERATED ALWAYS, and cannot change in a table that others reference", column.name);
-                return self.reinsert(db, Kind::Refused.error(conflict)).await;
-            }
-        }
-        if columns.is_empty() {
-            return Ok(0);
-        }
-        let names: Vec<_> = columns.iter().map(|column| self.dialect.quote(&column.name)).collect();
-        let update = self.dialect.exact_update(&columns, &|rows| {
-            self.dialect.update_from(&self.name, NEW, &names, &format!("{} AND {rows}", self.matching()))
-        });
-        db.begin_step().await?;
-        match db.execute(&update).await {
-            Ok(updated) => db.keep_step().await.map(|()| updated),
-            Err(conflict) if conflict.kind == Kind::Duplicate => {
-                db.undo_step().await?;
-                self.reinsert(db, conflict).await
-            }
-            Err(error) => Err(error),
-        }
-    }
-
-    /// No database lets an UPDATE swap two unique values, so the rows are taken out whole and put back changed.
-    async fn reinsert(&self, db: &mut Connection, conflict: Error) -> Result<u64> {
-        let referrers = Referrers::of(db, &self.table.name).await?;
-        if !referrers.tables.is_empty() {
-            return Err(conflict);
-        }
-        let (stored, locator) = (self.stored_columns(), self.renamed_locator());
-        let value = |column: &Column| {
-            let is_supplied = self.columns.iter().any(|supplied| supplied.name == column.name);
-            format!("{}.{}", if is_supplied { "n" } else { "t" }, self.dialect.quote(&column.name))
-        };
-        let values = stored.iter().map(value).collect::<Vec<_>>().join(", ");
-        // The lock keeps others from changing the columns that are ours only to carry over.
-        let paired = format!("{} {}", self.paired(), self.dialect.locking());
-        scratch::create(db, "bucketload_moved", &stored, &[]).await?;
-        db.execute(&format!("INSERT INTO bucketload_moved SELECT 0, {values} {paired}")).await?;
-        let rows = if self.locates_by_value() {
-            self.paired()
-        } else {
-            scratch::create(db, "bucketload_left", &locator, &[]).await?;
-            let places = self.dialect.list("t.", self.locator());
-            db.execute(&format!("INSERT INTO bucketload_left SELECT 0, {places} {paired}")).await?;
-            self.located("bucketload_left")
-        };
-        referrers.delete(db, &self.dialect.delete(&rows)).await?;
-        self.put_back(db, "bucketload_moved").await
     }
 }

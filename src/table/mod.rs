@@ -4,6 +4,7 @@
 //! database reads the table once and writes only what changed.
 
 mod by_value;
+mod circular;
 pub mod ddl;
 mod drift;
 mod duplicates;
@@ -23,7 +24,10 @@ pub mod select;
 mod sequences;
 mod spool;
 mod stale;
+mod swap;
 mod transfer;
+mod update;
+mod visibility;
 
 pub use drift::drifting_columns;
 pub use incoming::{Conformer, Incoming};
@@ -38,7 +42,10 @@ pub use stale::{History, Writer};
 use crate::db::{Connection, Dialect, Table, TableName};
 use crate::decode::{Caster, Cell, find_column};
 use crate::error::{Kind, Result};
-use crate::model::{Column, ColumnType, PART_ID, Value, Values, text::listed};
+use crate::model::{
+    Column, ColumnType, PART_ID, Value, Values,
+    text::{counted, listed},
+};
 use referrers::Referrers;
 use std::sync::Arc;
 
@@ -119,7 +126,11 @@ impl Scope {
 
 /// Whether more than `count` rows are in scope. It reads no further than that.
 pub async fn has_more_than(db: &mut Connection, table: &TableName, scope: &Scope, count: u64) -> Result<bool> {
-    has_more_where(db, table, &scope.condition(db.dialect()), count).await
+    let has_more = has_more_where(db, table, &scope.condition(db.dialect()), count).await?;
+    if !has_more {
+        visibility::check_readable(db, table).await?;
+    }
+    Ok(has_more)
 }
 
 async fn has_more_where(db: &mut Connection, table: &TableName, condition: &str, count: u64) -> Result<bool> {
@@ -136,11 +147,17 @@ pub async fn hold_shape(db: &mut Connection, table: &Table) -> Result<()> {
     }
 }
 
+/// Whether a trigger, rule, policy or child table may skip a write or add to it. None where that cannot be seen.
+async fn has_hooks(db: &mut Connection, table: &TableName) -> Result<Option<bool>> {
+    let Some(count) = db.dialect().count_hooks(table) else { return Ok(None) };
+    Ok(Some(db.number(&count).await? > 0))
+}
+
 pub fn has_part_id(table: &Table) -> bool {
     table.columns.iter().any(|column| column.name == PART_ID && column.kind == ColumnType::BIGINT)
 }
 
-/// Deletes the rows that some parts appended, in one scan at most, to make way for their corrected rows.
+/// Deletes the rows that some parts appended, to make way for their corrected rows.
 pub async fn delete_tagged(db: &mut Connection, table: &TableName, tags: &[i64]) -> Result<u64> {
     let referrers = Referrers::of(db, table).await?;
     if !referrers.cascading.is_empty() {
@@ -153,9 +170,18 @@ pub async fn delete_tagged(db: &mut Connection, table: &TableName, tags: &[i64])
     }
     referrers.check_all_seen(db, table).await?;
     let tags = tags.iter().map(i64::to_string).collect::<Vec<_>>().join(", ");
-    let delete = format!("DELETE FROM {} WHERE {PART_ID} IN ({tags})", db.dialect().table(table));
+    let rows = format!("FROM {} WHERE {PART_ID} IN ({tags})", db.dialect().table(table));
     let lock_waits = LockWaits::limit(db).await?;
-    let deleted = lock_waits.watch(referrers.delete(db, &delete)).await?;
+    let deleted = lock_waits.watch(db.execute(&format!("DELETE {rows}"))).await?;
+    if has_hooks(db, table).await? == Some(true)
+        && let kept @ 1.. = db.number(&format!("SELECT count(*) {rows}")).await?
+    {
+        return Err(Kind::Usage
+            .error(format!("{} of a part's earlier version could not be deleted from {table}", counted(kept, "row")))
+            .remedy(
+                "A trigger, rule or policy of the table keeps them: change it, or use --mode upsert and a --key.",
+            ));
+    }
     lock_waits.lift(db).await.map(|()| deleted)
 }
 

@@ -9,6 +9,7 @@ use crate::db::{Connection, Dialect, Table};
 use crate::error::{Kind, Result, failpoint};
 use crate::model::{Column, Counts, Mode, Value, text::listed};
 use jiff::Timestamp;
+use std::mem::discriminant;
 
 #[derive(Clone)]
 pub struct Publication {
@@ -201,7 +202,7 @@ impl Publication {
                 removed = self.remove_all(db, live, old).await?;
             } else {
                 self.gather_old(db, live, old).await?;
-                let removing = self.remove_old(db, old.count());
+                let removing = self.remove_old(db, old.count(), None);
                 (removed, ()) = tokio::try_join!(biased; removing, async { additions.read_ahead() })?;
             }
         }
@@ -221,10 +222,17 @@ impl Publication {
     }
 
     async fn changes_table(&self, db: &mut Connection) -> Result<(String, Vec<Column>)> {
-        // A user's own table of changes may declare them otherwise.
-        let columns = self.columns.iter().map(|column| Column::new(&column.name, column.kind.clone()));
         let name = ddl::changes_name(&self.table.name);
-        let stamp = ddl::change_columns_of(db.describe(&name).await?.as_ref());
+        let changes = db.describe(&name).await?;
+        // A user's own table of changes may declare them otherwise. MySQL copies an instant exactly only to its own type.
+        let columns = self.columns.iter().map(|column| {
+            let mut theirs = changes.iter().flat_map(|changes| &changes.columns);
+            let alike = theirs
+                .find(|other| other.name == column.name && discriminant(&other.kind) == discriminant(&column.kind));
+            let declared = alike.map(|alike| alike.declared.clone()).unwrap_or_default();
+            Column { declared, ..Column::new(&column.name, column.kind.clone()) }
+        });
+        let stamp = ddl::change_columns_of(changes.as_ref());
         Ok((self.dialect.table(&name), stamp.into_iter().chain(columns).collect()))
     }
 
@@ -234,8 +242,7 @@ impl Publication {
         let (changes, columns) = self.changes_table(db).await?;
         let insert = self.dialect.insert_into(&changes, &self.dialect.list("", &columns));
         let at = self.dialect.literal(Value::Timestamp(log.at.as_microsecond()), &columns[2].kind);
-        db.execute(&format!("{insert} SELECT {}, '{change}', {at}, {rows}", self.dialect.text(&log.drop)))
-            .await
-            .map(drop)
+        let insert = format!("{insert} SELECT {}, '{change}', {at}, {rows}", self.dialect.text(&log.drop));
+        db.execute(&self.dialect.exact_insert(&self.columns, insert)).await.map(drop)
     }
 }

@@ -1,6 +1,7 @@
 //! Rewrites the table from nothing. Building an index once is far cheaper than keeping it up row by row.
 
 use super::transfer::{Transfer, as_it_is};
+use super::visibility::{Visibility, visibility};
 use super::{Incoming, Publication};
 use crate::db::Connection;
 use crate::error::{Kind, Result, failpoint};
@@ -14,6 +15,14 @@ impl Publication {
             return Err(Kind::Data
                 .error("rebuild would remove the rows whose new versions were rejected")
                 .remedy("Correct the files, or publish this drop with --publish diff."));
+        }
+        if visibility(db, &self.table.name).await? != Visibility::All {
+            return Err(Kind::Usage
+                .error(format!(
+                    "rebuild would also remove the rows of {} that row-level security hides",
+                    self.table.name
+                ))
+                .remedy("Publish with --publish diff."));
         }
         db.execute(&steps.empty).await?;
         let indexes = db.query(&steps.indexes).await?;

@@ -28,10 +28,19 @@ impl Referrers {
         Ok(referrers)
     }
 
-    /// Fails if the table has a unique index, which is what a foreign key points at, and the user cannot see them all.
+    /// Whether a delete may change the rows of other tables.
+    pub fn may_cascade(&self) -> bool {
+        self.may_be_hidden || !self.cascading.is_empty()
+    }
+
+    pub fn are_surely_none(&self) -> bool {
+        !self.may_be_hidden && self.tables.is_empty()
+    }
+
+    /// Fails if the table has an index, which is all that a foreign key needs, and the user cannot see them all.
     pub async fn check_all_seen(&self, db: &mut Connection, table: &TableName) -> Result<()> {
         let Some(hidden) = db.dialect().hidden_referrers().filter(|_| self.may_be_hidden) else { return Ok(()) };
-        if db.number(&(hidden.count_unique_indexes)(table)).await? == 0 {
+        if db.number(&(hidden.count_indexes)(table)).await? == 0 {
             return Ok(());
         }
         Err(Kind::Unavailable
@@ -40,15 +49,5 @@ impl Referrers {
                  cascade from {table} to a table in another database"
             ))
             .remedy(format!("{}, or update rows in place with --key under replace or upsert.", hidden.remedy)))
-    }
-
-    /// Runs a DELETE of rows that may come back. It does not cascade through a foreign key that cannot be seen.
-    pub async fn delete(&self, db: &mut Connection, statement: &str) -> Result<u64> {
-        let hidden = db.dialect().hidden_referrers().filter(|_| self.may_be_hidden && self.tables.is_empty());
-        let Some(hidden) = hidden else { return db.execute(statement).await };
-        db.execute(hidden.suspend).await?;
-        let deleted = db.execute(statement).await;
-        let resumed = db.execute(hidden.resume).await;
-        deleted.and_then(|deleted| resumed.map(|_| deleted))
     }
 }

@@ -23,7 +23,14 @@ impl Publication {
     }
 
     pub(super) fn renamed_locator(&self) -> Vec<Column> {
-        numbered("l", self.locator())
+        let mut locator = numbered("l", self.locator());
+        // MySQL may hold an empty value in an ENUM, and will not write one.
+        for column in locator.iter_mut().filter(|column| matches!(column.kind, ColumnType::Enum(_))) {
+            if let Some((_, collation)) = column.declared.rsplit_once("') COLLATE ") {
+                column.declared = format!("text COLLATE {collation}");
+            }
+        }
+        locator
     }
 
     pub(super) async fn gather_old(&self, db: &mut Connection, live: &mut Live, old: &Marks) -> Result<()> {
@@ -46,7 +53,7 @@ impl Publication {
     pub(super) async fn remove_all(&self, db: &mut Connection, live: &mut Live, all: &Marks) -> Result<u64> {
         let rows = format!("FROM {} AS t WHERE {}", self.name, self.in_scope);
         self.log(db, "removed", &format!("{} {rows}", self.dialect.list("t.", &self.columns))).await?;
-        let removed = self.referrers.delete(db, &self.dialect.delete(&rows)).await?;
+        let removed = db.execute(&self.dialect.delete(&rows)).await?;
         if removed >= all.count() || self.locates_by_value() {
             return Ok(removed);
         }
@@ -61,7 +68,8 @@ impl Publication {
     }
 
     /// Deletes the `count` rows that `OLD` locates. Returns fewer where others have deleted some first.
-    pub(super) async fn remove_old(&self, db: &mut Connection, count: u64) -> Result<u64> {
+    /// The rows for which `first` holds go before the others, for as long as there are any.
+    pub(super) async fn remove_old(&self, db: &mut Connection, count: u64, first: Option<&str>) -> Result<u64> {
         if self.locates_by_value() {
             self.log(db, "removed", &format!("{} FROM {OLD}", self.dialect.list("", &self.renamed_locator()))).await?;
             return self.remove_by_value(db, count).await;
@@ -71,7 +79,13 @@ impl Publication {
             self.follow_moved(db).await?;
             self.log(db, "removed", &format!("{} {rows}", self.dialect.list("t.", &self.columns))).await?;
         }
-        let removed = self.referrers.delete(db, &self.dialect.delete(&rows)).await?;
+        let mut removed = 0;
+        while let Some(first) = first
+            && let deleted @ 1.. = db.execute(&self.dialect.delete(&format!("{rows} AND {first}"))).await?
+        {
+            removed += deleted;
+        }
+        removed += db.execute(&self.dialect.delete(&rows)).await?;
         Ok(removed + if removed < count { self.remove_missed(db).await? } else { 0 })
     }
 
@@ -84,7 +98,7 @@ impl Publication {
         let rows = self.located(OLD);
         self.follow_moved(db).await?;
         let found = db.number(&format!("SELECT count(*) {rows}")).await?;
-        let removed = if found > 0 { self.referrers.delete(db, &self.dialect.delete(&rows)).await? } else { 0 };
+        let removed = if found > 0 { db.execute(&self.dialect.delete(&rows)).await? } else { 0 };
         if removed < found {
             return Err(Kind::Refused
                 .error(format!("{} that the drop lacks could not be deleted", counted(found - removed, "row")))

@@ -1,5 +1,9 @@
 //! A publish finds its rows again, and changes no others.
 
+mod circular;
+mod skipped;
+mod swaps;
+
 use crate::support::*;
 
 on_every_database!(local:
@@ -333,11 +337,18 @@ fn nothing_cascades_to_a_database_that_the_user_cannot_see() {
         w.load("append", DAY_1, &["id,name\n1,a\n2,b\n"], &[]).is("published");
         other.sql(&format!(
             "CREATE TABLE child (n int, FOREIGN KEY (n) REFERENCES {name}.t (n) ON DELETE CASCADE);
-             INSERT INTO child SELECT n FROM {name}.t"
+             INSERT INTO child SELECT n FROM {name}.t;
+             CREATE TABLE follower (was int, name varchar(9), FOREIGN KEY (name) REFERENCES {name}.t (name) ON UPDATE CASCADE);
+             INSERT INTO follower SELECT id, name FROM {name}.t"
         ));
 
         w.load("append", DAY_1, &["id,name\n1,a\n2,corrected\n"], &[]).is("failed").says(&["GRANT REFERENCES ON *.*"]);
         w.load("upsert", DAY_2, &["id,name\n1,b\n2,a\n"], &["--key", "id"]).publishes(&[("updated", 2)]);
+        assert_eq!(
+            other.rows(&format!("SELECT id, name FROM follower JOIN {name}.t USING (name) WHERE id = was")),
+            ["1|b", "2|a"]
+        );
+        other.sql("DROP TABLE follower");
         w.load("replace", DAY_3, &["id,name\n1,c\n2,a\n"], &[]).is("failed").says(&["GRANT REFERENCES ON *.*"]);
         w.sql(&format!("GRANT REFERENCES ON *.* TO {user}"));
         w.import("replace", DAY_3, &[]).exits(2).says(&[&format!("{}.child", other.name), "--key"]);

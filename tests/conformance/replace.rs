@@ -10,6 +10,7 @@ on_every_database!(local:
     scope_confines_it_and_dates_stand_alone,
     changes_are_logged_with_and_without_a_key,
     a_failed_publish_leaves_the_table_and_can_be_run_again,
+    two_instants_never_become_one_key,
     columns_that_always_differ_are_named,
     a_reader_sees_the_old_rows_or_the_new,
     of_two_dates_at_once_the_newer_ends_up_live,
@@ -172,5 +173,29 @@ fn of_two_dates_at_once_the_newer_ends_up_live(w: &World) {
             [format!("{}|4000|4000", dates[1])]
         );
         assert_eq!(w.count("bucketload_staging"), 0);
+    }
+}
+
+fn two_instants_never_become_one_key(w: &World) {
+    w.sql(&format!("CREATE TABLE t (at {} PRIMARY KEY, id int)", w.pick("timestamp", "datetime", "datetime")));
+    let file = "at,id\n2026-11-01T01:30:00-04:00,1\n2026-11-01T01:30:00-05:00,2\n";
+    w.load("replace", DAY_1, &[file], &["--timezone", "America/New_York"])
+        .is("failed")
+        .says(&["row 3", "clocks went back"]);
+    w.import("replace", DAY_1, &["--timezone", "UTC"]).publishes(&[("added", 2)]);
+}
+
+#[test]
+#[ignore = "needs servers"]
+fn a_row_with_an_empty_enum_can_be_removed() {
+    for engine in [Engine::MySql, Engine::MariaDb] {
+        let w = &World::local(engine);
+        w.sql("CREATE TABLE t (id int, name enum('a')); INSERT IGNORE INTO t VALUES (1, 'other'), (2, 'a')");
+        w.load("replace", DAY_1, &["id,name\n1,a\n2,a\n"], &[]).publishes(&[
+            ("added", 1),
+            ("removed", 1),
+            ("unchanged", 1),
+        ]);
+        assert_eq!(w.table(), ["1|a", "2|a"]);
     }
 }

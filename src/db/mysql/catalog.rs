@@ -22,6 +22,11 @@ pub fn schema_of(name: &TableName) -> String {
     name.schema.as_deref().map_or("DATABASE()".into(), |schema| MySql.text(schema))
 }
 
+/// Holds for a table's rows in the views of information_schema.
+pub fn is_table(name: &TableName) -> String {
+    format!("table_schema = {} AND table_name = {}", schema_of(name), MySql.text(&name.name))
+}
+
 pub async fn resolve(session: &mut dyn Session, given: &TableName) -> Result<TableName> {
     let (schema, name) = (schema_of(given), MySql.text(&given.name));
     let query = format!(
@@ -38,7 +43,7 @@ pub async fn resolve(session: &mut dyn Session, given: &TableName) -> Result<Tab
 }
 
 pub async fn describe(session: &mut dyn Session, name: &TableName) -> Result<Option<Table>> {
-    let this_table = format!("table_schema = {} AND table_name = {}", schema_of(name), MySql.text(&name.name));
+    let this_table = is_table(name);
     let query = format!(
         "SELECT 't', engine, table_comment, VERSION() FROM information_schema.tables WHERE {this_table};
          SELECT 'c', column_name, column_type, is_nullable, column_default, extra, character_set_name, collation_name, column_comment

@@ -71,10 +71,13 @@ pub fn update(columns: &[Column], update: &dyn Fn(&str) -> String) -> String {
     };
     // MariaDB copies them exactly, and skips a comment that is meant for MySQL 8.
     let moves = format!("(/*!80000 {} OR */ FALSE)", zoned.iter().map(moves).collect::<Vec<_>>().join(" OR "));
+    format!("{}; {}", update(&format!("{moves} IS NOT TRUE")), at_fixed_offset(&update(&format!("{moves} IS TRUE"))))
+}
+
+/// Runs a statement with the zone fixed at its present offset, where no hour repeats and NOW() is the same.
+pub fn at_fixed_offset(statement: &str) -> String {
     format!(
-        "{}; SET time_zone = CONCAT(IF(NOW() < UTC_TIMESTAMP(), '', '+'), TIME_FORMAT(TIMEDIFF(NOW(), UTC_TIMESTAMP()), '%H:%i'));
-         {}; {IN_OWN_ZONE}",
-        update(&format!("{moves} IS NOT TRUE")),
-        update(&format!("{moves} IS TRUE"))
+        "SET time_zone = CONCAT(IF(NOW() < UTC_TIMESTAMP(), '', '+'), TIME_FORMAT(TIMEDIFF(NOW(), UTC_TIMESTAMP()), '%H:%i'));
+         {statement}; {IN_OWN_ZONE}"
     )
 }

@@ -1,6 +1,6 @@
 //! The statements of a publish, for MySQL and MariaDB.
 
-use super::{MySql, catalog};
+use super::{MySql, catalog, instants};
 use crate::db::{Dialect, HiddenReferrers, Publishing, TableName};
 use crate::model::{Column, ColumnType};
 use std::time::Duration;
@@ -10,7 +10,8 @@ const MOST_INDEXED_COLUMNS: usize = 16;
 const MOST_INDEXED_CHARACTERS: u32 = 700;
 
 impl Publishing for MySql {
-    /// The index is part of the statement, because CREATE INDEX would commit.
+    /// The index is part of the statement, because CREATE INDEX would commit. A rollback to a savepoint leaves the
+    /// table behind, so it may exist.
     fn create_temporary(&self, name: &str, definitions: &str, indexed: &[Column]) -> String {
         let dialect: &dyn Dialect = self;
         let index = if indexed.is_empty() { String::new() } else { format!(", KEY ({})", dialect.list("", indexed)) };
@@ -26,7 +27,8 @@ impl Publishing for MySql {
             "CREATE TEMPORARY TABLE {name} ({definitions}{row_id}{index}) ENGINE = InnoDB ROW_FORMAT = DYNAMIC"
         ));
         format!(
-            "SET @bucketload = CONCAT({create}, IF(@@character_set_database = 'utf8mb4', '', ' CHARACTER SET utf8mb4'));
+            "DROP TEMPORARY TABLE IF EXISTS {name};
+             SET @bucketload = CONCAT({create}, IF(@@character_set_database = 'utf8mb4', '', ' CHARACTER SET utf8mb4'));
              PREPARE bucketload FROM @bucketload; EXECUTE bucketload"
         )
     }
@@ -107,16 +109,34 @@ impl Publishing for MySql {
                 global.is_some_and(|(privileges, _)| privileges.split(", ").any(shows))
             },
             remedy: "Run GRANT REFERENCES ON *.* for the user, which shows foreign keys and no data",
-            count_unique_indexes: |table| {
-                format!(
-                    "SELECT count(*) FROM information_schema.statistics WHERE table_schema = {} AND table_name = {} AND non_unique = 0",
-                    catalog::schema_of(table),
-                    MySql.text(&table.name)
-                )
+            count_indexes: |table| {
+                format!("SELECT count(*) FROM information_schema.statistics WHERE {}", catalog::is_table(table))
             },
-            suspend: "SET foreign_key_checks = 0",
-            resume: "SET foreign_key_checks = 1",
         })
+    }
+
+    fn references(&self, table: &TableName) -> String {
+        format!(
+            "SELECT constraint_name, column_name, IF(referenced_table_schema = DATABASE(), NULL, referenced_table_schema),
+                 referenced_table_name, referenced_column_name
+             FROM information_schema.key_column_usage WHERE {} AND referenced_table_name IS NOT NULL ORDER BY 1",
+            catalog::is_table(table)
+        )
+    }
+
+    fn unique_columns(&self, table: &TableName) -> String {
+        format!(
+            "SELECT index_name, column_name FROM information_schema.statistics WHERE {} AND non_unique = 0 ORDER BY 1, seq_in_index",
+            catalog::is_table(table)
+        )
+    }
+
+    fn exact_insert(&self, columns: &[Column], insert: String) -> String {
+        if columns.iter().any(|column| instants::is_zoned(&column.kind)) {
+            instants::at_fixed_offset(&insert)
+        } else {
+            insert
+        }
     }
 
     fn delete(&self, rows: &str) -> String {
@@ -132,9 +152,8 @@ impl Publishing for MySql {
     fn sequences(&self, table: &TableName) -> Option<String> {
         Some(format!(
             "SELECT column_name, SUBSTRING(column_default, 9, CHAR_LENGTH(column_default) - 9) FROM information_schema.columns
-             WHERE table_schema = {} AND table_name = {} AND column_default LIKE 'nextval(`%`)'",
-            catalog::schema_of(table),
-            self.text(&table.name)
+             WHERE {} AND column_default LIKE 'nextval(`%`)'",
+            catalog::is_table(table)
         ))
     }
 

@@ -37,11 +37,69 @@ impl Publishing for Postgres {
     }
 
     fn referrers(&self, table: &TableName) -> String {
-        let table = self.text(&(self as &dyn Dialect).table(table));
         format!(
-            "SELECT conrelid::regclass::text, max((confdeltype NOT IN ('a', 'r'))::int) FROM pg_constraint WHERE contype = 'f'
-             AND (confrelid = to_regclass({table}) OR confrelid IN (SELECT relid FROM pg_partition_tree(to_regclass({table})))) GROUP BY 1"
+            "SELECT conrelid::regclass::text, max((confdeltype NOT IN ('a', 'r'))::int) FROM pg_constraint
+             WHERE contype = 'f' AND confrelid IN ({}) GROUP BY 1",
+            family_of(table)
         )
+    }
+
+    fn references(&self, table: &TableName) -> String {
+        format!(
+            "SELECT k.oid, own.attname, nspname, relname, theirs.attname
+             FROM pg_constraint k CROSS JOIN unnest(conkey, confkey) AS pair (own_number, their_number)
+             JOIN pg_class c ON c.oid = confrelid JOIN pg_namespace n ON n.oid = relnamespace
+             JOIN pg_attribute own ON own.attrelid = conrelid AND own.attnum = own_number
+             JOIN pg_attribute theirs ON theirs.attrelid = confrelid AND theirs.attnum = their_number
+             WHERE contype = 'f' AND conrelid = {} ORDER BY 1",
+            oid_of(table)
+        )
+    }
+
+    /// The columns in an index's expressions and predicate are among its dependencies.
+    fn unique_columns(&self, table: &TableName) -> String {
+        format!(
+            "SELECT indexrelid, attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid
+             WHERE indrelid IN ({}) AND indisunique AND (attnum = ANY (indkey) OR attnum IN (SELECT refobjsubid FROM pg_depend
+                 WHERE classid = 'pg_class'::regclass AND objid = indexrelid AND refobjid = indrelid))
+             ORDER BY 1, array_position(indkey::int2[], attnum)",
+            family_of(table)
+        )
+    }
+
+    fn count_hooks(&self, table: &TableName) -> Option<String> {
+        Some(format!(
+            "SELECT count(*) FROM pg_class c WHERE oid IN ({}) AND (relhasrules OR row_security_active(oid)
+                 OR (relhassubclass AND relkind = 'r') OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal))",
+            family_of(table)
+        ))
+    }
+
+    fn row_security(&self, table: &TableName) -> Option<String> {
+        Some(format!(
+            "SELECT EXISTS (SELECT FROM pg_policy, unnest(polroles) AS role WHERE polrelid = {0} AND polpermissive AND polcmd IN ('r', '*')
+                 AND polqual IS NOT NULL AND CASE WHEN role = 0 THEN true ELSE pg_has_role(role, 'USAGE') END)::int
+             WHERE row_security_active({0})",
+            oid_of(table)
+        ))
+    }
+
+    /// 19 marks the triggers that run before each row's update. One that always returns NEW skips nothing.
+    fn skips_only_redundant_updates(&self, table: &TableName) -> Option<String> {
+        Some(format!(
+            r"SELECT (bool_or(prosrc = 'suppress_redundant_updates_trigger') AND bool_and(NOT relhasrules AND NOT row_security_active(c.oid)
+                 AND (prosrc = 'suppress_redundant_updates_trigger' OR lanname = 'plpgsql' AND prosrc !~* '\mreturn\M(?!\s+new\s*;)')))::int
+             FROM pg_class c JOIN pg_trigger ON tgrelid = c.oid AND tgtype & 19 = 19
+             JOIN pg_proc p ON p.oid = tgfoid JOIN pg_language l ON l.oid = prolang WHERE c.oid IN ({})",
+            family_of(table)
+        ))
+    }
+
+    fn comparable(&self, value: &str, kind: &ColumnType) -> String {
+        match kind {
+            ColumnType::Json { binary: false } | ColumnType::Other => format!("{value}::text"),
+            _ => value.into(),
+        }
     }
 
     fn located(&self, table: &str, locator: &[Column], located: &str) -> String {
@@ -206,4 +264,17 @@ impl Publishing for Postgres {
              FROM pg_stat_activity WHERE pid = ANY (pg_blocking_pids({session}))"
         )]
     }
+}
+
+fn oid_of(table: &TableName) -> String {
+    format!("to_regclass({})", Postgres.text(&(&Postgres as &dyn Dialect).table(table)))
+}
+
+/// Lists the table, its partitions and the tables that inherit from it.
+fn family_of(table: &TableName) -> String {
+    format!(
+        "WITH RECURSIVE family (member) AS (SELECT {}::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = member)
+         SELECT member FROM family",
+        oid_of(table)
+    )
 }

@@ -46,5 +46,10 @@ pub async fn write(session: &mut PostgresSession, table: &str, columns: &[Column
         }
     }
     let insert = Postgres.insert_into(table, &(&Postgres as &dyn Dialect).list("", columns));
-    session.execute(&format!("{insert} SELECT * FROM {RELAY}; DROP TABLE {RELAY}")).await.map(drop)
+    let mut insert = format!("{insert} SELECT * FROM {RELAY}");
+    if session.has_policies.get(table) == Some(&true) {
+        // RETURNING makes the server refuse a row that the user could not see afterwards, and so could never correct.
+        insert = format!("WITH written AS ({insert} RETURNING tableoid) SELECT count(*) FROM written");
+    }
+    session.execute(&format!("{insert}; DROP TABLE {RELAY}")).await.map(drop)
 }

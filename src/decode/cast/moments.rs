@@ -72,9 +72,20 @@ impl Caster {
         let micros = match (moment.offset.map(|offset| local - i64::from(offset) * SECOND), is_instant) {
             (None, false) => local,
             (Some(utc), true) => utc,
-            (Some(utc), false) => calendar::from_civil(
-                zone.to_datetime(jiff::Timestamp::from_microsecond(utc).map_err(|_| out_of_range())?),
-            ),
+            (Some(utc), false) => {
+                let civil = zone.to_datetime(jiff::Timestamp::from_microsecond(utc).map_err(|_| out_of_range())?);
+                let local = calendar::from_civil(civil);
+                if self.is_key
+                    && !self.format.round
+                    && let AmbiguousOffset::Fold { after, .. } = zone.to_ambiguous_timestamp(civil).offset()
+                    && local - utc == i64::from(after.seconds()) * SECOND
+                {
+                    return invalid(
+                        "the clocks went back then, so as a key with no zone it equals an earlier time. Pass --timezone UTC, or --round",
+                    );
+                }
+                local
+            }
             (None, true) => {
                 match zone.to_ambiguous_timestamp(calendar::to_civil(local).ok_or_else(out_of_range)?).offset() {
                     AmbiguousOffset::Unambiguous { offset } => local - i64::from(offset.seconds()) * SECOND,

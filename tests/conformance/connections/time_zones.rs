@@ -5,6 +5,7 @@ use crate::support::*;
 on_every_server!(
     defaults_and_triggers_see_the_servers_zone,
     instants_are_exact_in_the_hour_that_the_clocks_repeat,
+    changes_keep_each_pass_of_a_repeated_hour,
     each_pass_of_a_repeated_hour_is_a_scope_of_its_own
 );
 
@@ -91,4 +92,15 @@ fn each_pass_of_a_repeated_hour_is_a_scope_of_its_own(w: &World) {
     let flags = ["--to", &in_berlin(w), "--scope", "at=2027-10-31T01:00:00Z"];
     w.load("replace", DAY_1, &["id,name\n3,c\n"], &flags).publishes(&[("added", 1), ("removed", 1)]);
     assert_eq!(instants(w), ["1|2027-10-31 00:00:00", "3|2027-10-31 01:00:00"]);
+}
+
+fn changes_keep_each_pass_of_a_repeated_hour(w: &World) {
+    w.sql(&format!("CREATE TABLE t (id int PRIMARY KEY, at {})", w.pick("timestamptz", "timestamp NULL", "")));
+    let flags = ["--to", &in_berlin(w), "--changes"];
+    w.load("replace", DAY_1, &["id,at\n1,2027-10-31T00:30:00Z\n2,2027-10-31T01:30:00Z\n"], &flags).is("published");
+    w.load("replace", DAY_2, &["id,at\n1,2027-10-31T01:15:00Z\n3,2027-10-31T01:45:00Z\n"], &flags).is("published");
+    assert_eq!(
+        w.rows("SELECT id, _change, extract(hour FROM at) FROM t_changes"),
+        ["1|added|0", "1|updated|1", "2|added|1", "2|removed|1", "3|added|1"]
+    );
 }
