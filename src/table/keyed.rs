@@ -110,7 +110,16 @@ impl Publication {
 
     /// Looks at the `changed` rows of `NEW` again, where the database's counts leave a doubt about them.
     async fn check_written(&self, db: &mut Connection, changed: u64, written: &Written) -> Result<()> {
-        let falls_short = written.updated + written.added < changed;
+        let mut falls_short = written.updated + written.added < changed;
+        // An upsert updates every row that has a key, which could make up for one that was skipped.
+        if !falls_short
+            && self.mode == Mode::Upsert
+            && !self.is_key_unique()
+            && super::has_hooks(db, &self.table.name).await? == Some(true)
+        {
+            falls_short =
+                written.updated + written.added < db.number(&format!("SELECT count(*) {}", self.paired())).await?;
+        }
         // If a trigger changes keys, a row that was deleted and one that was added may be the same.
         let may_have_cascaded =
             written.removed > 0 && written.added > 0 && Referrers::of(db, &self.table.name).await?.may_cascade();

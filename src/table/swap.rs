@@ -7,7 +7,7 @@ use super::referrers::Referrers;
 use super::transfer::as_it_is;
 use super::{Publication, Spool, scratch};
 use crate::db::{Connection, Record};
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Result};
 use crate::model::calendar::{DAY, SECOND};
 use crate::model::{Column, ColumnType, Value};
 

@@ -29,6 +29,8 @@ fn a_skipped_update_is_refused(w: &World) {
             .says(&["1 row of the table could not be updated"]);
         assert_eq!(w.table(), ["1|a", "2|b"]);
     }
+    w.sql("INSERT INTO t (id, name) VALUES (1, 'a'), (2, 'b')");
+    w.import("upsert", DAY_2, &["--key", "id"]).is("failed").says(&["2 rows of the table could not be updated"]);
 }
 
 fn a_skipped_delete_stops_a_correction(w: &World) {
