@@ -3,8 +3,8 @@
 use super::selection::{Selection, folder_of, matcher};
 use super::{Bucket, Fetcher, Object, manifest};
 use crate::config::{Job, Location, Ready};
-use crate::error::Result;
-use crate::model::{DropDate, stable_id};
+use crate::error::{Kind, Result};
+use crate::model::{DropDate, stable_id, text::listed};
 use globset::GlobBuilder;
 use jiff::Timestamp;
 use std::collections::HashSet;
@@ -15,6 +15,8 @@ pub struct Listing {
     /// The URLs of files that are there, but that the job's `files` leaves out or that are links to a part.
     pub left_out: HashSet<String>,
     pub evidence: Evidence,
+    /// What a person should know of files that look like parts and are not.
+    pub notes: Vec<String>,
     /// The time of the newest file, junk included: a writer's temporary files show that it is still at work.
     pub last_change: Timestamp,
     pub fetcher: Fetcher,
@@ -106,10 +108,13 @@ impl Bucket {
         let dated = job.source.as_ref().map(|source| &source.path).zip(date);
         let vouched = self.follow_manifests(manifests, &selection, dated).await?;
 
+        let mut notes = Vec::new();
         let (mut parts, evidence) = match vouched {
             Some(mut vouched) => {
-                if *ready == Ready::Auto {
-                    vouched.check_unlisted(selection.objects.iter().filter(|file| is_data(file) && is_wanted(file)));
+                let files = selection.objects.iter().filter(|file| is_data(file) && is_wanted(file));
+                let unlisted = vouched.check_unlisted(files, *ready == Ready::Auto);
+                if !unlisted.is_empty() {
+                    notes.push(format!("left out what no manifest lists: {}", listed(unlisted)));
                 }
                 (vouched.parts, Evidence::Manifest { lacking: vouched.lacking })
             }
@@ -128,13 +133,19 @@ impl Bucket {
             }
         };
         let mut left_out: HashSet<_> = parts.extract_if(.., |part| !is_wanted(part)).map(|part| part.url).collect();
-        if !matches!(evidence, Evidence::Manifest { .. }) {
-            manifest::refuse_several_versions(&parts, location, date.is_some())?;
+        if let Some(link) = parts.iter().find(|part| part.is_dangling()) {
+            return Err(Kind::Unavailable
+                .error(format!("{} is a symbolic link to a file that is not there", link.name))
+                .remedy("Restore the file, remove the link, or leave it out with --files."));
         }
         remove_links_to_parts(&mut parts, &mut left_out);
         parts.sort_unstable_by(|a, b| (&a.name, &a.url).cmp(&(&b.name, &b.url)));
+        if !matches!(evidence, Evidence::Manifest { .. }) {
+            manifest::refuse_several_versions(&parts, location, date.is_some())?;
+            notes.extend(remove_hard_links(&mut parts, &mut left_out));
+        }
         parts.shrink_to_fit();
-        Ok(Listing { parts, left_out, evidence, last_change, fetcher: self.fetcher.clone() })
+        Ok(Listing { parts, left_out, evidence, notes, last_change, fetcher: self.fetcher.clone() })
     }
 
     async fn without_manifest(&self, selection: Selection, marker_name: &str) -> Result<(Vec<Object>, Evidence)> {
@@ -143,7 +154,7 @@ impl Bucket {
         let mut parts = selection.objects;
         parts.retain(|object| is_one_file || (is_data(object) && object.name != marker_name));
         // In a folder that all dates share, a marker says nothing of a date that has no files.
-        let marker = marker.filter(|_| is_folder || !parts.is_empty());
+        let marker = marker.filter(|marker| !marker.is_dangling() && (is_folder || !parts.is_empty()));
         Ok((parts, marker.map_or(Evidence::None, |marker| Evidence::Marker { modified: marker.modified })))
     }
 }
@@ -168,4 +179,13 @@ fn remove_links_to_parts(parts: &mut Vec<Object>, left_out: &mut HashSet<String>
         }
         is_same_file
     });
+}
+
+/// A file that hard links give several names in one drop is one part, under the first. Returns a note of the others.
+fn remove_hard_links(parts: &mut Vec<Object>, left_out: &mut HashSet<String>) -> Option<String> {
+    let mut seen = HashSet::new();
+    let links: Vec<_> = parts.extract_if(.., |part| part.inode().is_some_and(|inode| !seen.insert(inode))).collect();
+    left_out.extend(links.iter().map(|link| link.url.clone()));
+    let names = listed(links.iter().map(|link| &link.name));
+    (!links.is_empty()).then(|| format!("left out hard links to other parts: {names}"))
 }

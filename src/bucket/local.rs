@@ -51,10 +51,11 @@ fn walk(folder: &str, name_start: &str, shallow: bool, above: &[&Path], page: &m
             Err(error) if error.kind() == ErrorKind::NotFound => continue,
             found => found?,
         };
+        let is_dangling = metadata.is_symlink();
         match (metadata.is_dir(), shallow) {
             (true, true) => page.folders.push(path + "/"),
             (true, false) => walk(&(path + "/"), "", false, &above, page)?,
-            (false, _) if !metadata.is_file() => {}
+            (false, _) if !metadata.is_file() && !is_dangling => {}
             (false, _) => page.objects.push(Object {
                 url: real_folder.join(&name).to_string_lossy().into_owned(),
                 name,
@@ -63,17 +64,37 @@ fn walk(folder: &str, name_start: &str, shallow: bool, above: &[&Path], page: &m
                 modified: metadata.modified()?.try_into().unwrap_or_default(),
                 promised_rows: None,
                 declared_columns: None,
-                access: Access::File { path: path.into(), target, changed: changed(&metadata) },
+                access: Access::File {
+                    path: path.into(),
+                    target,
+                    changed: changed(&metadata),
+                    inode: shared_inode(&metadata),
+                    is_dangling,
+                },
             }),
         }
     }
     Ok(())
 }
 
-/// An entry's metadata, and its real path if it is a symbolic link.
+/// An entry's metadata, and its real path if it is a symbolic link. A link to nothing has its own metadata.
 fn examine(entry: &fs::DirEntry) -> io::Result<(Metadata, Option<Box<str>>)> {
-    let target = entry.file_type()?.is_symlink().then(|| fs::canonicalize(entry.path())).transpose()?;
+    let target = match entry.file_type()?.is_symlink().then(|| fs::canonicalize(entry.path())).transpose() {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok((entry.metadata()?, None)),
+        target => target?,
+    };
     Ok((fs::metadata(entry.path())?, target.map(|target| target.to_string_lossy().into())))
+}
+
+#[cfg(unix)]
+fn shared_inode(metadata: &Metadata) -> Option<(u64, u64)> {
+    use std::os::unix::fs::MetadataExt;
+    (metadata.nlink() > 1).then(|| (metadata.dev(), metadata.ino()))
+}
+
+#[cfg(not(unix))]
+fn shared_inode(_: &Metadata) -> Option<(u64, u64)> {
+    None
 }
 
 #[cfg(unix)]
@@ -109,7 +130,11 @@ impl Opener for Local {
             if left == 0 {
                 return Ok(None);
             }
+            // Hundreds of small files are read at once, and each thread that reads one keeps memory of its own.
+            static TURNS: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(8);
+            let turn = TURNS.acquire().await;
             let read = tokio::task::spawn_blocking(move || {
+                let _turn = turn;
                 let mut chunk = Vec::with_capacity(left.min(READ_SIZE) as usize);
                 (&file).take(left.min(READ_SIZE)).read_to_end(&mut chunk).map_err(unreadable)?;
                 if chunk.is_empty() || file.metadata().and_then(|now| version(&now)).map_err(unreadable)? != pinned {

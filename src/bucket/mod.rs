@@ -58,6 +58,10 @@ enum Access {
         target: Option<Box<str>>,
         /// When the file was last touched. A copy can keep its original's `modified`, but not this.
         changed: Timestamp,
+        /// Its device and number, if hard links give it several names.
+        inode: Option<(u64, u64)>,
+        /// It is a symbolic link to nothing.
+        is_dangling: bool,
     },
     Link {
         signed: Box<str>,
@@ -90,6 +94,14 @@ impl Object {
             Access::File { target: Some(target), .. } => target,
             _ => &self.url,
         }
+    }
+
+    fn inode(&self) -> Option<(u64, u64)> {
+        if let Access::File { inode, .. } = self.access { inode } else { None }
+    }
+
+    fn is_dangling(&self) -> bool {
+        matches!(self.access, Access::File { is_dangling: true, .. })
     }
 
     fn last_change(&self) -> Timestamp {

@@ -97,6 +97,7 @@ impl Importer {
         let gate =
             gate::judge(&listing, job.ready.as_ref().unwrap_or(&Ready::Auto), false, unchanged_for, QUIET_FOR_A_PERSON);
         let mut reading = survey.reading.clone();
+        reading.notes.extend(listing.notes.iter().cloned());
         reading.notes.extend(survey.doubts(&job.format, &habits));
         let rules =
             (objects.len() == listing.parts.len()).then(|| check_rules(&job.format, &survey, &Default::default()));

@@ -11,11 +11,15 @@ on_every_database!(local:
     a_manifest_never_adds_another_dates_files,
     a_stale_manifest_neither_adds_nor_hides_a_file,
     versions_of_an_unknown_export_are_not_added_up,
+    a_manifest_speaks_only_for_files_like_its_own,
+    a_local_manifest_says_that_it_stays_in_its_folder,
+    a_link_neither_hides_nor_doubles_rows,
 );
 on_every_database!(bucket:
     a_glob_may_name_the_manifests_themselves,
     a_manifest_never_adds_another_dates_keys,
     only_the_current_version_of_a_data_export_loads,
+    a_reports_versions_are_known_whatever_their_names,
     each_month_of_a_cost_report_has_its_own_current_version,
 );
 
@@ -187,4 +191,53 @@ fn each_month_of_a_cost_report_has_its_own_current_version(w: &World) {
     let of_one_month = "cur/{date:%Y%m}01-*/cur-Manifest.json";
     w.import_undated(of_one_month, &["--mode", "replace", "--date", "2027-02"]).is("published");
     assert_eq!(ids(w), ["21"]);
+}
+
+fn a_reports_versions_are_known_whatever_their_names(w: &World) {
+    let month = "cur/20270101-20270201";
+    for (version, id) in [("v1", 1), ("v2", 2)] {
+        let file = format!("{month}/{version}/cur-1.csv");
+        put_row(w, &file, id);
+        for folder in [format!("{month}/{version}"), month.into()] {
+            w.put(&format!("{folder}/cur-Manifest.json"), json!({"reportKeys": [file]}).to_string());
+        }
+    }
+    for source in ["cur/*/*/*.csv", "cur/"] {
+        w.import_undated(source, &["--mode", "replace", "--ready", "quiet:0s"]).is("failed").says(&["two versions"]);
+    }
+    w.import_undated(&format!("{month}/*/cur-Manifest.json"), &["--mode", "replace"]).is("published");
+    assert_eq!(ids(w), ["2"]);
+}
+
+fn a_manifest_speaks_only_for_files_like_its_own(w: &World) {
+    for (name, id) in [("orders_0", 1), ("orders_1", 2), ("orders_eu_0", 3)] {
+        put_row(w, &format!("2027-01-01/{name}.csv"), id);
+    }
+    w.put("2027-01-01/orders_manifest", "orders_0.csv");
+    w.import("replace", DAY_1, &[]).is("incomplete").says(&["orders_eu_0.csv has no manifest yet"]);
+    w.put("2027-01-01/orders_eu_manifest", "orders_eu_0.csv");
+    w.import("replace", DAY_1, &[]).is("published");
+    assert_eq!(ids(w), ["1", "3"]);
+    w.run(&["inspect", &w.source("2027-01-01/")]).says(&["no manifest lists: orders_1.csv"]);
+}
+
+fn a_local_manifest_says_that_it_stays_in_its_folder(w: &World) {
+    put_row(w, "other/1.csv", 1);
+    w.put("2027-01-01/manifest", w.source("other/1.csv"));
+    w.import("replace", DAY_1, &[]).is("incomplete").says(&["1.csv is not in the manifest's folder"]);
+}
+
+fn a_link_neither_hides_nor_doubles_rows(w: &World) {
+    for date in [DAY_1, DAY_2] {
+        w.put(&format!("{date}/_SUCCESS"), "");
+    }
+    put_row(w, "2027-01-01/a.csv", 1);
+    for link in ["2027-01-01/latest.csv", "2027-01-02/a.csv"] {
+        std::fs::hard_link(w.path("2027-01-01/a.csv"), w.path(link)).unwrap();
+    }
+    std::os::unix::fs::symlink("../gone/b.csv", w.path("2027-01-01/b.csv")).unwrap();
+    w.import("append", DAY_1, &[]).is("failed").says(&["b.csv is a symbolic link"]);
+    put_row(w, "gone/b.csv", 2);
+    w.import("append", DAY_1, &[]).publishes(&[("added", 2)]);
+    w.import("append", DAY_2, &[]).publishes(&[("added", 1)]);
 }

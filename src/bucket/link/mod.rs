@@ -85,7 +85,14 @@ impl Links {
         number_lookalikes(&mut parts);
         let last_change = parts.iter().map(|part| part.modified).max().unwrap_or_default();
         let fetcher = Fetcher { opener: Arc::new(self.clone()), patience };
-        Ok(Listing { parts, left_out: Default::default(), evidence: Evidence::Whole, last_change, fetcher })
+        Ok(Listing {
+            parts,
+            notes: Vec::new(),
+            left_out: Default::default(),
+            evidence: Evidence::Whole,
+            last_change,
+            fetcher,
+        })
     }
 
     fn get(&self, link: &str, gzip: bool) -> reqwest::RequestBuilder {

@@ -14,6 +14,7 @@ pub struct Resolved {
     pub file: ManifestFile,
     /// Each with the size that the manifest gives for it.
     pub present: Vec<(Object, Option<u64>)>,
+    /// What is wrong with each entry that was not found.
     pub missing: Vec<String>,
 }
 
@@ -43,7 +44,7 @@ impl Bucket {
                         let declared_columns = file.manifest.columns.clone();
                         present.push((Object { promised_rows: entry.rows, declared_columns, ..object }, entry.size));
                     }
-                    None if entry.mandatory => missing.push(entry.path.clone()),
+                    None if entry.mandatory => missing.push(describe_missing(entry, &file.object)),
                     None => {}
                 }
             }
@@ -78,6 +79,14 @@ impl Bucket {
     }
 }
 
+fn describe_missing(Entry { path, .. }: &Entry, manifest: &Object) -> String {
+    let is_elsewhere = path.contains("../") || (path.starts_with('/') && !path.starts_with(folder_of(manifest.path())));
+    match manifest.is_local() && is_elsewhere {
+        true => format!("{path} is not in the manifest's folder, and a local manifest reaches no other"),
+        false => format!("{path} is missing"),
+    }
+}
+
 /// Whether a file at that place would be among the selection's objects.
 fn takes_in(selection: &Selection, place: &Location) -> bool {
     selection.name_of(place).is_some_and(|name| match &selection.extent {
@@ -109,7 +118,8 @@ fn candidates<'a>(file: &'a ManifestFile, selection: &Selection, has_data: bool,
     // A glob that matches manifests and nothing else, such as `*/manifest.json`, means the files that those list.
     let is_taken_in = |place: &Location| takes_in(selection, place);
     let selects_manifests = !has_data
-        && is_selected(&file.object, selection)
+        && (is_selected(&file.object, selection)
+            || selection.objects.iter().any(|other| reports::has_version(file, other)))
         && !candidates.iter().flat_map(|(_, places)| places).any(is_taken_in);
     if matches!(selection.extent, Extent::Glob(_)) && !selects_manifests {
         candidates.retain_mut(|(_, places)| {

@@ -26,9 +26,8 @@ pub fn without_older_versions(mut files: Vec<ManifestFile>) -> Vec<ManifestFile>
     files.sort_by(|a, b| (b.object.modified, &b.object.name).cmp(&(a.object.modified, &a.object.name)));
     let mut reports = HashSet::new();
     files.retain(|ManifestFile { object, manifest }| {
-        let folder = folder_of(object.path());
-        let period = parent_of(folder);
-        let is_version = manifest.is_report && is_version_of(last_segment(period), last_segment(folder));
+        let period = parent_of(folder_of(object.path()));
+        let is_version = manifest.is_report && is_in_a_version(object);
         !is_version || reports.insert(format!("{period}{}", file_name_of(&object.name)))
     });
     files
@@ -37,9 +36,10 @@ pub fn without_older_versions(mut files: Vec<ManifestFile>) -> Vec<ManifestFile>
 /// Refuses parts that were found without a manifest, if they are several versions of one month's cost report.
 pub fn refuse_several_versions(parts: &[Object], source: &Location, is_dated: bool) -> Result<()> {
     let mut versions = HashMap::new();
-    for folder in parts.iter().map(|part| folder_of(part.path())) {
+    for part in parts {
+        let folder = folder_of(part.path());
         let (period, version) = (parent_of(folder), last_segment(folder));
-        if !is_period(last_segment(period)) || !is_version_of(last_segment(period), version) {
+        if !is_period(last_segment(period)) || !is_in_a_version(part) {
             continue;
         }
         let other = *versions.entry(period).or_insert(version);
@@ -90,10 +90,15 @@ fn is_period(segment: &str) -> bool {
     is_partition || starts_like(segment, "99999901-99999901")
 }
 
-/// AWS names a version's folder by a time, an id, or both.
-fn is_version_of(period: &str, segment: &str) -> bool {
+/// AWS names a version's folder by a time, an id, or both, and the files in it after the report's folder.
+fn is_in_a_version(file: &Object) -> bool {
+    let folder = folder_of(file.path());
+    let (segment, period) = (last_segment(folder), last_segment(parent_of(folder)));
+    let report = last_segment(parent_of(parent_of(folder)));
+    let is_named_for_report = file_name_of(file.path()).strip_prefix(report).is_some_and(|rest| rest.starts_with('-'));
     starts_like(segment, "9999-99-99T99")
         || starts_like(segment, "99999999T99")
         || uuid::Uuid::try_parse(segment).is_ok()
-        || (period.starts_with(BILLING_PERIOD) && !segment.contains('='))
+        || ((period.starts_with(BILLING_PERIOD) || (is_period(period) && is_named_for_report))
+            && !segment.contains('='))
 }

@@ -27,6 +27,8 @@ struct Domain {
     folder: String,
     /// `eu` where `eu_manifest` lists only files with that in their names. Otherwise empty.
     stem: String,
+    /// Where there is a stem, the words of each listed file's name.
+    families: HashSet<Vec<String>>,
     modified: Timestamp,
 }
 
@@ -40,7 +42,7 @@ impl Vouched {
         let has_several = manifests.len() > 1;
         for (manifest, _) in manifests.into_iter().zip(is_superseded).filter(|(_, is_superseded)| !is_superseded) {
             let place = if has_several { format!("{}: ", manifest.file.object.name) } else { String::new() };
-            lacking.extend(manifest.missing.iter().map(|path| format!("{place}{path} is missing")));
+            lacking.extend(manifest.missing.iter().map(|problem| format!("{place}{problem}")));
             for (object, size) in manifest.present {
                 match size {
                     Some(size) if size != object.size => {
@@ -58,10 +60,12 @@ impl Vouched {
     }
 
     /// The drop is not complete while it has a file that no manifest speaks for, or that came after its manifest.
-    pub fn check_unlisted<'a>(&mut self, files: impl Iterator<Item = &'a Object>) {
+    /// That holds only if it `waits` for such files. Returns the names of the unlisted files that it goes without.
+    pub fn check_unlisted<'a>(&mut self, files: impl Iterator<Item = &'a Object>, waits: bool) -> Vec<&'a str> {
+        let mut left_out = Vec::new();
         // A report's other files are its other versions.
         if self.is_report {
-            return;
+            return left_out;
         }
         let listed = || self.parts.iter().chain(&self.unfinished);
         let urls: HashSet<_> = listed().map(Object::real_url).collect();
@@ -70,19 +74,30 @@ impl Vouched {
         for file in files.filter(|file| !urls.contains(file.real_url()) && looks_like_a_part(file)) {
             let newest = self.domains.iter().filter(|domain| domain.holds(file)).map(|domain| domain.modified).max();
             let problem = match newest {
-                None => "has no manifest yet",
-                Some(newest) if file.modified.duration_since(newest) > UPLOAD_SPREAD => {
+                None if waits => "has no manifest yet",
+                Some(newest) if waits && file.modified.duration_since(newest) > UPLOAD_SPREAD => {
                     "is newer than the manifest and not in it"
                 }
-                Some(_) => continue,
+                _ => {
+                    left_out.push(&file.name);
+                    continue;
+                }
             };
             self.lacking.push(format!("{} {problem}", file.name));
         }
+        left_out
     }
 }
 
 fn extension(file: &Object) -> &str {
     file_name_of(&file.name).rsplit_once('.').map_or("", |(_, extension)| extension)
+}
+
+/// The words that the numbered files of one export share: `orders` and `eu` in `orders_eu_0.csv`.
+fn family(file: &Object) -> Vec<String> {
+    let name = file_name_of(&file.name).split('.').next().unwrap_or_default();
+    let is_word = |word: &&str| !word.is_empty() && !word.contains(|c: char| c.is_ascii_digit());
+    name.split(|c: char| !c.is_alphanumeric()).filter(is_word).map(String::from).collect()
 }
 
 impl Domain {
@@ -95,11 +110,14 @@ impl Domain {
         let name = file_name_of(&own.name);
         let stem = name[..name.to_ascii_lowercase().rfind("manifest").unwrap_or(0)].trim_end_matches(['_', '-', '.']);
         let stem = if files().all(|file| file.name.contains(stem)) { stem } else { "" };
-        Domain { folder: folder.into(), stem: stem.into(), modified: own.modified }
+        let families = files().filter(|_| !stem.is_empty()).map(family).collect();
+        Domain { folder: folder.into(), stem: stem.into(), families, modified: own.modified }
     }
 
     fn holds(&self, file: &Object) -> bool {
-        file.path().starts_with(&self.folder) && file.name.contains(&self.stem)
+        file.path().starts_with(&self.folder)
+            && file.name.contains(&self.stem)
+            && (self.families.is_empty() || self.families.contains(&family(file)))
     }
 }
 
