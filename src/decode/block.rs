@@ -52,6 +52,8 @@ pub struct Block {
     /// Each row's number in the file, and where its cells end.
     rows: Vec<(u64, usize)>,
     pub formats: Arc<[NumberFormat]>,
+    /// A row of several empty fields is a row of NULLs, as in a database's unload.
+    pub keeps_empty_rows: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -136,7 +138,9 @@ impl Block {
     #[inline]
     pub fn end_row(&mut self, number: u64) {
         let start = self.open_row_start();
-        if (Row { number, block: self, cells: &self.cells[start..] }).cells().all(Cell::is_blank) {
+        if (Row { number, block: self, cells: &self.cells[start..] }).cells().all(Cell::is_blank)
+            && !(self.keeps_empty_rows && self.cells.len() > start + 1)
+        {
             self.cells.truncate(start);
         } else {
             self.rows.push((number, self.cells.len()));

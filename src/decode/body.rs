@@ -64,6 +64,7 @@ pub struct Body<'a> {
     /// Rows after those, too few as yet to make that clear.
     latest: Block,
     repeated_headers: u64,
+    is_unload: bool,
 }
 
 /// A total may have a note or two under it.
@@ -90,6 +91,7 @@ pub fn read(
         held_until: None,
         latest: Block::default(),
         repeated_headers: 0,
+        is_unload: file.is_unload() || file.declared_columns.is_some(),
     };
     container::read(input, file.name, &mut body, 0).map_err(|error| match &body.place {
         Some(place) => error.at(place),
@@ -108,6 +110,11 @@ impl<'a> Body<'a> {
 
     pub fn known(&self) -> &Known {
         &self.known
+    }
+
+    /// Whether a row of empty fields is data. No spreadsheet has padded an unload with blank rows.
+    pub fn has_rows_of_nulls(&self) -> bool {
+        self.is_unload && (self.known.declared.is_some() || self.format.header.is_some())
     }
 
     pub fn resumed_position(&self) -> Option<Position> {
@@ -267,6 +274,7 @@ fn is_total(row: Row, layout: &Layout, format: &Format, is_last: bool) -> bool {
             is_last
                 && layout.first_column_is_filled
                 && row.cell(layout.first_column).is_blank()
+                && row.filled().next().is_some()
                 && row.filled().count() + 1 < layout.names.iter().flatten().count()
         }
         _ => false,

@@ -75,8 +75,7 @@ pub fn classify(cell: Cell, format: &Format) -> Class {
 }
 
 pub fn find(head: &Block, format: &Format, known: &Known, delimiter: Option<u8>) -> Result<Layout> {
-    // A manifest's names count where the job does not say where the header is.
-    let declared = known.declared.as_deref().filter(|_| format.header.is_none());
+    let declared = known.declared.as_deref();
     let (header, rows): (_, Vec<_>) = match format.header {
         None if let Some(names) = declared => {
             let mut rows = head.rows().take(HEAD_ROWS).peekable();
@@ -108,7 +107,7 @@ pub fn find(head: &Block, format: &Format, known: &Known, delimiter: Option<u8>)
     if let Some(names) = declared.filter(|names| names.len() != width) {
         return Err(Kind::Data
             .error(format!("its first row has {}, and the manifest names {}", counted(width, "field"), names.len()))
-            .remedy("Check --delimiter and --escape, or say where the header is with --header 1 or --header none."));
+            .remedy("Check --delimiter and --escape, or say where the header is with --header 1."));
     }
     let shown = |column: usize| match (header, declared) {
         (Some(row), _) => row.shown(row.cell(column)),

@@ -1,7 +1,7 @@
 //! From a header to a column's name.
 
 use super::{block::Row, number::narrowed};
-use crate::config::{ColumnRule, Format};
+use crate::config::{ColumnRule, Format, HeaderRow};
 use crate::model::{Column, ColumnType, PART_ID, stable_id};
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -106,8 +106,9 @@ pub fn ruled_headers(
         let names_header = |(index, name): (usize, &Option<String>)| {
             name.as_ref().is_some_and(|name| means(&rule.header, name, Some((index, &headers[index]))))
         };
-        names.iter().enumerate().any(names_header)
-            || (rule.name.is_none() && resolved.iter().flatten().any(|name| means(&rule.header, name, None)))
+        // A file that already has the column that the rule would fill has no need of it.
+        let column = rule.name.as_ref().unwrap_or(&rule.header);
+        names.iter().enumerate().any(names_header) || resolved.iter().flatten().any(|name| means(column, name, None))
     };
     format.columns.iter().filter(is_met).map(|rule| rule.header.clone()).collect()
 }
@@ -153,14 +154,25 @@ pub fn resolve(
 /// Names that a header is expected to have.
 pub struct Known {
     names: HashSet<String>,
-    /// All of the file's, in order, where a manifest gives them.
+    /// All of the file's, in order, where a manifest gives them and the job names no header row.
     pub declared: Option<Vec<String>>,
 }
 
 impl Known {
     pub fn new(columns: &[Column], format: &Format, declared: Option<&[String]>) -> Self {
         let names = columns.iter().map(|column| &column.name).chain(format.columns.iter().map(|rule| &rule.header));
-        let names = names.map(|name| loose(name)).filter(|name| !name.is_empty()).collect();
+        let names: HashSet<_> = names.map(|name| loose(name)).filter(|name| !name.is_empty()).collect();
+        // A job may go by the fields' places: it numbers them, or its table has none of the manifest's names.
+        let goes_by_place = |declared: &[String]| {
+            let is_numbered = |rule: &ColumnRule| rule.header.trim_start_matches("column_").parse::<usize>().is_ok();
+            format.columns.iter().any(is_numbered)
+                || (!columns.is_empty() && declared.iter().all(|name| !names.contains(&loose(name))))
+        };
+        let declared = declared.filter(|declared| match format.header {
+            None => true,
+            Some(HeaderRow::None) => !goes_by_place(declared),
+            Some(HeaderRow::Rows(..)) => false,
+        });
         Known { names, declared: declared.map(<[String]>::to_vec) }
     }
 

@@ -42,6 +42,7 @@ pub fn read(input: &mut dyn BufRead, body: &mut Body, is_file: bool) -> Result<(
 
     let (mut block, mut turn) = (Block::default(), None);
     loop {
+        block.keeps_empty_rows = body.has_rows_of_nulls();
         let pending = text.pending.as_bytes();
         let mut split_as = |dialect| {
             let split = split(pending, dialect, text.at_end, at.next_row, &mut block);
