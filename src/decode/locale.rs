@@ -244,23 +244,22 @@ fn stated_order(format: &Format) -> Option<Order> {
 pub struct Contradiction {
     /// How the part was read.
     pub reading: String,
-    /// The setting that decides.
-    pub setting: &'static str,
+    /// The setting that says to read it so, and the one for the other reading.
+    pub settings: [&'static str; 2],
 }
 
 /// The first of a part's `decisions` that differs from the drop's `habits`.
 pub fn contradiction(decisions: &Habits, habits: &Habits) -> Option<Contradiction> {
     decisions.iter().find_map(|(name, decided)| {
         let habit = habits.get(name).copied().unwrap_or_default();
-        let marks = "--decimal . or --decimal ,";
-        let orders = "--date-format dmy or --date-format mdy";
-        let (how, setting) = match (decided.mark, decided.order) {
-            (Some(DecimalMark::Point), _) if habit.mark != decided.mark => ("a decimal point", marks),
-            (Some(DecimalMark::Comma), _) if habit.mark != decided.mark => ("a decimal comma", marks),
-            (_, Some(Order::DayFirst)) if habit.order != decided.order => ("the day first", orders),
-            (_, Some(Order::MonthFirst)) if habit.order != decided.order => ("the month first", orders),
+        let (point, comma, dmy, mdy) = ("--decimal '.'", "--decimal ','", "--date-format dmy", "--date-format mdy");
+        let (how, settings) = match (decided.mark, decided.order) {
+            (Some(DecimalMark::Point), _) if habit.mark != decided.mark => ("a decimal point", [point, comma]),
+            (Some(DecimalMark::Comma), _) if habit.mark != decided.mark => ("a decimal comma", [comma, point]),
+            (_, Some(Order::DayFirst)) if habit.order != decided.order => ("the day first", [dmy, mdy]),
+            (_, Some(Order::MonthFirst)) if habit.order != decided.order => ("the month first", [mdy, dmy]),
             _ => return None,
         };
-        Some(Contradiction { reading: format!("the column {name} read with {how}"), setting })
+        Some(Contradiction { reading: format!("the column {name} read with {how}"), settings })
     })
 }

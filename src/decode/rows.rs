@@ -2,7 +2,7 @@
 
 use super::block::{Block, Cell, CellKind, Row};
 use super::body::{self, Consumer, Reading, Resume};
-use super::header::HeaderBasis;
+use super::header::{Class, HeaderBasis, classify};
 use super::sources::Sources;
 use super::survey::{Habit, Habits};
 use super::{
@@ -109,6 +109,8 @@ struct Table {
     slots: Vec<Slot>,
     /// Columns with no header, which must stay empty.
     unnamed: Vec<usize>,
+    /// Columns whose first value calls for a survey, which gives them their type.
+    untyped: Vec<usize>,
 }
 
 struct Rows<'a> {
@@ -285,6 +287,10 @@ impl Rows<'_> {
     ) -> Result<()> {
         let check_nul = block.has_nul();
         for row in rows {
+            let has_value = |index: &usize| classify(row.cell(*index), &self.target.format) != Class::Missing;
+            if table.untyped.iter().any(has_value) {
+                return Err(self.survey_or(true, Kind::Data.error("a column that had no values has some")));
+            }
             let start = piece.rows.bytes.len();
             let ragged = table.sources.raggedness(row).map(|reason| (None, Misfit::Invalid(reason)));
             let misfit = self
@@ -356,7 +362,11 @@ impl Consumer for Rows<'_> {
                 .remedy("Import it on its own, as with --sheet."));
         }
         let unnamed = (0..sources.len()).filter(|index| !sources.is_named(*index)).collect();
-        self.table = Some(Table { sources, place: place.map(Into::into), columns: columns.into(), slots, unnamed });
+        let is_untyped =
+            |index: &usize| self.target.habits.is_none() && self.target.untyped.contains(&sources.name(*index));
+        let untyped = (0..sources.len()).filter(is_untyped).collect();
+        self.table =
+            Some(Table { sources, place: place.map(Into::into), columns: columns.into(), slots, unnamed, untyped });
         Ok(())
     }
 

@@ -94,6 +94,7 @@ impl Consumer for Surveyor<'_> {
         let sources = Sources::new(layout, self.target)?;
         self.survey.ruled_headers.extend(sources.ruled_headers(&self.target.format));
         let start = |index| match self.target.columns.iter().find(|column| column.name == sources.name(index)) {
+            Some(column) if self.target.untyped.contains(&column.name) => (Profile::default(), true),
             Some(column) if column.kind.is_text() => (Profile::of_text_column(), false),
             column => (Profile::default(), column.is_none()),
         };
@@ -129,6 +130,10 @@ impl Survey {
             Some((_, known)) => known.merge(profile),
             None => self.columns.push((name.into(), profile.clone())),
         }
+    }
+
+    pub fn has_values(&self, column: &str) -> bool {
+        self.columns.iter().any(|(name, profile)| name == column && profile.has_values())
     }
 
     /// Takes in the survey of the drop's next part.

@@ -3,7 +3,7 @@
 use super::{DropFindings, Habits};
 use crate::config::{Format, NewColumns};
 use crate::model::Column;
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 /// What rows are cast for.
 #[derive(Debug, Clone)]
@@ -16,6 +16,8 @@ pub struct Target {
     pub key: Vec<String>,
     pub new_columns: NewColumns,
     pub growth: Growth,
+    /// Columns that are text only because they have had no values yet.
+    pub untyped: BTreeSet<String>,
     /// None until the drop has been surveyed.
     pub habits: Option<Habits>,
     /// What the drop's loaded parts have shown.
@@ -32,6 +34,7 @@ impl Target {
             key: Vec::new(),
             new_columns: NewColumns::Add,
             growth: Growth::None,
+            untyped: BTreeSet::new(),
             habits: None,
             earlier: Arc::default(),
         }

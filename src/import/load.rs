@@ -11,6 +11,7 @@ use super::shape;
 use super::transaction::Loader;
 use crate::bucket::{Listing, Object};
 use crate::config::NewColumns;
+use crate::db::Connection;
 use crate::decode::{DropFindings, Survey, Target};
 use crate::error::{Error, Kind, Result};
 use crate::model::{Mode, text::counted};
@@ -33,7 +34,7 @@ impl Run<'_> {
             true => read_findings(&mut db, listing, facts).await?,
             false => DropFindings::new(facts.drop.habits.0.clone()),
         };
-        let purpose = self.purpose(listing.parts.iter().map(|object| (&object.name, &object.version)));
+        let purpose = self.purpose_of_files(listing);
         let is_fresh = !has_loaded_parts && unfinished.iter().all(|part| part.chunks == 0);
         let remakes = job.select.is_none() && is_fresh && self.should_remake(&mut db, facts, purpose).await?;
         let table = facts.table.as_ref().filter(|_| job.select.is_none() && !remakes);
@@ -66,8 +67,7 @@ impl Run<'_> {
         let others = listing.parts.iter().filter(|object| foreign.contains(&object.url)).cloned().collect();
         let (survey, unreadable) = self.survey(&loader, listing, &tasks, others, &earlier).await?;
         if table.is_none() && job.select.is_none() && !survey.columns.is_empty() {
-            let habits = earlier.habits(&survey.clues(&[], true, &job.format), &job.format);
-            self.make_table(facts, survey.new_columns(&[], &job.format, &habits), purpose).await?;
+            self.make_table_for(facts, &survey, &earlier, purpose).await?;
         }
         let (table, target) = match job.select {
             Some(_) => (None, self.target_for_select(facts, &survey, &earlier).await?),
@@ -77,7 +77,7 @@ impl Run<'_> {
         };
         let habits = earlier.habits(&survey.clues(&target.columns, false, &job.format), &job.format);
         if job.mode == Mode::Append {
-            check_appended(&mut importer.connect().await?, &earlier, &habits).await?;
+            check_appended(&mut importer.connect().await?, facts, &earlier, &habits).await?;
         }
         loader.unreadable = Arc::new(unreadable.into_iter().map(|(object, error)| (object.url, error)).collect());
         (loader.table, loader.target) = (table.map(Arc::new), Arc::new(Target { habits: Some(habits), ..target }));
@@ -85,6 +85,49 @@ impl Run<'_> {
             true => Ok(()),
             false => Err(Kind::Bug.error("a part still needs a survey after one")),
         }
+    }
+
+    fn purpose_of_files(&self, listing: &Listing) -> i64 {
+        self.purpose(listing.parts.iter().map(|object| (&object.name, &object.version)))
+    }
+
+    async fn make_table_for(
+        &mut self,
+        facts: &Facts,
+        survey: &Survey,
+        earlier: &DropFindings,
+        purpose: i64,
+    ) -> Result<()> {
+        let format = &self.importer.job.format;
+        let columns = survey.new_columns(&[], format, &earlier.habits(&survey.clues(&[], true, format), format));
+        self.make_table(facts, shape::untyped::marked(columns, survey, format), purpose).await
+    }
+
+    /// Makes an unused table that was made for some of the drop's parts fit them all, which ends the transaction.
+    /// Says whether there was such a table.
+    async fn refit_unused_table(&mut self, db: &mut Connection, listing: &Listing, facts: &Facts) -> Result<bool> {
+        let (job, purpose) = (&self.importer.job, self.purpose_of_files(listing));
+        if job.select.is_some() || !self.should_remake(db, facts, purpose).await? {
+            return Ok(false);
+        }
+        db.rollback().await;
+        let (target, parts) = (Target::unbound(job.format.clone()), listing.parts.clone());
+        let (survey, unreadable) =
+            shape::survey(job, &listing.fetcher, &Arc::default(), target, parts, &|_| Ok(())).await;
+        if let Some((object, error)) = unreadable.iter().find(|(_, error)| error.kind != Kind::Data) {
+            return Err(error.clone().at(&object.name));
+        }
+        if unreadable.is_empty() && !survey.columns.is_empty() {
+            self.make_table_for(facts, &survey, &DropFindings::new(facts.drop.habits.0.clone()), purpose).await?;
+        } else {
+            // Some part's header is only found by the table's names, or no part has one.
+            db.begin().await?;
+            shape::unused::record_made(db, &facts.name, purpose).await?;
+            db.commit().await?;
+        }
+        // Parts may have to be staged again, and the shards that loaded them may have ended.
+        self.request.shard = None;
+        Ok(true)
     }
 
     /// Surveys the tasks' parts, and the `others`, which other shards have yet to load, too if those leave a question open. Checks the headers.

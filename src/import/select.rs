@@ -4,11 +4,11 @@ pub mod types;
 
 use super::facts::Facts;
 use super::run::Run;
-use super::shape::unused;
+use super::shape::{untyped, unused};
 use super::staged::Staged;
 use crate::config::NewColumns;
 use crate::db::Connection;
-use crate::decode::{DropFindings, Profile, Survey, Target, find_column, mark_of};
+use crate::decode::{DropFindings, Profile, Survey, Target, find_column, mark_of, stated_kind};
 use crate::error::{Error, Kind, Result};
 use crate::ledger::parts;
 use crate::model::text::listed;
@@ -36,15 +36,21 @@ impl Run<'_> {
             Some(table) if unused::as_made(&mut db, facts, table).await?.is_none() => &table.columns[..],
             _ => &[],
         };
+        let waiting = match &facts.table {
+            Some(table) => untyped::of_table(&mut db, table).await?,
+            None => Default::default(),
+        };
+        let in_table = |name: &str| find_column(in_table, name).filter(|column| !waiting.contains(&column.name));
         let last = facts.last.as_ref().map_or(&[][..], |last| &last.published_columns.0);
         let staged = parts::of_drop(&mut db, facts.drop.id).await?;
         let staged = || staged.iter().filter(|part| part.state == PartState::Staged && part.rows_read > 0);
         let columns_by = |habits| -> Vec<_> {
             let column = |(name, profile): &(String, Profile)| {
-                let kind_in = |columns| find_column(columns, name).map(|column| &column.kind);
+                let aliases = query.iter().flat_map(|query| query.aliases(name));
+                let renamed_to_text = aliases.filter_map(in_table).find(|column| column.kind.is_text());
                 let precedents = Precedents {
-                    in_table: kind_in(in_table),
-                    last: kind_in(last),
+                    in_table: renamed_to_text.or(in_table(name)).map(|column| &column.kind),
+                    last: find_column(last, name).map(|column| &column.kind),
                     is_named: query.as_ref().is_some_and(|query| query.names(name)),
                 };
                 let mut own =
@@ -72,10 +78,16 @@ impl Run<'_> {
     ) -> Result<Option<Select>> {
         let Some(select) = self.compile(db, facts, staged).await? else { return Ok(None) };
         // A file's new column reaches the table as it would without select. A name that the query made up may be a slip.
+        let marked = |column: Column| match find_column(&staged.columns, &column.name) {
+            Some(source) if source.kind == UNTYPED => source.renamed(column.name),
+            _ => column,
+        };
         let added: Vec<_> = match &facts.table {
-            Some(table) if self.new_columns(table) == NewColumns::Add => {
-                select.passed_on().filter(|column| find_column(&table.columns, &column.name).is_none()).collect()
-            }
+            Some(table) if self.new_columns(table) == NewColumns::Add => select
+                .passed_on()
+                .filter(|column| find_column(&table.columns, &column.name).is_none())
+                .map(marked)
+                .collect(),
             _ => Vec::new(),
         };
         if added.is_empty() {
@@ -89,13 +101,13 @@ impl Run<'_> {
         let Some(query) = self.query()?.filter(|_| staged.counts.read > 0) else { return Ok(None) };
         let may_have_key = !self.importer.job.key.is_empty()
             || facts.table.as_ref().is_some_and(|table| !table.primary_key.is_empty());
-        let plain = |column: &Column| match column.kind == UNTYPED {
-            true => Column::new(&column.name, ColumnType::TEXT),
-            false => column.clone(),
-        };
-        let sources = staged.columns.iter().map(plain).collect();
+        let sources = staged.columns.iter().map(untyped::plain).collect();
         let prepared = Select::prepare(db, query.clone(), sources, may_have_key).await;
-        prepared.map(Some).map_err(|error| explain_headers(error, &query, facts, staged))
+        let select = prepared.map_err(|error| explain_headers(error, &query, facts, staged))?;
+        select.check_comparisons(
+            staged.columns.iter().filter(|column| column.kind.is_text() && column.kind != UNTYPED),
+        )?;
+        Ok(Some(select))
     }
 
     /// Returns the query's result, and counts what it filtered and rejected.
@@ -110,6 +122,16 @@ impl Run<'_> {
     ) -> Result<Incoming> {
         let (job, scope) = (self.importer.job.clone(), self.scope(&publication.table)?);
         let selected = select.publishable(db, rows, publication, &scope, &job.format).await?;
+        let mut waiting = untyped::of_table(db, &publication.table).await?;
+        waiting.retain(|name| selected.filled.contains(name));
+        if !waiting.is_empty() {
+            let in_table =
+                |column: Column| Some(column.renamed(&find_column(&publication.columns, &column.name)?.name));
+            let columns = self.result_columns(db, staged, &select).await?.into_iter().filter_map(in_table);
+            let typed: Vec<_> = columns.filter(|column| waiting.contains(&column.name)).collect();
+            self.give_types(facts, &typed).await?;
+            return Err(Kind::Busy.error("the table's columns had to take their types from the result of select"));
+        }
         let widened = |column: &Column, whole_digits| {
             let (_, profile) = selected.cramped.iter().find(|(name, _)| *name == column.name)?;
             let kind = profile.widen(&column.kind, None, false, whole_digits)?;
@@ -176,10 +198,21 @@ impl Run<'_> {
     ) -> Result<()> {
         let select = self.compile(db, facts, staged).await?;
         let select = select.ok_or_else(|| Kind::Changed.error(format!("{} was dropped", facts.name)))?;
-        let mut rows = db.while_alive(staged.read(self, &staged.columns, Incoming::unhashed())).await??;
-        let columns = select.infer_columns(db, &mut rows.rows, &self.importer.job.format).await?;
-        db.rollback().await;
+        let columns = self.result_columns(db, staged, &select).await?;
         self.make_table(facts, columns, self.purpose_of(staged)).await
+    }
+
+    /// The columns that fit the query's result. Ends the transaction.
+    async fn result_columns(&self, db: &mut Connection, staged: &Staged, select: &Select) -> Result<Vec<Column>> {
+        let format = &self.importer.job.format;
+        let mut rows = db.while_alive(staged.read(self, &staged.columns, Incoming::unhashed())).await??;
+        let columns = select.infer_columns(db, &mut rows.rows, format).await?;
+        db.rollback().await;
+        let marked = |(column, has_values): (Column, bool)| {
+            let is_typed = has_values || !column.kind.is_text() || stated_kind(format, &column.name, None).is_some();
+            if is_typed { column } else { Column::new(column.name, UNTYPED) }
+        };
+        Ok(columns.into_iter().map(marked).collect())
     }
 }
 

@@ -1,6 +1,7 @@
 //! Surveys parts, and makes the table fit what was found, before any of their rows are written.
 
 mod remake;
+pub mod untyped;
 pub mod unused;
 
 use super::facts::{Facts, lock_all};
@@ -17,6 +18,7 @@ use crate::model::{Column, ColumnType, Mode, PART_ID, PartState, calendar};
 use crate::table::{self, ddl};
 use futures::StreamExt;
 use std::sync::Arc;
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -37,12 +39,18 @@ pub async fn survey(
         job.parallel
     };
     let (fetcher, copies) = (fetcher.clone(), copies.clone());
+    let turns = Arc::new(Semaphore::new(job.parallel));
     let survey_one = move |object: Object| {
+        let turns = turns.clone();
         let (fetcher, copies, target, abandoned, part) =
             (fetcher.clone(), copies.clone(), target.clone(), abandoned.clone(), object.clone());
         let surveying = AbortOnDropHandle::new(tokio::spawn(async move {
             copies.fetch(&fetcher, &part).await?;
             let mut input = Input::open(&fetcher, &copies, &part, 0, abandoned);
+            if part.size <= super::schedule::SMALL_PART {
+                input.fetch_whole().await;
+            }
+            let _turn = turns.acquire().await;
             tokio::task::spawn_blocking(move || decode::survey(&mut input, file_info(&part), &target)).await?
         }));
         async move { (object, surveying.await.unwrap_or_else(|panic| Err(panic.into()))) }
@@ -82,6 +90,7 @@ impl Run<'_> {
             key,
             new_columns: self.new_columns(table),
             growth,
+            untyped: untyped::of_table(db, table).await?,
             ..Target::unbound(job.format.clone())
         })
     }
@@ -99,12 +108,25 @@ impl Run<'_> {
     ) -> Result<(Option<Table>, Target)> {
         let format = self.importer.job.format.clone();
         let mut db = self.importer.connect().await?;
-        let table = db.describe(&facts.name).await?;
-        let target = self.target(&mut db, facts, table.as_ref()).await?;
+        let mut table = db.describe(&facts.name).await?;
+        let mut target = self.target(&mut db, facts, table.as_ref()).await?;
+        let is_due = |column: &Column| target.untyped.contains(&column.name) && survey.has_values(&column.name);
+        if target.columns.iter().any(is_due) {
+            let settled: Vec<_> = target.columns.iter().filter(|column| !is_due(column)).cloned().collect();
+            let habits = earlier.habits(&survey.clues(&settled, true, &format), &format);
+            let mut typed = survey.new_columns(&settled, &format, &habits);
+            typed.retain(is_due);
+            drop(db);
+            self.give_types(facts, &typed).await?;
+            db = self.importer.connect().await?;
+            table = db.describe(&facts.name).await?;
+            target = self.target(&mut db, facts, table.as_ref()).await?;
+        }
         let Some(table) = table else { return Ok((None, target)) };
         let (takes_new, growth) = (target.new_columns == NewColumns::Add, target.growth);
         let habits = earlier.habits(&survey.clues(&table.columns, takes_new, &format), &format);
         let added = if takes_new { survey.new_columns(&table.columns, &format, &habits) } else { Vec::new() };
+        let added = untyped::marked(added, survey, &format);
         let widened = |column: &Column, whole_digits| match growth {
             Growth::None => None,
             _ => survey.widened(column, &format, &habits, growth == Growth::Any, whole_digits),
@@ -136,8 +158,11 @@ impl Run<'_> {
         let table = db.describe(&facts.name).await?;
         let table = table.ok_or_else(|| Kind::Changed.error(format!("{} was dropped", facts.name)))?;
         let (made, mut became_text) = (unused::as_made(&mut db, facts, &table).await?, false);
+        let mut waiting = untyped::recorded(&mut db, &table.name).await?;
         for column in added.iter().filter(|new| table.columns.iter().all(|column| column.name != new.name)) {
-            ddl::add_column(&mut db, &table.name, column).await?;
+            ddl::add_column(&mut db, &table.name, &untyped::plain(column)).await?;
+            waiting.remove(&column.name);
+            waiting.extend(untyped::names(std::slice::from_ref(column)));
             self.note(format!("added the column {} {}", column.name, column.kind));
         }
         for column in &table.columns {
@@ -145,10 +170,12 @@ impl Run<'_> {
                 && let Some(wider) = widened(column, ddl::whole_digits(&mut db, &table.name, column).await?)
             {
                 ddl::widen(&mut db, &table, &wider).await?;
+                waiting.remove(&wider.name);
                 became_text |= wider.kind.is_text();
                 self.note(format!("widened the column {} to {}", wider.name, wider.kind));
             }
         }
+        untyped::record(&mut db, &table.name, waiting).await?;
         if let Some(made) = made {
             unused::record_made(&mut db, &table.name, made.purpose).await?;
         }
@@ -169,7 +196,8 @@ impl Run<'_> {
     }
 
     /// Creates the table with these columns, unless another process just has. An unused one is made anew.
-    pub async fn make_table(&mut self, facts: &Facts, mut columns: Vec<Column>, purpose: i64) -> Result<()> {
+    pub async fn make_table(&mut self, facts: &Facts, columns: Vec<Column>, purpose: i64) -> Result<()> {
+        let (waiting, mut columns) = (untyped::names(&columns), columns.iter().map(untyped::plain).collect::<Vec<_>>());
         let (job, name) = (self.importer.job.clone(), &facts.name);
         let scope = job.scope_on(self.request.date);
         for (column, value) in &scope {
@@ -198,13 +226,14 @@ impl Run<'_> {
         }
         columns.extend((job.mode == Mode::Append).then(|| Column::new(PART_ID, ColumnType::BIGINT)));
         if facts.table.is_some() {
-            return self.remake_table(facts, &columns, &key, purpose).await;
+            return self.remake_table(facts, &columns, &key, waiting, purpose).await;
         }
         let mut db = self.importer.connect().await?;
         db.begin_ddl().await?;
         if db.describe(name).await?.is_none() {
             ddl::create(&mut db, name, &columns, &key).await?;
             unused::record_made(&mut db, name, purpose).await?;
+            untyped::record(&mut db, name, waiting).await?;
             self.made_table = true;
             self.note(format!("created the table {name}"));
         }

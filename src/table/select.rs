@@ -3,6 +3,7 @@
 mod query;
 mod result;
 mod ties;
+mod uses;
 
 pub use query::Query;
 
@@ -37,6 +38,8 @@ pub struct Selected {
     pub rejected: u64,
     /// For each column that may widen, the values that it had no room for.
     pub cramped: Vec<(String, Profile)>,
+    /// The table's columns that got a value.
+    pub filled: Vec<String>,
 }
 
 /// What the database turns down is the job's own SQL.
@@ -46,6 +49,10 @@ fn in_select(error: Error) -> Error {
     } else {
         error.at("select").remedy("Correct the job's select, then run the import again.")
     }
+}
+
+fn given_twice(name: &str) -> Error {
+    in_select(Kind::Data.error(format!("its result has two columns for {name}")))
 }
 
 fn is_instant(kind: &ColumnType) -> bool {
@@ -73,6 +80,12 @@ impl Select {
         let names = db.column_names(&query.sql).await;
         db.forbid_quoted_strings(false);
         let names = names.map_err(in_select)?;
+        // SQLite numbers a repeated name, as in `id:1`.
+        let is_repeated =
+            |name: &&String| names.iter().filter(|other| other == name || **other == format!("{name}:1")).count() > 1;
+        if let Some(name) = names.iter().find(is_repeated) {
+            return Err(given_twice(name));
+        }
 
         // The last of several rows with one key wins, so a join must not reorder them. The database has the last word
         // on whether the query can be ordered: an aggregate over all rows, for one, cannot.
@@ -84,6 +97,16 @@ impl Select {
             ordered = ordered.filter(|_| works);
         }
         Ok(Select { query, ordered, sources, names, has_local_times })
+    }
+
+    /// SQLite would compare text with a number as text, by which 9 is more than 50.
+    pub fn check_comparisons<'a>(&self, mut text_columns: impl Iterator<Item = &'a Column>) -> Result<()> {
+        let is_misread =
+            |column: &&Column| self.query.flavor == Flavor::Sqlite && self.query.compares_with_number(&column.name);
+        let Some(Column { name, .. }) = text_columns.find(is_misread) else { return Ok(()) };
+        Err(Kind::Data
+            .error(format!("select compares {name} with a number, and {name} is text, in which 9 comes after 50"))
+            .remedy(format!("Write CAST({name} AS numeric), or state its type, as in --columns {name}=:bigint.")))
     }
 
     /// The columns of `{rows}` whose names the result has.
@@ -130,8 +153,13 @@ impl Select {
         })
     }
 
-    /// Columns that fit the result, for a table that does not exist yet.
-    pub async fn infer_columns(&self, db: &mut Connection, rows: &mut Spool, format: &Format) -> Result<Vec<Column>> {
+    /// Columns that fit the result, for a table that does not exist yet, each with whether it has values.
+    pub async fn infer_columns(
+        &self,
+        db: &mut Connection,
+        rows: &mut Spool,
+        format: &Format,
+    ) -> Result<Vec<(Column, bool)>> {
         let format = Format { nulls: vec![String::new()], date_format: None, ..format.clone() };
         let is_text = |name: &String| {
             let name = format!("q.{}", db.dialect().quote(name));
@@ -170,21 +198,23 @@ impl Select {
                 Some(kind) if !profile.has_values() => kind,
                 _ => inferred,
             };
-            Column::new(name, kind)
+            (Column::new(name, kind), !profile.is_empty())
         };
         Ok(self.names.iter().zip(&seen).map(column).collect())
     }
 
     /// The table's columns that the result and the scope supply.
     pub fn supplied(&self, table: &Table, scope: &Scope, new_columns: Option<NewColumns>) -> Result<Vec<Column>> {
-        let mut supplied: Vec<_> = scope.0.iter().map(|(column, _)| &column.name).collect();
+        let mut supplied = Vec::new();
         for name in &self.names {
             match super::named(&table.columns, name, "select") {
+                Ok(column) if supplied.contains(&&column.name) => return Err(given_twice(&column.name)),
                 Ok(column) => supplied.push(&column.name),
                 Err(_) if new_columns == Some(NewColumns::Ignore) => {}
                 Err(error) => return Err(error),
             }
         }
+        supplied.extend(scope.0.iter().map(|(column, _)| &column.name));
         Ok(table
             .columns
             .iter()
@@ -230,17 +260,18 @@ impl Select {
                 .position(|name| find_column(&table.columns, name).is_some_and(|found| found.name == column.name));
             let name = place.map(|place| &self.names[place]);
             let source = name.and_then(|name| self.source(name));
-            let may_widen =
-                table.is_ours && source.is_some_and(|source| stated_kind(format, &source.name, None).is_none());
+            let may_widen = table.is_ours && name.is_some_and(|name| stated_kind(format, name, None).is_none());
             Slot {
                 place,
                 source: source.map(|source| source.kind.clone()),
                 is_untouched: source.is_some_and(|source| !self.query.names(&source.name)),
                 constant: scope.0.iter().find(|(scoped, _)| scoped.name == column.name).map(|(_, value)| value.clone()),
-                caster: Caster::for_results(column, format, may_widen).for_key(publication.key.contains(&index)),
+                caster: Caster::for_results(column, format, may_widen && source.is_some())
+                    .for_key(publication.key.contains(&index)),
                 clock: name.map_or(Clock::AsInFiles, |name| self.clock(db, name, &column.kind, &mut extras)),
                 cramped: may_widen.then(Profile::default),
                 clues: Default::default(),
+                is_filled: false,
                 column: column.clone(),
             }
         };
@@ -258,6 +289,7 @@ impl Select {
         self.run(db, &mut staged.rows, &extras, &mut take).await?;
         let cramped = caster.slots.iter_mut().filter_map(|slot| Some((slot.column.name.clone(), slot.cramped.take()?)));
         let cramped = cramped.filter(|(_, profile)| profile.has_values()).collect();
+        let filled = caster.slots.iter().filter(|slot| slot.is_filled).map(|slot| slot.column.name.clone()).collect();
         if !publication.key.is_empty() {
             // A join that multiplies rows leaves those from one row of the files in no order.
             if self.ordered.is_none() || number > staged.rows.rows() {
@@ -269,7 +301,7 @@ impl Select {
                 self.run(db, &mut staged.rejected, &extras, &mut take).await?;
             }
         }
-        Ok(Selected { incoming, rejects, rejected, cramped })
+        Ok(Selected { incoming, rejects, rejected, cramped, filled })
     }
 }
 

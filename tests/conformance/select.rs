@@ -11,6 +11,12 @@ on_every_database!(local:
     text_stays_text_and_types_last_from_day_to_day,
     parts_that_arrive_apart_get_one_type,
     the_date_is_a_date,
+    a_column_that_was_empty_at_first_is_compared_as_numbers,
+    text_is_never_silently_compared_with_a_number,
+    a_renamed_column_keeps_its_text,
+    two_result_columns_of_one_name_are_refused,
+    a_part_may_lack_a_column_that_the_query_does_not_use,
+    a_computed_column_widens,
     the_last_row_wins_or_the_drop_is_refused,
     a_failure_names_the_row_or_the_header,
 );
@@ -229,4 +235,53 @@ fn expressions_see_the_sessions_zone_and_instants_stay_exact(w: &World) {
     } else {
         ran.publishes(&[("updated", 1)]);
     }
+}
+
+fn a_column_that_was_empty_at_first_is_compared_as_numbers(w: &World) {
+    let flags = ["--select", "SELECT id, qty, qty AS copy FROM {rows} WHERE qty IS NULL OR qty > '50'"];
+    w.load("replace", DAY_1, &["id,qty\n1,\n"], &flags).is("published");
+    w.load("replace", DAY_2, &["id,qty\n1,9\n2,100\n"], &flags).is("published");
+    assert_eq!(w.rows("SELECT * FROM t"), ["2|100|100"]);
+    assert_eq!(w.columns("t"), ["id bigint", "qty bigint", "copy bigint"]);
+}
+
+fn text_is_never_silently_compared_with_a_number(w: &World) {
+    w.sql("CREATE TABLE t (id int, name text)");
+    let select = ["--select", "SELECT * FROM {rows} r WHERE r.name >= 50"];
+    let ran = w.load("replace", DAY_1, &["id,name\n1,9\n2,100\n"], &select);
+    if !w.engine.is_mysql() {
+        ran.is("failed").says(&["--columns"]);
+        w.import("replace", DAY_1, &[&select[..], &["--columns", "name=:bigint"]].concat()).is("published");
+    }
+    assert_eq!(w.table(), ["2|100"]);
+}
+
+fn a_renamed_column_keeps_its_text(w: &World) {
+    w.sql("CREATE TABLE t (id int, name text)");
+    let flags = ["--select", "SELECT id, r.ref_no AS name FROM {rows} r"];
+    w.load("replace", DAY_1, &["id,Ref No\n1,1.10\n2,1.1\n3,1.125\n"], &flags).is("published");
+    assert_eq!(w.table(), ["1|1.10", "2|1.1", "3|1.125"]);
+}
+
+fn two_result_columns_of_one_name_are_refused(w: &World) {
+    w.sql("CREATE TABLE t (id int, name text)");
+    let flags = ["--select", "SELECT *, upper(name) AS name FROM {rows}"];
+    w.load("replace", DAY_1, &["id,name\n1,a\n"], &flags)
+        .is("failed")
+        .says(&[w.pick("two columns", "Duplicate column", "two columns"), "name"]);
+    assert_eq!(w.count("t"), 0);
+}
+
+fn a_part_may_lack_a_column_that_the_query_does_not_use(w: &World) {
+    let flags = |select| ["--key", "id", "--select", select];
+    w.deliver(DAY_1, &["id,name,extra\n1,a,b\n", "id,name\n2,c\n"]);
+    w.import("upsert", DAY_1, &flags("SELECT r.* FROM {rows} r")).is("failed").says(&["lacks", "extra"]);
+    w.import("upsert", DAY_1, &flags("SELECT id * 1 AS id, name FROM {rows}")).publishes(&[("added", 2)]);
+}
+
+fn a_computed_column_widens(w: &World) {
+    let flags = ["--select", "SELECT id, cents / 100.0 AS amount FROM {rows}"];
+    w.load("replace", DAY_1, &["id,cents\n1,100\n"], &flags).is("published");
+    w.load("replace", DAY_2, &["id,cents\n1,1500000001\n"], &flags).is("published");
+    assert_eq!(w.count("t WHERE amount + 0 = 15000000.01"), 1);
 }

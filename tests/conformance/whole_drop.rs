@@ -12,6 +12,11 @@ on_every_database!(local:
     how_rows_are_split_never_changes_the_table,
     a_rule_for_a_header_that_no_file_has_is_an_error,
     an_unload_loses_no_row_to_a_header,
+    an_unloads_schema_names_its_fields_and_a_row_of_nulls_counts,
+    an_empty_column_takes_its_type_from_its_first_values,
+    a_first_table_fits_the_whole_drop_however_it_arrives,
+    a_rename_is_met_by_a_header_that_has_the_new_name,
+    the_advice_on_doubtful_appended_rows_works_without_a_part_id,
     a_failed_first_import_does_not_block_the_corrected_one,
     an_unused_table_keeps_what_its_user_built_on_it,
 );
@@ -261,4 +266,66 @@ fn an_unused_table_keeps_what_its_user_built_on_it(w: &World) {
     w.put("in.csv", "id,name\n1,a\n");
     import().exits(0);
     assert_eq!(w.rows("SELECT id, mine FROM u"), ["1|NULL"]);
+}
+
+fn an_unloads_schema_names_its_fields_and_a_row_of_nulls_counts(w: &World) {
+    w.sql("CREATE TABLE t (id text, name text)");
+    let entry = json!({"url": "0000_part_00", "meta": {"record_count": 5}});
+    let manifest = json!({"entries": [entry], "schema": {"elements": [{"name": "name"}, {"name": "id"}]}});
+    for (date, flags) in [(DAY_1, &["--header", "none"][..]), (DAY_2, &[])] {
+        w.put(&format!("{date}/0000_part_00"), "|\nal|1\nbo|2\ncy|3\n|\n");
+        w.put(&format!("{date}/manifest"), manifest.to_string());
+        w.import("replace", date, flags).is("published");
+        assert_eq!((w.count("t WHERE id IS NULL"), w.count("t WHERE id = '1' AND name = 'al'")), (2, 1));
+    }
+}
+
+fn an_empty_column_takes_its_type_from_its_first_values(w: &World) {
+    for mode in MODES {
+        let flags = if mode == "append" { &[][..] } else { &["--key", "id", "--changes"] };
+        let table = format!("t_{mode}");
+        let days =
+            ["id,price,note\n1,,\n", "id,price,note,day\n2,\"1.234,5\",x,\n", "id,price,note,day\n3,9,7,2027-01-05\n"];
+        for (date, part) in [DAY_1, DAY_2, DAY_3].into_iter().zip(days) {
+            w.deliver(&format!("{mode}/{date}"), &[part]);
+            let source = w.source(&format!("{mode}/{{date}}/"));
+            w.run(&[&["import", &source, "--table", &table, "--mode", mode, "--date", date], flags].concat()).exits(0);
+            assert_eq!(w.count(&format!("{table} WHERE id = 2 AND price <> 1234.5")), 0);
+        }
+        let mut columns = w.columns(&table);
+        columns.retain(|column| !column.starts_with("_part_id"));
+        assert_eq!(columns, ["id bigint", "price decimal(15,1)", "note text", "day date"]);
+    }
+}
+
+fn a_first_table_fits_the_whole_drop_however_it_arrives(w: &World) {
+    let flags = ["--key", "id", "--latest-by", "version", "--ready", "marker:_SUCCESS"];
+    for (index, rows) in ["", "1,old,9,2027-01-01\n", "1,new,10,2027-01-01T10:00:00+02:00\n"].iter().enumerate() {
+        w.put(&format!("{DAY_1}/{index}.csv"), format!("id,name,version,seen\n{rows}"));
+        w.import("upsert", DAY_1, &flags).is("incomplete");
+    }
+    w.put(&format!("{DAY_1}/_SUCCESS"), "");
+    w.import("upsert", DAY_1, &flags).is("published");
+    assert_eq!(w.columns("t"), ["id bigint", "name text", "version bigint", "seen timestamptz"]);
+    assert_eq!(w.table(), ["1|new"]);
+}
+
+fn a_rename_is_met_by_a_header_that_has_the_new_name(w: &World) {
+    w.load("append", DAY_1, &["id,Client\n1,a\n"], &["--columns", "Client=name"]).is("published");
+    w.load("append", DAY_2, &["id,name\n2,b\n"], &["--columns", "Client=name"]).is("published");
+    assert_eq!(w.table(), ["1|a", "2|b"]);
+}
+
+fn the_advice_on_doubtful_appended_rows_works_without_a_part_id(w: &World) {
+    w.sql("CREATE TABLE t (id int, price decimal(12,3))");
+    for date in [DAY_1, DAY_2] {
+        w.load("append", date, &[PRESUMED], &[]).is("published");
+        w.put(&format!("{date}/part-1.csv"), "id,price\n2,\"2,345\"\n");
+        let advice = ["is right, pass --decimal '.'", "empty the table first, and then pass --decimal ',' --reload"];
+        w.import("append", date, &[]).is("failed").says(&advice);
+    }
+    w.import("append", DAY_1, &["--decimal", "."]).publishes(&[("added", 1)]);
+    w.sql("DELETE FROM t");
+    w.import("append", DAY_2, &["--decimal", ",", "--reload"]).is("published");
+    assert_eq!(prices(w), ["1|1234000", "2|2345"]);
 }

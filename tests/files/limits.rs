@@ -131,6 +131,7 @@ fn long_rows_and_blank_ones_are_not_piled_up() {
         columns: vec![Column::new("id", ColumnType::BIGINT), Column::new("name", ColumnType::TEXT)],
         new_columns: NewColumns::Fail,
         growth: Growth::None,
+        untyped: Default::default(),
         ..Target::unbound(Format::new(&Settings::default()).into())
     };
     let (mut rows, mut most_bytes) = (0, 0);

@@ -29,20 +29,34 @@ pub async fn read_findings(db: &mut Connection, listing: &Listing, facts: &Facts
 }
 
 /// Appended rows are in the table for good, so only a person can mend those that were misread.
-pub async fn check_appended(db: &mut Connection, findings: &DropFindings, habits: &Habits) -> Result<()> {
+pub async fn check_appended(
+    db: &mut Connection,
+    facts: &Facts,
+    findings: &DropFindings,
+    habits: &Habits,
+) -> Result<()> {
     let Some((contradiction, ids)) = findings.contradicted(habits).into_iter().next() else { return Ok(()) };
-    let mut names: Vec<_> = parts::find(db, ids.to_vec()).await?.into_iter().map(|part| part.name).collect();
+    let parts = parts::find(db, ids.to_vec()).await?;
+    let mut names: Vec<_> = parts.iter().map(|part| &part.name).collect();
     names.sort();
+    let [same, other] = contradiction.settings;
+    let has_part_id = db.describe(&facts.name).await?.as_ref().is_some_and(crate::table::has_part_id);
+    let otherwise = match has_part_id && parts.iter().all(|part| part.tag.is_some()) {
+        true => format!("pass {other} --reload to append the drop anew"),
+        false => format!(
+            "correct those rows yourself: without a _part_id column they cannot be told from others. \
+             Or empty the table first, and then pass {other} --reload"
+        ),
+    };
     Err(Kind::Data
         .error(format!(
-            "the rows of {} were appended with {}, and the drop's other parts contradict that",
+            "the rows of {} were appended with {}, and the drop's other parts do not bear that out",
             listed(names),
             contradiction.reading
         ))
         .remedy(format!(
-            "Say which is right with {}, and pass --reload to append the drop anew. \
-             If one file is at fault, upload a corrected one.",
-            contradiction.setting
+            "If that reading is right, pass {same}. If it is not, {otherwise}. \
+             If one file is at fault, upload a corrected one."
         )))
 }
 
@@ -56,7 +70,7 @@ impl Run<'_> {
     /// The last check of an appended drop, since parts that load at the same time cannot see one another.
     pub async fn check_appended_drop(&self, db: &mut Connection, listing: &Listing, facts: &Facts) -> Result<()> {
         let findings = read_findings(db, listing, facts).await?;
-        check_appended(db, &findings, &findings.habits(&Default::default(), &self.importer.job.format)).await
+        check_appended(db, facts, &findings, &findings.habits(&Default::default(), &self.importer.job.format)).await
     }
 
     /// Says whether the staged drop can be published as it is. If not, the transaction has ended, and the next pass
@@ -86,7 +100,8 @@ impl Run<'_> {
             .map(|part| Part::clone(part))
             .collect();
         if misread.is_empty() {
-            return Ok(!self.remake_for_select(db, facts, staged).await?);
+            return Ok(!self.remake_for_select(db, facts, staged).await?
+                && !self.refit_unused_table(db, listing, facts).await?);
         }
         let names = listed(misread.iter().map(|part| &part.name));
         let note = format!("read {names} again, in the light of the drop's other parts");

@@ -6,6 +6,7 @@ use crate::decode::{DropFindings, HeaderGroup, Survey, unmet_rule};
 use crate::error::{Kind, Result};
 use crate::ledger::Part;
 use crate::model::text::{counted, listed, nearest};
+use crate::table::select::Query;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -79,12 +80,15 @@ pub fn uneven_columns(job: &Job, parts: &[Arc<Part>]) -> Option<String> {
         job.format.header != Some(HeaderRow::None)
             && name.strip_prefix("column_").is_some_and(|number| number.starts_with(|c: char| c.is_ascii_digit()))
     };
+    let is_used = |name: &&String| job.select.as_ref().is_none_or(|select| Query::may_read(select, name));
     let with_rows = || parts.iter().filter(|part| part.rows_read > 0);
     let first = with_rows().next()?;
     let lacks = |part: &Part, other: &Part| {
         let names = other.staged_columns.0.iter().map(|column| &column.name).filter(|name| !is_unnamed(name));
-        let lacking: Vec<_> =
-            names.filter(|name| part.staged_columns.0.iter().all(|column| column.name != **name)).collect();
+        let lacking: Vec<_> = names
+            .filter(|name| part.staged_columns.0.iter().all(|column| column.name != **name))
+            .filter(is_used)
+            .collect();
         (!lacking.is_empty()).then(|| {
             let (count, names) = (counted(lacking.len(), "column"), listed(&lacking));
             format!("{} lacks {count} that {} has, which would be NULL in its rows: {names}", part.name, other.name)

@@ -10,6 +10,7 @@ use crate::model::{Column, DropState, PartState, stable_id};
 use crate::table;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
 /// Another drop that is unfinished, and was worked on this recently, is still counting on the table's columns.
 const AT_WORK_WITHIN: SignedDuration = SignedDuration::from_hours(1);
@@ -88,6 +89,7 @@ impl Run<'_> {
         facts: &Facts,
         columns: &[Column],
         key: &[Column],
+        untyped: BTreeSet<String>,
         purpose: i64,
     ) -> Result<()> {
         let mut locking = self.importer.connect().await?;
@@ -111,6 +113,7 @@ impl Run<'_> {
         {
             is_changed = remake(db, &table, columns, key, &self.importer.job.format).await?;
             record_made(db, &facts.name, purpose).await?;
+            super::untyped::record(db, &facts.name, untyped).await?;
         }
         if let Some(mut second) = second {
             second.commit().await?;

@@ -15,7 +15,7 @@ pub(super) enum Flavor {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Class {
+pub(super) enum Class {
     /// White space and comments.
     Blank,
     Word,
@@ -27,9 +27,9 @@ enum Class {
 }
 
 #[derive(Clone)]
-struct Token {
-    class: Class,
-    text: String,
+pub(super) struct Token {
+    pub class: Class,
+    pub text: String,
     /// How many brackets are open around it.
     depth: i32,
 }
@@ -40,7 +40,7 @@ pub struct Query {
     /// With its placeholders filled in.
     pub(super) sql: String,
     /// Without the blanks.
-    tokens: Vec<Token>,
+    pub(super) tokens: Vec<Token>,
 }
 
 impl Query {
@@ -53,7 +53,7 @@ impl Query {
         Query::of(text, flavor, date)
     }
 
-    fn of(mut rest: &str, flavor: Flavor, date: Option<DropDate>) -> Result<Query> {
+    pub(super) fn of(mut rest: &str, flavor: Flavor, date: Option<DropDate>) -> Result<Query> {
         let mut query = Query { flavor, sql: String::new(), tokens: Vec::new() };
         let (spelled_date, mut depth) = (date.map(|date| date.to_string()).unwrap_or_default(), 0);
         while !rest.is_empty() {
@@ -74,16 +74,6 @@ impl Query {
             true => Ok(query),
             false => Err(Kind::Usage.error("select has {rows} only in a string or a comment, and must read from it")),
         }
-    }
-
-    /// Whether a column's name is anywhere in the query. If not, only `*` can reach the column, and leaves it as it is.
-    pub fn names(&self, column: &str) -> bool {
-        let column = column.to_lowercase();
-        self.tokens.iter().any(|token| match token.class {
-            Class::Word => token.text.to_lowercase() == column,
-            Class::QuotedName => token.text.trim_matches(['"', '`', '[', ']']).to_lowercase() == column,
-            _ => false,
-        })
     }
 
     fn has_keyword(&self, keywords: &[&str]) -> bool {

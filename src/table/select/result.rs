@@ -31,6 +31,8 @@ pub struct Slot {
     /// The values that need more room, for a column that may widen.
     pub cramped: Option<Profile>,
     pub clues: ColumnClues,
+    /// Some row has had a value for it.
+    pub is_filled: bool,
 }
 
 pub fn text_of(value: Value<'_>) -> &[u8] {
@@ -107,6 +109,7 @@ impl RowCaster {
                 value.encode(out);
                 continue;
             }
+            slot.is_filled |= value != Value::Null;
             let (cell, zoned) = (slot.cell(text_of(value)), slot.zoned(text_of(value), &values));
             let mut cast = slot.caster.cast(zoned.as_deref().map_or(cell, Cell::typed), out);
             if slot.has_spelled_numbers() {
