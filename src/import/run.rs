@@ -245,6 +245,7 @@ impl<'a> Run<'a> {
         let look = importer.memory().sightings.look(facts.drop.id, &listing, Timestamp::now());
         self.look = Look { is_news: look.is_news || self.look.is_news, ..look };
         self.count_parts(&listing, &facts);
+        listing.notes.iter().for_each(|note| self.note(note.clone()));
 
         let mut plan = self.situation(&listing, &facts).plan();
         if self.request.is_for_other_files(self.look) {

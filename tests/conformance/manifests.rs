@@ -216,7 +216,7 @@ fn a_manifest_speaks_only_for_files_like_its_own(w: &World) {
     w.put("2027-01-01/orders_manifest", "orders_0.csv");
     w.import("replace", DAY_1, &[]).is("incomplete").says(&["orders_eu_0.csv has no manifest yet"]);
     w.put("2027-01-01/orders_eu_manifest", "orders_eu_0.csv");
-    w.import("replace", DAY_1, &[]).is("published");
+    w.import("replace", DAY_1, &[]).is("published").says(&["no manifest lists: orders_1.csv"]);
     assert_eq!(ids(w), ["1", "3"]);
     w.run(&["inspect", &w.source("2027-01-01/")]).says(&["no manifest lists: orders_1.csv"]);
 }

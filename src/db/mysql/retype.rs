@@ -14,13 +14,23 @@ pub async fn retype(session: &mut dyn Session, table: &Table, old: &Column, new:
         return Err(Kind::Changed.error(format!("the column is no longer a {old_type}")));
     };
     let (mut new_type, mut rest) = (MySql.type_name(&new.kind, old.not_null), rest.trim_end_matches(',').to_string());
-    if rest.starts_with(" CHARACTER SET ") || rest.starts_with(" COLLATE ") {
+    if !new.kind.is_text() {
+        rest = without_collation(&rest).into();
+    } else if without_collation(&rest) != rest {
         new_type.truncate(new_type.find(" COLLATE ").unwrap_or(new_type.len()));
     }
     if new_type.ends_with("text") {
         rest = with_default_as_expression(&rest);
     }
     session.define(&format!("ALTER TABLE {table} MODIFY {name} {new_type}{rest}")).await
+}
+
+/// The rest of a column's definition, after the character set and collation with which it may begin.
+fn without_collation(rest: &str) -> &str {
+    [" CHARACTER SET ", " COLLATE "].iter().fold(rest, |rest, clause| match rest.strip_prefix(clause) {
+        Some(named) => &named[named.find(' ').unwrap_or(named.len())..],
+        None => rest,
+    })
 }
 
 /// MySQL gives a TEXT column a default only in brackets.
