@@ -10,7 +10,7 @@
 //! | --- | --- | --- |
 //! | [`error`], [`model`] | vocabulary, column types, rows as bytes; what each kind of fault calls for | does I/O |
 //! | [`config`] | file, flags and environment to a checked job | connects |
-//! | [`bucket`] | list a drop; read one version of a file, resuming | knows formats or tables |
+//! | [`source`] | list a drop; read one version of a file, resuming | knows formats or tables |
 //! | [`decode`] | bytes to typed rows and rejects | knows buckets or SQL |
 //! | [`db`] | connections, catalog, bulk read and write, dialect | knows files or retries |
 //! | [`ledger`] | every ledger statement; migrations | touches a user's table |
@@ -22,7 +22,6 @@
 //!
 //! The library serves the binary and its tests. Its interface may change in any release.
 
-pub mod bucket;
 pub mod cli;
 pub mod config;
 pub mod db;
@@ -32,6 +31,7 @@ pub mod import;
 pub mod ledger;
 pub mod model;
 pub mod report;
+pub mod source;
 pub mod table;
 pub mod watch;
 pub mod web;

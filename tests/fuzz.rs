@@ -3,7 +3,7 @@
 
 use crate::files::workbooks::by_hand;
 use crate::support::number_from_environment;
-use bucketload::config::{ColumnRule, Due, Escape, Format, Ready, Schedule, Settings, Source, Template, When};
+use bucketload::config::{ColumnRule, Due, Escape, Format, Ready, Schedule, Settings, SourceUrl, Template, When};
 use bucketload::decode::{self, Caster, Cell, CellKind, Target};
 use bucketload::model::{Column, ColumnType, DropDate, Grain, Values};
 use fastrand::Rng;
@@ -186,7 +186,7 @@ fn the_templates_and_settings() {
         text.parse::<When>().map(|when| when.dates(&jiff::tz::TimeZone::UTC, Grain::Year)).ok();
         text.parse::<Due>().map(|due| due.of(date, &jiff::tz::TimeZone::UTC)).ok();
         drop((
-            Source::parse(text, "".as_ref()),
+            SourceUrl::parse(text, "".as_ref()),
             text.parse::<Ready>(),
             text.parse::<Schedule>(),
             text.parse::<ColumnRule>(),
@@ -204,7 +204,7 @@ fn the_manifests() {
         r#"["a"]"#,
     ];
     fuzz(&seeds, |bytes, text, _| {
-        drop((bucketload::bucket::manifest::parse(bytes), bucketload::bucket::manifest::is_named_like_one(text)))
+        drop((bucketload::source::manifest::parse(bytes), bucketload::source::manifest::is_named_like_one(text)))
     });
 }
 

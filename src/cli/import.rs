@@ -1,12 +1,12 @@
 //! `bucketload import`
 
 use super::{Context, job, output};
-use crate::bucket::Links;
 use crate::config::{Shard, parse_duration};
 use crate::error::{Kind, Result};
 use crate::import::{Importer, Request, Summary};
 use crate::model::text::counted;
 use crate::model::{Counts, Outcome};
+use crate::source::Links;
 use clap::ArgMatches;
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 

@@ -1,6 +1,6 @@
 //! A job whose settings have been checked against each other, with the defaults filled in.
 
-use super::{Settings, Source, options::*};
+use super::{Settings, SourceUrl, options::*};
 use crate::error::{Kind, Result};
 use crate::model::{Batch, DropDate, Extract, Grain, Hold, Mode, stable_id};
 use jiff::tz::TimeZone;
@@ -12,7 +12,7 @@ pub struct Job {
     /// The config file names it. Jobs that are given by flags share their table's name, whatever their sources.
     pub is_named: bool,
     /// None for a job that is only ever given links.
-    pub source: Option<Source>,
+    pub source: Option<SourceUrl>,
     pub table: String,
     pub mode: Mode,
     pub key: Vec<String>,
@@ -96,7 +96,7 @@ impl Job {
     /// A job with no name takes its table's. A relative source starts at `folder`.
     pub fn new(name: Option<&str>, settings: Settings, folder: &Path) -> Result<Self> {
         let format = Arc::new(Format::new(&settings));
-        let source = settings.source.map(|source| Source::parse(&source, folder)).transpose()?;
+        let source = settings.source.map(|source| SourceUrl::parse(&source, folder)).transpose()?;
         let table = settings.table.filter(|table| !table.is_empty());
         let table = table.ok_or_else(|| Kind::Usage.error("name the table to load, with --table"))?;
         let dated = source.as_ref().is_some_and(|source| source.path.grain().is_some());

@@ -15,5 +15,5 @@ pub use job::{Format, Job};
 pub use options::*;
 pub use secrets::{parse_arguments, without_credentials};
 pub use settings::Settings;
-pub use source::{Location, Source, Store};
+pub use source::{Location, SourceUrl, Store};
 pub use template::Template;

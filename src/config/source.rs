@@ -12,7 +12,7 @@ pub enum Store {
 }
 
 #[derive(Debug, Clone)]
-pub struct Source {
+pub struct SourceUrl {
     pub store: Store,
     /// A key prefix, or an absolute path.
     pub path: Template,
@@ -25,7 +25,7 @@ pub struct Location {
     pub path: String,
 }
 
-impl Source {
+impl SourceUrl {
     /// A relative path starts at `folder`.
     pub fn parse(text: &str, folder: &Path) -> Result<Self> {
         let wrong = |problem: &dyn fmt::Display| Kind::Usage.error(format!("source: {problem}"));
@@ -45,7 +45,7 @@ impl Source {
             "http" | "https" => return Err(wrong(&"put file links in a file, one a line, and pass it with --links")),
             _ => return Err(wrong(&"expected s3://bucket/prefix, oss://bucket/prefix, a folder or a file")),
         };
-        Ok(Source { store, path: path.parse().map_err(|problem| wrong(&problem))? })
+        Ok(SourceUrl { store, path: path.parse().map_err(|problem| wrong(&problem))? })
     }
 
     pub fn on(&self, date: Option<DropDate>) -> Location {
@@ -60,7 +60,7 @@ impl Location {
     }
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for SourceUrl {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         self.on(None).fmt(out)
     }

@@ -5,12 +5,12 @@ use super::facts::Facts;
 use super::gate::{Gate, QUIET_FOR_A_PERSON};
 use super::plan::{Plan, Work};
 use super::run::{Ending, Next, Run};
-use crate::bucket::Listing;
 use crate::db::{Connection, TableName};
 use crate::error::{Error, Kind, Result, failpoint};
 use crate::ledger::{Drop, Json, Part, drops, parts};
 use crate::model::text::counted;
 use crate::model::{Counts, DropState, Hold, Mode, Outcome, PartState};
+use crate::source::Listing;
 use jiff::{SignedDuration, Timestamp};
 use std::time::Duration;
 

@@ -2,11 +2,11 @@
 
 use super::identity;
 use super::run::Run;
-use crate::bucket::{Listing, Object};
 use crate::db::{Connection, Table, TableName};
 use crate::error::{Kind, Result};
 use crate::ledger::{Drop, Part, TableRecord, drops, parts, tables};
 use crate::model::Mode;
+use crate::source::{Listing, Object};
 use crate::table::{self, Scope};
 use std::{borrow::Borrow, collections::HashMap, sync::Arc};
 

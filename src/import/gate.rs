@@ -1,8 +1,8 @@
 //! Whether a drop is complete.
 
-use crate::bucket::{Evidence, Listing};
 use crate::config::Ready;
 use crate::model::text::{counted, listed};
+use crate::source::{Evidence, Listing};
 use jiff::Timestamp;
 use std::collections::HashMap;
 use std::time::Duration;

@@ -2,11 +2,11 @@
 
 use super::facts::Facts;
 use super::load::headers::uneven_columns;
-use crate::bucket::{Evidence, Listing};
 use crate::config::Job;
 use crate::ledger::{Drop, Part};
 use crate::model::text::{counted, grouped, listed};
 use crate::model::{Column, Hold};
+use crate::source::{Evidence, Listing};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 

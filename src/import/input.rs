@@ -1,9 +1,9 @@
 //! A part's bytes for a decoder, which reads on a thread of its own.
 
 use super::{Progress, schedule::SMALL_PART};
-use crate::bucket::{Download, Fetcher, Object, room_for_download};
 use crate::error::Result;
 use crate::model::Batch;
+use crate::source::{Download, Fetcher, Object, room_for_download};
 use crate::table::{Disk, Extent};
 use bytes::{Buf, Bytes};
 use std::collections::HashMap;

@@ -68,7 +68,7 @@ impl Importer {
         }
         let table_columns = existing.as_ref().map_or(&[][..], |table| &table.columns);
 
-        let within_budget = |spent: &mut u64, object: &crate::bucket::Object| {
+        let within_budget = |spent: &mut u64, object: &crate::source::Object| {
             let before = std::mem::replace(spent, *spent + object.size);
             (before < MOST_SURVEYED_BYTES).then(|| object.clone())
         };

@@ -4,7 +4,6 @@ use super::conclude::retry_at;
 use super::plan::Task;
 use super::staging_copy::CopiedChunk;
 use super::transaction::Loader;
-use crate::bucket::{Object, Promise};
 use crate::config::Job;
 use crate::db::Connection;
 use crate::decode::{FileInfo, MOST_KEPT_REJECTS};
@@ -13,6 +12,7 @@ use crate::error::{Error, Kind, Result};
 use crate::ledger::{Part, parts};
 use crate::model::text::{counted, grouped};
 use crate::model::{PartState, Reject, stable_id};
+use crate::source::{Object, Promise};
 use crate::table;
 use jiff::Timestamp;
 

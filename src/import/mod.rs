@@ -31,11 +31,11 @@ mod writer;
 pub use progress::Progress;
 pub use summary::{Failure, PartCounts, Summary};
 
-use crate::bucket::{Bucket, Links, Listing};
 use crate::config::{Job, Shard};
 use crate::db::Database;
 use crate::error::{Kind, Result};
 use crate::model::{DropDate, Hold, Outcome};
+use crate::source::{Bucket, Links, Listing};
 use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant};
@@ -151,7 +151,7 @@ impl Importer {
         self.memory.lock().expect("nothing panics under this lock")
     }
 
-    async fn bucket(&self) -> Result<(&Bucket, &crate::config::Source)> {
+    async fn bucket(&self) -> Result<(&Bucket, &crate::config::SourceUrl)> {
         let source = self
             .job
             .source

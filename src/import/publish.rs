@@ -4,12 +4,12 @@ use super::facts::Facts;
 use super::holds;
 use super::run::{Ending, Run};
 use super::staged::Staged;
-use crate::bucket::Listing;
 use crate::db::Connection;
 use crate::error::Result;
 use crate::ledger::{Drop, Json, Part, drops, jobs, parts, staging};
 use crate::model::text::counted;
 use crate::model::{Hold, Mode, Outcome, PartState};
+use crate::source::Listing;
 use std::sync::Arc;
 
 const SAVED_AT_ONCE: usize = 5000;

@@ -4,11 +4,11 @@ use super::conclude::with_totals;
 use super::facts::{Facts, lock_all};
 use super::plan::{Plan, Work};
 use super::run::Run;
-use crate::bucket::Listing;
 use crate::db::{Connection, TableName};
 use crate::error::Result;
 use crate::ledger::{Drop, Json, drops, parts, tables};
 use crate::model::DropState;
+use crate::source::Listing;
 
 impl Run<'_> {
     pub fn needs_recording(&self, facts: &Facts, work: &Work) -> bool {

@@ -110,7 +110,7 @@ impl Watched {
         let Some(source) = &self.importer.job.source else { return false };
         let prefix = source.path.fixed_prefix().split(['*', '?']).next().unwrap_or_default();
         // A marker may lie beside the files that the source names.
-        let folder = crate::bucket::folder_of(prefix);
+        let folder = crate::source::folder_of(prefix);
         let keys: Vec<_> = file.spellings().into_iter().filter(|key| key.starts_with(folder)).collect();
         if keys.is_empty() || !matches!(&source.store, Store::Bucket { name, .. } if *name == file.bucket) {
             return false;

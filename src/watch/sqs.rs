@@ -1,8 +1,8 @@
 //! Bucket events by SQS long polling.
 
 use super::{Watcher, events};
-use crate::bucket::aws_settings;
 use crate::error::with_causes;
+use crate::source::aws_settings;
 use aws_sdk_sqs::types::DeleteMessageBatchRequestEntry;
 use std::time::Duration;
 

@@ -1,13 +1,13 @@
 //! The HTTP API. It reads the same report as `status`, and asks for the same imports as `import`.
 
 use super::refusal;
-use crate::bucket::Links;
 use crate::config::When;
 use crate::error::{Kind, Result};
 use crate::import::Request;
 use crate::ledger::jobs;
 use crate::model::{DropDate, DropState, Hold};
 use crate::report::{self, DropStatus, JobStatus, Selection};
+use crate::source::Links;
 use crate::watch::{Watched, Watcher, events, http_client};
 use axum::Json;
 use axum::extract::{FromRequestParts, Path, Query, State};

@@ -1,8 +1,7 @@
 //! Notices that a file's bytes are already loaded, under another version or another URL.
 
 use super::{Finding, has_same_extract, is_independent};
-use crate::bucket::{Bucket, Listing, Object};
-use crate::config::Source;
+use crate::config::SourceUrl;
 use crate::db::Connection;
 use crate::error::Result;
 use crate::import::facts::{Facts, lock_all};
@@ -10,6 +9,7 @@ use crate::import::run::{Ending, LINKS, Run};
 use crate::ledger::{Drop, Part, drops, parts};
 use crate::model::text::listed;
 use crate::model::{Hold, Mode, PartState};
+use crate::source::{Bucket, Listing, Object};
 use futures::{StreamExt, TryStreamExt};
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -240,7 +240,7 @@ impl Run<'_> {
     async fn has_no_files_left(&self, drop: &Drop) -> bool {
         let job = &self.importer.job;
         let list = async {
-            let source = Source::parse(&drop.source, "".as_ref())?;
+            let source = SourceUrl::parse(&drop.source, "".as_ref())?;
             Bucket::open(&source, job).await?.discover(&source.on(None), self.request.date, job).await
         };
         drop.source != LINKS && list.await.is_ok_and(|listing| listing.parts.is_empty() && listing.left_out.is_empty())

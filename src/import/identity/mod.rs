@@ -18,12 +18,12 @@ pub use files::Digests;
 use super::facts::Facts;
 use super::plan::Plan;
 use super::run::{Ending, Run};
-use crate::bucket::Listing;
 use crate::config::Job;
 use crate::db::Connection;
 use crate::error::Result;
 use crate::ledger::{Drop, Part, TableRecord, drops, jobs, parts};
 use crate::model::{DropDate, Mode, stable_id};
+use crate::source::Listing;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 

@@ -1,7 +1,6 @@
 //! Makes sure that a drop's parts, whenever and by whomever they were loaded, were all read in one way.
 
 use super::headers::uneven_columns;
-use crate::bucket::Listing;
 use crate::db::Connection;
 use crate::decode::{DropFindings, Habits};
 use crate::error::{Kind, Result};
@@ -11,6 +10,7 @@ use crate::import::staged::Staged;
 use crate::ledger::{Part, details, parts};
 use crate::model::Mode;
 use crate::model::text::listed;
+use crate::source::Listing;
 use std::collections::HashSet;
 
 /// Parts' findings are summed up this many at a time, so that memory does not grow with a drop.

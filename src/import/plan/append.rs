@@ -1,12 +1,12 @@
 //! The plan under `append`, where a file that changes already has rows in the table.
 
 use super::{Plan, Situation, Task, Work};
-use crate::bucket::{Evidence, Object};
 use crate::config::{OnChange, Ready};
 use crate::import::gate::Gate;
 use crate::ledger::Part;
 use crate::model::PartState;
 use crate::model::text::listed;
+use crate::source::{Evidence, Object};
 use jiff::SignedDuration;
 use std::sync::Arc;
 

@@ -1,12 +1,12 @@
 //! The plan under `replace` and `upsert`.
 
 use super::{Plan, Situation, Task, Work};
-use crate::bucket::Object;
 use crate::config::Ready;
 use crate::import::Request;
 use crate::import::facts::Facts;
 use crate::model::text::{counted, listed};
 use crate::model::{DropState, Hold, Mode, PartState};
+use crate::source::Object;
 
 impl Situation<'_> {
     pub(super) fn plan_staged(&self) -> Plan {

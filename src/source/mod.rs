@@ -17,7 +17,7 @@ pub use open_files::room_for_download;
 pub use s3::aws_settings;
 pub use selection::folder_of;
 
-use crate::config::{Job, Location, Source, Store};
+use crate::config::{Job, Location, SourceUrl, Store};
 use crate::error::{Error, Kind, Result};
 use crate::model::DropDate;
 use backon::{ExponentialBuilder, Retryable};
@@ -156,7 +156,7 @@ pub struct Bucket {
 }
 
 impl Bucket {
-    pub async fn open(source: &Source, job: &Job) -> Result<Self> {
+    pub async fn open(source: &SourceUrl, job: &Job) -> Result<Self> {
         fn of(backend: impl Lister + Opener + 'static, job: &Job) -> Bucket {
             let backend = Arc::new(backend);
             let fetcher = Fetcher { opener: backend.clone(), patience: Patience::of(job) };
@@ -184,7 +184,7 @@ impl Bucket {
     }
 
     /// Dates that the source has files for. It serves a hint, so in a very large bucket it gives up early.
-    pub async fn dates(&self, source: &Source) -> Result<BTreeSet<DropDate>> {
+    pub async fn dates(&self, source: &SourceUrl) -> Result<BTreeSet<DropDate>> {
         let prefix = Location { store: source.store.clone(), path: source.path.fixed_prefix().into() };
         let mut dates = BTreeSet::new();
         for shallow in [true, false] {

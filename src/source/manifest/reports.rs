@@ -1,10 +1,10 @@
 //! AWS cost reports and bucket inventories. Each version restates the one before, so only the current one may load.
 
 use super::reading::ManifestFile;
-use crate::bucket::Object;
-use crate::bucket::selection::{file_name_of, folder_of, parent_of};
 use crate::config::Location;
 use crate::error::{Kind, Result};
+use crate::source::Object;
+use crate::source::selection::{file_name_of, folder_of, parent_of};
 use std::collections::{HashMap, HashSet};
 
 const BILLING_PERIOD: &str = "BILLING_PERIOD=";

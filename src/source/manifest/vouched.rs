@@ -1,9 +1,9 @@
 //! Joins a drop's manifests into one list of parts, and finds where they disagree with each other or with the files.
 
 use super::entries::Resolved;
-use crate::bucket::Object;
-use crate::bucket::selection::{file_name_of, folder_of, parent_of};
 use crate::error::{Error, Kind, Result};
+use crate::source::Object;
+use crate::source::selection::{file_name_of, folder_of, parent_of};
 use jiff::{SignedDuration, Timestamp};
 use std::collections::{HashMap, HashSet};
 

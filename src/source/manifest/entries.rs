@@ -2,11 +2,11 @@
 
 use super::reading::ManifestFile;
 use super::{Dated, Entry, reports};
-use crate::bucket::listing::is_data;
-use crate::bucket::selection::{Extent, Selection, file_name_of, find, folder_of};
-use crate::bucket::{Bucket, Object};
 use crate::config::{Location, Store};
 use crate::error::Result;
+use crate::source::listing::is_data;
+use crate::source::selection::{Extent, Selection, file_name_of, find, folder_of};
+use crate::source::{Bucket, Object};
 use std::collections::HashMap;
 
 /// A manifest, with those of its entries that belong to the drop.

@@ -1,9 +1,9 @@
 //! Downloads a drop's manifests, leaving out those of a report's earlier versions.
 
 use super::{Dated, MOST_BYTES, Manifest, parse, reports};
-use crate::bucket::selection::{file_name_of, folder_of};
-use crate::bucket::{Bucket, Object};
 use crate::error::{Kind, Result};
+use crate::source::selection::{file_name_of, folder_of};
+use crate::source::{Bucket, Object};
 use futures::StreamExt;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};

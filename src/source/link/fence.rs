@@ -1,9 +1,9 @@
 //! Where links that came over HTTP may point, and which links are files of the job's own bucket.
 
 use super::decoded;
-use crate::bucket::route::endpoint_url;
 use crate::config::{Job, Store};
 use crate::model::DropDate;
+use crate::source::route::endpoint_url;
 use url::Url;
 
 pub struct Fence {
