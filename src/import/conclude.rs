@@ -7,7 +7,7 @@ use super::plan::{Plan, Work};
 use super::run::{Ending, Next, Run};
 use crate::db::{Connection, TableName};
 use crate::error::{Error, Kind, Result, failpoint};
-use crate::ledger::{Drop, Json, Part, drops, parts};
+use crate::ledger::{DropRecord, Json, Part, drops, parts};
 use crate::model::text::counted;
 use crate::model::{Counts, DropState, Hold, Mode, Outcome, PartState};
 use crate::source::Listing;
@@ -29,7 +29,7 @@ fn until(time: Option<Timestamp>) -> Option<Duration> {
 }
 
 impl Ending {
-    fn state(&self, drop: &Drop) -> DropState {
+    fn state(&self, drop: &DropRecord) -> DropState {
         match self.outcome {
             Outcome::Withdrawn => DropState::Withdrawn,
             Outcome::Unchanged | Outcome::Superseded if drop.state == DropState::Withdrawn => DropState::Withdrawn,
@@ -242,8 +242,8 @@ impl Run<'_> {
         Ok(ending)
     }
 
-    pub fn as_published(&self, listing: &Listing, facts: &Facts, counts: Counts) -> Drop {
-        Drop {
+    pub fn as_published(&self, listing: &Listing, facts: &Facts, counts: Counts) -> DropRecord {
+        DropRecord {
             published_at: Some(Timestamp::now()),
             published_fingerprint: Some(listing.fingerprint()),
             published_parts: listing.parts.len() as u64,
@@ -255,16 +255,22 @@ impl Run<'_> {
         }
     }
 
-    pub async fn save_ending(&self, db: &mut Connection, facts: &Facts, drop: Drop, ending: &Ending) -> Result<()> {
+    pub async fn save_ending(
+        &self,
+        db: &mut Connection,
+        facts: &Facts,
+        drop: DropRecord,
+        ending: &Ending,
+    ) -> Result<()> {
         let drop = self.ended(with_totals(db, drop).await?, ending);
         self.enter_drop(db, facts, drop).await
     }
 
-    fn ended(&self, mut drop: Drop, ending: &Ending) -> Drop {
+    fn ended(&self, mut drop: DropRecord, ending: &Ending) -> DropRecord {
         let state = ending.state(&drop);
         let open = Some(ending).filter(|_| !state.is_finished());
         drop.details.held_version = open.and_then(|ending| self.held_version(ending));
-        Drop {
+        DropRecord {
             state,
             message: ending.stored_message(state).into(),
             holds: Json(open.map(|ending| ending.holds.clone()).unwrap_or_default()),
@@ -275,7 +281,7 @@ impl Run<'_> {
     }
 
     /// Staging never outlives its drop, and what only explains the past is pruned in time.
-    async fn keep_house(&self, db: &mut Connection, drop: &Drop) -> Result<()> {
+    async fn keep_house(&self, db: &mut Connection, drop: &DropRecord) -> Result<()> {
         for abandoned in drops::abandoned(db, drop.table_id, Timestamp::now() - ABANDONED_AFTER).await? {
             let staged = parts::of_drop(db, abandoned.id)
                 .await?
@@ -346,7 +352,7 @@ impl Run<'_> {
                 .filter(|drop| !drop.state.is_finished() && (drop.state != DropState::Held || self.found_work))
             {
                 retry = (ending.outcome == Outcome::Failed).then(|| retry_at(drop.failures));
-                let drop = Drop { failures: drop.failures + u64::from(retry.is_some()), retry_at: retry, ..drop };
+                let drop = DropRecord { failures: drop.failures + u64::from(retry.is_some()), retry_at: retry, ..drop };
                 let drop = self.ended(with_totals(&mut db, drop).await?, &ending);
                 drops::save(&mut db, &drop).await?;
             }
@@ -360,9 +366,9 @@ impl Run<'_> {
 }
 
 /// Stamps a drop with its parts' totals, this worker and the time.
-pub async fn with_totals(db: &mut Connection, drop: Drop) -> Result<Drop> {
+pub async fn with_totals(db: &mut Connection, drop: DropRecord) -> Result<DropRecord> {
     let totals = parts::totals(db, drop.id).await?;
-    Ok(Drop {
+    Ok(DropRecord {
         parts: totals.parts,
         parts_finished: totals.finished,
         parts_failed: totals.failed,

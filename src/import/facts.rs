@@ -4,7 +4,7 @@ use super::identity;
 use super::run::Run;
 use crate::db::{Connection, Table, TableName};
 use crate::error::{Kind, Result};
-use crate::ledger::{Drop, Part, TableRecord, drops, parts, tables};
+use crate::ledger::{DropRecord, Part, TableRecord, drops, parts, tables};
 use crate::model::Mode;
 use crate::source::{Listing, Object};
 use crate::table::{self, Scope};
@@ -17,7 +17,7 @@ pub struct Facts {
     pub table: Option<Table>,
     pub table_record: TableRecord,
     /// As it would be entered, if it is not in the ledger.
-    pub drop: Drop,
+    pub drop: DropRecord,
     /// What the ids of the drop and of its new parts are hashed from.
     pub namespace: i64,
     pub is_recorded: bool,
@@ -28,10 +28,10 @@ pub struct Facts {
     /// Listed files that were appended with another sheet or scope, and whose rows may be the ones that the job takes.
     pub other_extracts: Vec<Part>,
     /// The drop whose rows this one's scope holds, and the one that the job published last.
-    pub live: Option<Drop>,
-    pub last: Option<Drop>,
+    pub live: Option<DropRecord>,
+    pub last: Option<DropRecord>,
     /// Until a `replace` job has published: a drop by which another job, with other files or sheets, has rows in the table.
-    pub other_job: Option<Drop>,
+    pub other_job: Option<DropRecord>,
 }
 
 impl Facts {
@@ -48,12 +48,12 @@ impl Facts {
     }
 
     /// The live drop, if it is a later one.
-    pub fn newer_live(&self) -> Option<&Drop> {
+    pub fn newer_live(&self) -> Option<&DropRecord> {
         self.live.as_ref().filter(|live| !self.drop.date.is_empty() && live.date > self.drop.date)
     }
 
     /// The live drop, if it is an earlier one.
-    pub fn older_live(&self) -> Option<&Drop> {
+    pub fn older_live(&self) -> Option<&DropRecord> {
         self.live.as_ref().filter(|live| !live.date.is_empty() && live.date < self.drop.date)
     }
 }
@@ -73,8 +73,8 @@ impl Run<'_> {
         if job.mode == Mode::Replace && last.is_none() {
             let others = drops::latest_of_each_job(db, table_record.id).await?;
             let has_same_files =
-                |other: &Drop| other.details.extract.as_ref().is_none_or(|extract| *extract == job.extract());
-            let is_own = |other: &Drop| {
+                |other: &DropRecord| other.details.extract.as_ref().is_none_or(|extract| *extract == job.extract());
+            let is_own = |other: &DropRecord| {
                 other.job_id == found.drop.job_id
                     || (other.details.is_by_flags && !job.is_named)
                     || (identity::is_from_job(job, other) && has_same_files(other))

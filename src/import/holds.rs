@@ -3,7 +3,7 @@
 use super::facts::Facts;
 use super::load::headers::uneven_columns;
 use crate::config::Job;
-use crate::ledger::{Drop, Part};
+use crate::ledger::{DropRecord, Part};
 use crate::model::text::{counted, grouped, listed};
 use crate::model::{Column, Hold};
 use crate::source::{Evidence, Listing};
@@ -70,7 +70,7 @@ pub fn find(
 }
 
 /// A manifest says which parts there are. A marker says only that the writer has finished, and not that all arrived.
-fn missing_part(listing: &Listing, parts: &[Arc<Part>], last: Option<&Drop>) -> Option<String> {
+fn missing_part(listing: &Listing, parts: &[Arc<Part>], last: Option<&DropRecord>) -> Option<String> {
     let is_vouched_for = match listing.evidence {
         Evidence::Manifest { .. } => return None,
         Evidence::None => false,

@@ -7,7 +7,7 @@ use crate::config::Job;
 use crate::db::{Connection, Table};
 use crate::error::Result;
 use crate::ledger::staging::{self, Chunk, Content};
-use crate::ledger::{Drop, details, drops};
+use crate::ledger::{DropRecord, details, drops};
 use crate::model::{Column, stable_id};
 use crate::table::{History, KeyLayout, Publication, Spool, Writer};
 use std::collections::HashMap;
@@ -15,11 +15,16 @@ use std::collections::HashMap;
 /// Format 1 did not record a key's columns. Keys of up to three of the first so many are tried against the mark.
 const MOST_GUESSED_COLUMNS: usize = 24;
 
-fn layout_id(drop: &Drop, mark: i64) -> i64 {
+fn layout_id(drop: &DropRecord, mark: i64) -> i64 {
     stable_id(&["keys", &drop.table_id.to_string(), &mark.to_string()])
 }
 
-pub(super) async fn save_keys(db: &mut Connection, drop: &Drop, layout: KeyLayout, keys: &mut Spool) -> Result<()> {
+pub(super) async fn save_keys(
+    db: &mut Connection,
+    drop: &DropRecord,
+    layout: KeyLayout,
+    keys: &mut Spool,
+) -> Result<()> {
     details::save(db, &[(layout_id(drop, layout.mark()), layout)]).await?;
     staging::clear(db, [drop.id]).await?;
     let (dialect, mut entries) = (db.dialect(), keys.entries()?.into_iter().zip(0..));
@@ -35,10 +40,10 @@ pub(super) async fn save_keys(db: &mut Connection, drop: &Drop, layout: KeyLayou
 pub(super) async fn read_history(
     db: &mut Connection,
     job: &Job,
-    drop: &Drop,
+    drop: &DropRecord,
     publication: &Publication,
 ) -> Result<History> {
-    let is_newer = |other: &Drop| !drop.date.is_empty() && other.date > drop.date;
+    let is_newer = |other: &DropRecord| !drop.date.is_empty() && other.date > drop.date;
     let others = match job.latest_by {
         Some(_) => drops::of_table(db, drop.table_id).await?,
         None if drop.date.is_empty() => Vec::new(),
@@ -73,7 +78,7 @@ fn has_column(table: &Table, column: &Column) -> bool {
 }
 
 /// Format 1 recorded only the files' columns, which are not the table's where a `select` came between.
-fn written_columns(drop: &Drop, table: &Table, has_select: bool) -> Vec<String> {
+fn written_columns(drop: &DropRecord, table: &Table, has_select: bool) -> Vec<String> {
     if !drop.details.written_columns.is_empty() {
         return drop.details.written_columns.clone();
     }
@@ -84,7 +89,7 @@ fn written_columns(drop: &Drop, table: &Table, has_select: bool) -> Vec<String> 
 }
 
 /// Finds the key that has the drop's mark, with the types that its columns had then or have now.
-fn guess_layout(drop: &Drop, publication: &Publication) -> Option<KeyLayout> {
+fn guess_layout(drop: &DropRecord, publication: &Publication) -> Option<KeyLayout> {
     let own_key = publication.key_layout().key.into_iter().map(|column| column.name).collect();
     [&drop.published_columns.0, &publication.table.columns].into_iter().find_map(|columns| {
         let named = |names: &Vec<String>| {

@@ -6,7 +6,7 @@ use super::run::{Ending, Run};
 use super::staged::Staged;
 use crate::db::Connection;
 use crate::error::Result;
-use crate::ledger::{Drop, Json, Part, drops, jobs, parts, staging};
+use crate::ledger::{DropRecord, Json, Part, drops, jobs, parts, staging};
 use crate::model::text::counted;
 use crate::model::{Hold, Mode, Outcome, PartState};
 use crate::source::Listing;
@@ -62,7 +62,7 @@ impl Run<'_> {
         };
         let (is_live, key_mark) = (job.mode == Mode::Replace, staged.key_mark);
         let mut drop =
-            Drop { published_columns, is_live, key_mark, ..self.as_published(listing, facts, staged.counts) };
+            DropRecord { published_columns, is_live, key_mark, ..self.as_published(listing, facts, staged.counts) };
         drop.details.written_columns = staged.written_columns;
         if is_live {
             drops::displace_others(db, &drop).await?;

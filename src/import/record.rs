@@ -6,7 +6,7 @@ use super::plan::{Plan, Work};
 use super::run::Run;
 use crate::db::{Connection, TableName};
 use crate::error::Result;
-use crate::ledger::{Drop, Json, drops, parts, tables};
+use crate::ledger::{DropRecord, Json, drops, parts, tables};
 use crate::model::DropState;
 use crate::source::Listing;
 
@@ -20,7 +20,7 @@ impl Run<'_> {
     }
 
     /// Saves the drop, which may be new, under the table's lock.
-    pub async fn enter_drop(&self, db: &mut Connection, facts: &Facts, drop: Drop) -> Result<()> {
+    pub async fn enter_drop(&self, db: &mut Connection, facts: &Facts, drop: DropRecord) -> Result<()> {
         if !facts.table_record.namespaces().contains(&facts.namespace) {
             tables::add_namespace(db, &facts.name, facts.namespace).await?;
         }
@@ -43,7 +43,7 @@ impl Run<'_> {
             parts::save(db, &work.enter).await?;
             let habits = if self.request.reload { Json::default() } else { facts.drop.habits.clone() };
             let shards = self.request.shard.map_or(facts.drop.shards, |shard| shard.count);
-            let drop = Drop {
+            let drop = DropRecord {
                 habits,
                 shards,
                 published_fingerprint: None,
@@ -51,7 +51,7 @@ impl Run<'_> {
                 is_pruned: false,
                 ..facts.drop.clone()
             };
-            let drop = Drop {
+            let drop = DropRecord {
                 state: DropState::Loading,
                 message: String::new(),
                 holds: Json::default(),

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::model::{Column, Counts, DropState, Extract, Hold};
 use jiff::Timestamp;
 
-stored!(Drop in "bucketload_drops" {
+stored!(DropRecord in "bucketload_drops" {
     id: i64,
     table_id: i64,
     job_id: i64,
@@ -74,19 +74,19 @@ const FINISHED: &str = "('published', 'superseded', 'withdrawn')";
 const HAS_ROWS: &str = "(rows_live > 0 OR (published_fingerprint IS NULL
     AND EXISTS (SELECT 1 FROM bucketload_parts AS p WHERE p.drop_id = bucketload_drops.id AND p.rows_live > 0)))";
 
-pub async fn save(db: &mut Connection, drop: &Drop) -> Result<()> {
+pub async fn save(db: &mut Connection, drop: &DropRecord) -> Result<()> {
     record::save(db, std::slice::from_ref(drop)).await
 }
 
-pub async fn find(db: &mut Connection, id: i64) -> Result<Option<Drop>> {
+pub async fn find(db: &mut Connection, id: i64) -> Result<Option<DropRecord>> {
     Ok(record::select(db, &format!("id = {id}")).await?.pop())
 }
 
-pub async fn of_table(db: &mut Connection, table_id: i64) -> Result<Vec<Drop>> {
+pub async fn of_table(db: &mut Connection, table_id: i64) -> Result<Vec<DropRecord>> {
     record::select(db, &format!("table_id = {table_id}")).await
 }
 
-pub async fn find_each(db: &mut Connection, ids: impl IntoIterator<Item = i64>) -> Result<Vec<Drop>> {
+pub async fn find_each(db: &mut Connection, ids: impl IntoIterator<Item = i64>) -> Result<Vec<DropRecord>> {
     let mut drops = Vec::new();
     for ids in id_lists(ids) {
         drops.extend(record::select(db, &format!("id IN {ids}")).await?);
@@ -95,8 +95,8 @@ pub async fn find_each(db: &mut Connection, ids: impl IntoIterator<Item = i64>) 
 }
 
 /// The table's other drops that have parts, and whose time overlaps this one's. A drop with no date overlaps all.
-pub async fn overlapping(db: &mut Connection, drop: &Drop) -> Result<Vec<Drop>> {
-    let Drop { id, table_id, date, .. } = drop;
+pub async fn overlapping(db: &mut Connection, drop: &DropRecord) -> Result<Vec<DropRecord>> {
+    let DropRecord { id, table_id, date, .. } = drop;
     let dialect = db.dialect();
     let text = |date: &str| dialect.text(date);
     // A date's text starts with that of its month and its year, and Z sorts after its hours.
@@ -106,14 +106,14 @@ pub async fn overlapping(db: &mut Connection, drop: &Drop) -> Result<Vec<Drop>> 
 }
 
 /// The drops that other tables have of the same source and date.
-pub async fn in_other_tables(db: &mut Connection, drop: &Drop) -> Result<Vec<Drop>> {
+pub async fn in_other_tables(db: &mut Connection, drop: &DropRecord) -> Result<Vec<DropRecord>> {
     let (date, source) = (db.dialect().text(&drop.date), db.dialect().text(&drop.source));
     let tables = format!("SELECT id FROM bucketload_tables WHERE id <> {}", drop.table_id);
     record::select(db, &format!("table_id IN ({tables}) AND date = {date} AND source = {source} AND {HAS_ROWS}")).await
 }
 
 /// For each job that has given the table rows, the drop that it worked on last.
-pub async fn latest_of_each_job(db: &mut Connection, table_id: i64) -> Result<Vec<Drop>> {
+pub async fn latest_of_each_job(db: &mut Connection, table_id: i64) -> Result<Vec<DropRecord>> {
     let with_rows = format!("table_id = {table_id} AND (published_at IS NOT NULL OR {HAS_ROWS})");
     let mut latest = Vec::new();
     for job in db.query(&format!("SELECT DISTINCT job_id FROM bucketload_drops WHERE {with_rows}")).await? {
@@ -126,8 +126,8 @@ pub async fn latest_of_each_job(db: &mut Connection, table_id: i64) -> Result<Ve
 }
 
 /// The job's other drops of this date that were held before any part was entered. Its settings have changed since.
-pub async fn obsolete_holds(db: &mut Connection, drop: &Drop) -> Result<Vec<Drop>> {
-    let (Drop { id, job_id, .. }, date) = (drop, db.dialect().text(&drop.date));
+pub async fn obsolete_holds(db: &mut Connection, drop: &DropRecord) -> Result<Vec<DropRecord>> {
+    let (DropRecord { id, job_id, .. }, date) = (drop, db.dialect().text(&drop.date));
     record::select(db, &format!("job_id = {job_id} AND date = {date} AND id <> {id} AND state = 'held' AND parts = 0"))
         .await
 }
@@ -136,7 +136,9 @@ pub async fn obsolete_holds(db: &mut Connection, drop: &Drop) -> Result<Vec<Drop
 pub async fn forget_if_empty(db: &mut Connection, ids: Vec<i64>) -> Result<()> {
     let has_parts = "EXISTS (SELECT 1 FROM bucketload_parts AS p WHERE p.drop_id = bucketload_drops.id)";
     for ids in id_lists(ids) {
-        for Drop { id, .. } in record::select(db, &format!("id IN {ids} AND is_live = 0 AND NOT {has_parts}")).await? {
+        for DropRecord { id, .. } in
+            record::select(db, &format!("id IN {ids} AND is_live = 0 AND NOT {has_parts}")).await?
+        {
             db.execute(&format!("DELETE FROM bucketload_drops WHERE id = {id}")).await?;
             super::parts::clear(db, vec![id]).await?;
         }
@@ -145,8 +147,8 @@ pub async fn forget_if_empty(db: &mut Connection, ids: Vec<i64>) -> Result<()> {
 }
 
 /// Of a table's drops, the one that is live in the scope, and the one that the job published last.
-pub async fn live_and_last(db: &mut Connection, like: &Drop) -> Result<(Option<Drop>, Option<Drop>)> {
-    let Drop { table_id, job_id, scope_id, .. } = like;
+pub async fn live_and_last(db: &mut Connection, like: &DropRecord) -> Result<(Option<DropRecord>, Option<DropRecord>)> {
+    let DropRecord { table_id, job_id, scope_id, .. } = like;
     let live =
         record::select(db, &format!("table_id = {table_id} AND scope_id = {scope_id} AND is_live = 1")).await?.pop();
     let last = format!(
@@ -156,7 +158,7 @@ pub async fn live_and_last(db: &mut Connection, like: &Drop) -> Result<(Option<D
 }
 
 /// The table's later drops that have rows in it.
-pub async fn newer(db: &mut Connection, than: &Drop) -> Result<Vec<Drop>> {
+pub async fn newer(db: &mut Connection, than: &DropRecord) -> Result<Vec<DropRecord>> {
     record::select(
         db,
         &format!(
@@ -174,7 +176,7 @@ pub async fn of_job(
     job_id: i64,
     dates: Option<(String, String)>,
     most: usize,
-) -> Result<Vec<Drop>> {
+) -> Result<Vec<DropRecord>> {
     let dialect = db.dialect();
     let text = |date: &str| dialect.text(date);
     let range =
@@ -182,12 +184,12 @@ pub async fn of_job(
     record::select(db, &format!("job_id = {job_id} {range} ORDER BY date DESC, updated_at DESC LIMIT {most}")).await
 }
 
-pub async fn in_trouble(db: &mut Connection, job_id: i64) -> Result<Vec<Drop>> {
+pub async fn in_trouble(db: &mut Connection, job_id: i64) -> Result<Vec<DropRecord>> {
     record::select(db, &format!("job_id = {job_id} AND state IN ('failed', 'held') ORDER BY date DESC LIMIT 100")).await
 }
 
 /// The drop whose rows went into the table last.
-pub async fn last_published(db: &mut Connection, job_id: i64) -> Result<Option<Drop>> {
+pub async fn last_published(db: &mut Connection, job_id: i64) -> Result<Option<DropRecord>> {
     Ok(record::select(
         db,
         &format!("job_id = {job_id} AND published_at IS NOT NULL ORDER BY published_at DESC LIMIT 1"),
@@ -209,7 +211,7 @@ pub async fn dates_since(db: &mut Connection, job_id: i64, first: &str) -> Resul
 }
 
 /// Makes a drop the only live one in its scope. It ends the older ones that never were, and withdraws the later ones.
-pub async fn displace_others(db: &mut Connection, drop: &Drop) -> Result<()> {
+pub async fn displace_others(db: &mut Connection, drop: &DropRecord) -> Result<()> {
     let others = format!("table_id = {} AND scope_id = {} AND id <> {}", drop.table_id, drop.scope_id, drop.id);
     let date = db.dialect().text(&drop.date);
     let update = format!(
@@ -238,7 +240,7 @@ pub async fn doubt_live(db: &mut Connection, table_id: i64) -> Result<()> {
 }
 
 /// The table's drops that should have rows in it: all, or those of one scope.
-pub async fn with_rows(db: &mut Connection, table_id: i64, scope_id: Option<i64>) -> Result<Vec<Drop>> {
+pub async fn with_rows(db: &mut Connection, table_id: i64, scope_id: Option<i64>) -> Result<Vec<DropRecord>> {
     let scope = scope_id.map(|id| format!("AND scope_id = {id}")).unwrap_or_default();
     record::select(db, &format!("table_id = {table_id} {scope} AND {HAS_ROWS}")).await
 }
@@ -271,7 +273,7 @@ pub async fn has_published(db: &mut Connection, table_id: i64) -> Result<bool> {
 }
 
 /// Drops that still have staging, and are superseded or have not been touched since `before`.
-pub async fn abandoned(db: &mut Connection, table_id: i64, before: Timestamp) -> Result<Vec<Drop>> {
+pub async fn abandoned(db: &mut Connection, table_id: i64, before: Timestamp) -> Result<Vec<DropRecord>> {
     let staged = "EXISTS (SELECT 1 FROM bucketload_parts AS p WHERE p.drop_id = bucketload_drops.id AND p.chunks > 0)";
     let before = before.as_millisecond();
     record::select(db, &format!("table_id = {table_id} AND state <> 'published' AND (state = 'superseded' OR updated_at < {before}) AND {staged}")).await
@@ -280,14 +282,14 @@ pub async fn abandoned(db: &mut Connection, table_id: i64, before: Timestamp) ->
 /// Forgets what only explains the past, for drops not touched since `before`. What prevents a double import stays.
 pub async fn prune(db: &mut Connection, table_id: i64, before: Timestamp) -> Result<()> {
     let old = format!("table_id = {table_id} AND updated_at < {} AND is_pruned = 0", before.as_millisecond());
-    for drop in record::select::<Drop>(db, &format!("{old} AND state IN {FINISHED} LIMIT 50")).await? {
+    for drop in record::select::<DropRecord>(db, &format!("{old} AND state IN {FINISHED} LIMIT 50")).await? {
         let owners =
             super::parts::of_drop(db, drop.id).await?.iter().map(|part| part.id).chain([drop.id]).collect::<Vec<_>>();
         for owners in record::id_lists(owners) {
             db.execute(&format!("DELETE FROM bucketload_attempts WHERE part_id IN {owners}; DELETE FROM bucketload_rejects WHERE part_id IN {owners}")).await?;
         }
         super::staging::clear(db, [drop.id]).await?;
-        save(db, &Drop { key_mark: None, is_pruned: true, ..drop }).await?;
+        save(db, &DropRecord { key_mark: None, is_pruned: true, ..drop }).await?;
     }
     Ok(())
 }

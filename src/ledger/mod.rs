@@ -15,7 +15,7 @@ pub mod staging;
 pub mod tables;
 mod wait;
 
-pub use drops::Drop;
+pub use drops::DropRecord;
 pub use jobs::JobRecord;
 pub use migrate::{exists, open};
 pub use parts::{Attempt, Part};

@@ -3,7 +3,7 @@
 use crate::config::Job;
 use crate::db::Connection;
 use crate::error::Result;
-use crate::ledger::{Drop, JobRecord, drops, jobs};
+use crate::ledger::{DropRecord, JobRecord, drops, jobs};
 use crate::model::{DropDate, Grain};
 use jiff::Timestamp;
 
@@ -25,7 +25,7 @@ pub async fn late_dates(
     db: &mut Connection,
     job: &Job,
     record: &JobRecord,
-    last: Option<&Drop>,
+    last: Option<&DropRecord>,
     now: Timestamp,
 ) -> Result<Vec<String>> {
     let published_at = last.and_then(|last| last.published_at);

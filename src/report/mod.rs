@@ -7,7 +7,7 @@ pub mod rejects;
 use crate::config::Job;
 use crate::db::Connection;
 use crate::error::Result;
-use crate::ledger::{Drop, JobRecord, Part, drops, jobs, parts};
+use crate::ledger::{DropRecord, JobRecord, Part, drops, jobs, parts};
 use crate::model::{Counts, DropDate, DropState, Hold, Mode, PartState};
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
@@ -95,7 +95,7 @@ pub enum Selection {
     Dates(DropDate, DropDate),
 }
 
-pub async fn find_drops(db: &mut Connection, name: &str, selection: Selection) -> Result<Vec<Drop>> {
+pub async fn find_drops(db: &mut Connection, name: &str, selection: Selection) -> Result<Vec<DropRecord>> {
     match selection {
         Selection::Latest(most) => drops::of_job(db, jobs::id(name), None, most).await,
         // Z sorts after the hours of a day and the days of a month.
@@ -144,7 +144,7 @@ impl JobStatus {
     }
 }
 
-fn problems(record: &JobRecord, late: &[String], in_trouble: &[Drop], now: Timestamp) -> Vec<String> {
+fn problems(record: &JobRecord, late: &[String], in_trouble: &[DropRecord], now: Timestamp) -> Vec<String> {
     let silent = record
         .watched_at
         .filter(|at| now.duration_since(*at) > HEARTBEAT * 4)
@@ -159,7 +159,7 @@ fn problems(record: &JobRecord, late: &[String], in_trouble: &[Drop], now: Times
     silent.into_iter().chain(error).chain(late.map(|date| format!("{date} is late"))).chain(troubled).collect()
 }
 
-async fn drop_status(db: &mut Connection, drop: Drop) -> Result<DropStatus> {
+async fn drop_status(db: &mut Connection, drop: DropRecord) -> Result<DropStatus> {
     let mut status = DropStatus {
         id: drop.id,
         date: Some(drop.date).filter(|date| !date.is_empty()),

@@ -6,7 +6,7 @@ use crate::db::Connection;
 use crate::error::Result;
 use crate::import::facts::{Facts, lock_all};
 use crate::import::run::{Ending, LINKS, Run};
-use crate::ledger::{Drop, Part, drops, parts};
+use crate::ledger::{DropRecord, Part, drops, parts};
 use crate::model::text::listed;
 use crate::model::{Hold, Mode, PartState};
 use crate::source::{Bucket, Listing, Object};
@@ -237,7 +237,7 @@ impl Run<'_> {
     }
 
     /// False also where this job may not look there.
-    async fn has_no_files_left(&self, drop: &Drop) -> bool {
+    async fn has_no_files_left(&self, drop: &DropRecord) -> bool {
         let job = &self.importer.job;
         let list = async {
             let source = SourceUrl::parse(&drop.source, "".as_ref())?;
@@ -253,7 +253,7 @@ impl Run<'_> {
         lock_all(db, &moves.iter().map(|(old, _)| old).chain(pending).cloned().collect::<Vec<_>>()).await?;
         let drop = drops::find(db, facts.drop.id).await?.unwrap_or_else(|| facts.drop.clone());
         // The totals of an appended drop are summed again when it is next found complete.
-        let drop = Drop {
+        let drop = DropRecord {
             published_fingerprint: drop.published_fingerprint.filter(|_| self.importer.job.mode.is_staged()),
             ..drop
         };

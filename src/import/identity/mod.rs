@@ -21,7 +21,7 @@ use super::run::{Ending, Run};
 use crate::config::Job;
 use crate::db::Connection;
 use crate::error::Result;
-use crate::ledger::{Drop, Part, TableRecord, drops, jobs, parts};
+use crate::ledger::{DropRecord, Part, TableRecord, drops, jobs, parts};
 use crate::model::{DropDate, Mode, stable_id};
 use crate::source::Listing;
 use std::collections::{BTreeSet, HashMap};
@@ -72,13 +72,13 @@ impl Run<'_> {
 
 pub struct FoundDrop {
     /// As the job would save it, and as the ledger has it.
-    pub drop: Drop,
-    pub stored: Option<Drop>,
+    pub drop: DropRecord,
+    pub stored: Option<DropRecord>,
     pub namespace: i64,
 }
 
 /// Whether a recorded drop took the same rows from its files as the job does.
-async fn has_same_extract(db: &mut Connection, job: &Job, drop: &Drop) -> Result<bool> {
+async fn has_same_extract(db: &mut Connection, job: &Job, drop: &DropRecord) -> Result<bool> {
     let extract = job.extract();
     match &drop.details.extract {
         Some(recorded) => Ok(recorded.overlaps_fully(&extract)),
@@ -88,18 +88,18 @@ async fn has_same_extract(db: &mut Connection, job: &Job, drop: &Drop) -> Result
     }
 }
 
-async fn has_same_settings(db: &mut Connection, job: &Job, drop: &Drop) -> Result<bool> {
+async fn has_same_settings(db: &mut Connection, job: &Job, drop: &DropRecord) -> Result<bool> {
     Ok(parts::settings_of(db, drop.id).await?.is_none_or(|mark| mark == job.settings_mark(drop.date.parse().ok())))
 }
 
 /// Whether a drop is another job's, and surely has other rows than this job would take from the same files.
-fn is_independent(job: &Job, drop: &Drop) -> bool {
+fn is_independent(job: &Job, drop: &DropRecord) -> bool {
     drop.job_id != jobs::id(&job.name)
         && drop.details.extract.as_ref().is_some_and(|extract| extract.is_disjoint_from(&job.extract()))
 }
 
 /// Whether a drop was loaded under the job's name or from its source.
-pub fn is_from_job(job: &Job, drop: &Drop) -> bool {
+pub fn is_from_job(job: &Job, drop: &DropRecord) -> bool {
     let place = job.source.as_ref().map(|source| source.on(drop.date.parse().ok()).to_string());
     drop.job_id == jobs::id(&job.name) || place.is_some_and(|place| canonical(&place) == canonical(&drop.source))
 }
@@ -147,7 +147,7 @@ pub async fn find_drop(
     });
     let (id, source) = (id_in(namespace), place.into());
     let mut drop =
-        Drop { id, table_id: table.id, job_id, date, source, scope_id, ..stored.clone().unwrap_or_default() };
+        DropRecord { id, table_id: table.id, job_id, date, source, scope_id, ..stored.clone().unwrap_or_default() };
     (drop.details.extract, drop.details.is_by_flags) = (Some(extract), !job.is_named);
     drop.details.has_select = job.select.is_some();
     Ok(FoundDrop { drop, stored, namespace })

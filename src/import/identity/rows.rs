@@ -5,7 +5,7 @@ use crate::db::{Connection, Table};
 use crate::error::Result;
 use crate::import::facts::{Facts, lock_all};
 use crate::import::run::{Ending, Run};
-use crate::ledger::{Drop, Part, drops, parts, staging, tables};
+use crate::ledger::{DropRecord, Part, drops, parts, staging, tables};
 use crate::model::{DropState, Hold, Mode, text::listed};
 use crate::table::{self, Scope};
 use std::collections::BTreeSet;
@@ -22,7 +22,7 @@ impl Run<'_> {
     }
 
     /// The drops that should have rows where the table has none.
-    async fn lost_drops(&self, db: &mut Connection, facts: &Facts, table: Option<&Table>) -> Result<Vec<Drop>> {
+    async fn lost_drops(&self, db: &mut Connection, facts: &Facts, table: Option<&Table>) -> Result<Vec<DropRecord>> {
         if !self.is_emptied(db, table).await? {
             return Ok(Vec::new());
         }
@@ -82,7 +82,7 @@ impl Run<'_> {
             tables::set_aside(db, name).await?;
         } else {
             staging::clear(db, lost.iter().map(|drop| drop.id).collect::<Vec<_>>()).await?;
-            let lost = lost.into_iter().map(|drop| Drop { rows_live: 0, is_live: false, key_mark: None, ..drop });
+            let lost = lost.into_iter().map(|drop| DropRecord { rows_live: 0, is_live: false, key_mark: None, ..drop });
             remedy.record(db, lost.collect(), published).await?;
         }
         db.commit().await.map(|()| Finding::Corrected)
@@ -124,7 +124,7 @@ enum Remedy {
 
 impl Remedy {
     /// The table and the parts must be locked.
-    async fn record(self, db: &mut Connection, drops: Vec<Drop>, parts: Vec<Part>) -> Result<()> {
+    async fn record(self, db: &mut Connection, drops: Vec<DropRecord>, parts: Vec<Part>) -> Result<()> {
         let parts = parts.into_iter().map(|part| Part { rows_live: 0, ..part });
         match self {
             Remedy::Accept => parts::save(db, &parts.collect::<Vec<_>>()).await?,

@@ -6,7 +6,7 @@ use crate::error::{Kind, Result};
 use crate::import::facts::Facts;
 use crate::import::run::{Ending, Run};
 use crate::ledger::others::{self, OtherLedger};
-use crate::ledger::{Drop, TableRecord, drops, tables};
+use crate::ledger::{DropRecord, TableRecord, drops, tables};
 use crate::model::Hold;
 use crate::model::text::shell_word;
 use crate::table::{self, Scope};
@@ -115,7 +115,7 @@ impl Run<'_> {
                 continue;
             }
             let is_gone = !exists(db, &record.name).await?;
-            let has_its_columns = |drop: &Drop| {
+            let has_its_columns = |drop: &DropRecord| {
                 drop.details.written_columns.iter().all(|name| table.columns.iter().any(|column| column.name == *name))
             };
             let is_suspect = match (job.mode.is_staged(), is_gone) {

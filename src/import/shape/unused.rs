@@ -5,7 +5,7 @@ use crate::db::{Connection, Table, TableName};
 use crate::error::Result;
 use crate::import::facts::{Facts, lock_all};
 use crate::import::run::Run;
-use crate::ledger::{Drop, details, drops, parts};
+use crate::ledger::{DropRecord, details, drops, parts};
 use crate::model::{Column, DropState, PartState, stable_id};
 use crate::table;
 use jiff::{SignedDuration, Timestamp};
@@ -74,7 +74,7 @@ impl Run<'_> {
             return Ok(false);
         }
         // The same job and date with another source is the corrected command's forerunner.
-        let is_at_work = |other: &Drop| {
+        let is_at_work = |other: &DropRecord| {
             (other.job_id, &other.date) != (facts.drop.job_id, &facts.drop.date)
                 && matches!(other.state, DropState::Loading | DropState::Incomplete)
                 && other.updated_at > Timestamp::now() - AT_WORK_WITHIN
