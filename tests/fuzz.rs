@@ -107,8 +107,9 @@ fn the_xlsx_reader() {
 fn survey_and_decode(bytes: &[u8], random: &mut Rng) {
     let target = Target::unbound(random_format(random));
     let Ok(survey) = decode::survey(&mut &*bytes, "file", &target) else { return };
-    let habits = survey.clues(&[], true, &target.format).habits(&target.format, &Default::default());
-    let target = Target { columns: survey.new_columns(&[], &target.format, &habits), habits: Some(habits), ..target };
+    let locales = survey.clues(&[], true, &target.format).locales(&target.format, &Default::default());
+    let target =
+        Target { columns: survey.new_columns(&[], &target.format, &locales), locales: Some(locales), ..target };
     let mut check = |piece: decode::Piece| {
         assert!(piece.rows.rows().all(|row| Values(row).count() == piece.columns.len()));
         Ok(())

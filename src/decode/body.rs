@@ -2,7 +2,7 @@
 
 use super::block::{Block, Row};
 use super::header::{self, Class, HEAD_ROWS, HeaderBasis, Layout};
-use super::{Clues, FileInfo, container, csv::Position, names::Known, survey::Habits};
+use super::{Clues, FileInfo, container, csv::Position, names::Known, survey::ColumnLocales};
 use crate::config::{Format, HeaderRow};
 use crate::error::{Error, Kind, Result};
 use crate::model::{
@@ -27,7 +27,8 @@ pub struct Resume {
     /// None for a compressed or re-encoded file, which is read from its start and skipped through.
     position: Option<Position>,
     /// What the rows so far were read by, so that the rest are read alike.
-    pub habits: Option<Habits>,
+    #[serde(rename = "habits")]
+    pub locales: Option<ColumnLocales>,
     #[serde(default)]
     pub clues: Clues,
 }
@@ -213,7 +214,7 @@ impl<'a> Body<'a> {
             last_row,
             layout: layout.clone(),
             position: self.held_until,
-            habits: None,
+            locales: None,
             clues: Clues::default(),
         });
         // Files that were joined end to end repeat their header, and its byte-order mark.

@@ -1,7 +1,7 @@
 //! What one part showed that bears on the whole drop, and the sum of that over the drop's loaded parts.
 
 use super::locale::{self, Clues, Contradiction};
-use super::survey::Habits;
+use super::survey::ColumnLocales;
 use crate::config::Format;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 pub struct Findings {
     pub(super) clues: Clues,
     /// How its doubtful values were read.
-    pub(super) decisions: Habits,
+    pub(super) decisions: ColumnLocales,
     /// The headers named by the job's `columns` that it has.
     pub(super) ruled_headers: BTreeSet<String>,
     /// It has no header row, or only a row that was guessed to be one.
@@ -24,13 +24,13 @@ pub struct DropFindings {
     pub clues: Clues,
     pub ruled_headers: BTreeSet<String>,
     /// What ledger format 1 kept of the drop's parts.
-    recorded: Habits,
+    recorded: ColumnLocales,
     /// Each distinct set of decisions, with the parts that made it.
-    decisions: Vec<(Habits, Vec<i64>)>,
+    decisions: Vec<(ColumnLocales, Vec<i64>)>,
 }
 
 impl DropFindings {
-    pub fn new(recorded: Habits) -> Self {
+    pub fn new(recorded: ColumnLocales) -> Self {
         DropFindings { recorded, ..DropFindings::default() }
     }
 
@@ -45,23 +45,23 @@ impl DropFindings {
     }
 
     /// How the drop is read, given these parts and the clues of `others`.
-    pub fn habits(&self, others: &Clues, format: &Format) -> Habits {
+    pub fn locales(&self, others: &Clues, format: &Format) -> ColumnLocales {
         let mut clues = self.clues.clone();
         clues.merge(others);
-        clues.habits(format, &self.recorded)
+        clues.locales(format, &self.recorded)
     }
 
-    /// The parts that were read in another way than `habits` say.
-    pub fn contradicted(&self, habits: &Habits) -> Vec<(Contradiction, &[i64])> {
+    /// The parts that were read in another way than `locales` say.
+    pub fn contradicted(&self, locales: &ColumnLocales) -> Vec<(Contradiction, &[i64])> {
         self.decisions
             .iter()
-            .filter_map(|(decisions, parts)| Some((locale::contradiction(decisions, habits)?, &parts[..])))
+            .filter_map(|(decisions, parts)| Some((locale::contradiction(decisions, locales)?, &parts[..])))
             .collect()
     }
 
     /// Whether one more part leaves every decision standing, its own included.
     pub(super) fn agree_with(&self, part: &Findings, format: &Format) -> bool {
-        let habits = self.habits(&part.clues, format);
-        self.contradicted(&habits).is_empty() && locale::contradiction(&part.decisions, &habits).is_none()
+        let locales = self.locales(&part.clues, format);
+        self.contradicted(&locales).is_empty() && locale::contradiction(&part.decisions, &locales).is_none()
     }
 }

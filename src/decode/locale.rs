@@ -5,7 +5,7 @@
 
 use super::block::{Cell, CellKind};
 use super::moment::{self, Order};
-use super::survey::{Habit, Habits};
+use super::survey::{ColumnLocale, ColumnLocales};
 use super::{cast, number};
 use crate::config::{DecimalMark, Format};
 use crate::model::{Capacity, Column, ColumnType};
@@ -184,10 +184,10 @@ impl Clues {
     }
 
     /// How each column is read. `recorded` is what ledger format 1 kept of the drop's earlier parts, in place of clues.
-    pub fn habits(&self, format: &Format, recorded: &Habits) -> Habits {
+    pub fn locales(&self, format: &Format, recorded: &ColumnLocales) -> ColumnLocales {
         let is_proven = |mark| self.columns.values().any(|clues| clues.proven_mark() == Some(mark));
         let neighbours = (is_proven(DecimalMark::Point), is_proven(DecimalMark::Comma));
-        let habit = |name: &String, clues: ColumnClues| {
+        let locale = |name: &String, clues: ColumnClues| {
             let recorded = recorded.get(name).copied().unwrap_or_default();
             // The column's own values come first, then those of its neighbours, then what the column can hold.
             let mark = match clues.has(Clue::Point) || clues.has(Clue::Comma) {
@@ -198,9 +198,9 @@ impl Clues {
                 true => clues.proven_order(),
                 false => recorded.order,
             };
-            Habit { mark: format.decimal.or(mark), order: stated_order(format).or(order), presumes_point: false }
+            ColumnLocale { mark: format.decimal.or(mark), order: stated_order(format).or(order), presumes_point: false }
         };
-        self.columns.iter().map(|(name, clues)| (name.clone(), habit(name, *clues))).collect()
+        self.columns.iter().map(|(name, clues)| (name.clone(), locale(name, *clues))).collect()
     }
 
     fn mark_by_context(&self, clues: ColumnClues, neighbours: (bool, bool)) -> Option<DecimalMark> {
@@ -216,17 +216,17 @@ impl Clues {
         }
     }
 
-    /// The decisions that the doubtful values needed, given the habit that each column was read by.
-    pub(super) fn decisions(&self, habit_of: impl Fn(&str) -> Habit) -> Habits {
+    /// The decisions that the doubtful values needed, given the locale that each column was read by.
+    pub(super) fn decisions(&self, habit_of: impl Fn(&str) -> ColumnLocale) -> ColumnLocales {
         let decision = |(name, clues): (&String, &ColumnClues)| {
-            let habit = habit_of(name);
-            let mark = habit.mark.or(habit.presumes_point.then_some(DecimalMark::Point));
-            let decided = Habit {
+            let locale = habit_of(name);
+            let mark = locale.mark.or(locale.presumes_point.then_some(DecimalMark::Point));
+            let decided = ColumnLocale {
                 mark: mark.filter(|_| clues.has_doubtful_number()),
-                order: habit.order.filter(|_| clues.has(Clue::DoubtfulDate)),
+                order: locale.order.filter(|_| clues.has(Clue::DoubtfulDate)),
                 presumes_point: false,
             };
-            (decided != Habit::default()).then(|| (name.clone(), decided))
+            (decided != ColumnLocale::default()).then(|| (name.clone(), decided))
         };
         self.columns.iter().filter_map(decision).collect()
     }
@@ -248,16 +248,16 @@ pub struct Contradiction {
     pub settings: [&'static str; 2],
 }
 
-/// The first of a part's `decisions` that differs from the drop's `habits`.
-pub fn contradiction(decisions: &Habits, habits: &Habits) -> Option<Contradiction> {
+/// The first of a part's `decisions` that differs from the drop's `locales`.
+pub fn contradiction(decisions: &ColumnLocales, locales: &ColumnLocales) -> Option<Contradiction> {
     decisions.iter().find_map(|(name, decided)| {
-        let habit = habits.get(name).copied().unwrap_or_default();
+        let locale = locales.get(name).copied().unwrap_or_default();
         let (point, comma, dmy, mdy) = ("--decimal '.'", "--decimal ','", "--date-format dmy", "--date-format mdy");
         let (how, settings) = match (decided.mark, decided.order) {
-            (Some(DecimalMark::Point), _) if habit.mark != decided.mark => ("a decimal point", [point, comma]),
-            (Some(DecimalMark::Comma), _) if habit.mark != decided.mark => ("a decimal comma", [comma, point]),
-            (_, Some(Order::DayFirst)) if habit.order != decided.order => ("the day first", [dmy, mdy]),
-            (_, Some(Order::MonthFirst)) if habit.order != decided.order => ("the month first", [mdy, dmy]),
+            (Some(DecimalMark::Point), _) if locale.mark != decided.mark => ("a decimal point", [point, comma]),
+            (Some(DecimalMark::Comma), _) if locale.mark != decided.mark => ("a decimal comma", [comma, point]),
+            (_, Some(Order::DayFirst)) if locale.order != decided.order => ("the day first", [dmy, mdy]),
+            (_, Some(Order::MonthFirst)) if locale.order != decided.order => ("the month first", [mdy, dmy]),
             _ => return None,
         };
         Some(Contradiction { reading: format!("the column {name} read with {how}"), settings })

@@ -32,7 +32,7 @@ pub use infer::Profile;
 pub use locale::{Clues, ColumnClues};
 pub use names::{find_column, stated_kind, unmet_rule};
 pub use rows::{Decoded, Piece, Tally, decode};
-pub use survey::{Habits, HeaderGroup, Survey, mark_of, survey};
+pub use survey::{ColumnLocales, HeaderGroup, Survey, mark_of, survey};
 pub use target::{Growth, Target};
 
 /// The most bytes in one row.

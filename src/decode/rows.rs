@@ -4,7 +4,7 @@ use super::block::{Block, Cell, CellKind, Row};
 use super::body::{self, Consumer, Reading, Resume};
 use super::header::{Class, HeaderBasis, classify};
 use super::sources::Sources;
-use super::survey::{Habit, Habits};
+use super::survey::{ColumnLocale, ColumnLocales};
 use super::{
     Caster, ColumnClues, FileInfo, Findings, Growth, MOST_KEPT_REJECTS, Misfit, Target, header::Layout, names,
 };
@@ -53,10 +53,10 @@ pub fn decode<'a>(
     sink: &mut dyn FnMut(Piece) -> Result<()>,
 ) -> Result<Decoded> {
     let file = file.into();
-    let habits = resume.map_or(target.habits.as_ref(), |resume| resume.habits.as_ref());
+    let locales = resume.map_or(target.locales.as_ref(), |resume| resume.locales.as_ref());
     let mut rows = Rows {
         target,
-        habits,
+        locales,
         part_id,
         sink,
         table: None,
@@ -79,7 +79,7 @@ pub fn decode<'a>(
     // The rows before a checkpoint are not counted here, and the publish checks the count of all of them.
     file.check_header(reading.header, resume.and(file.promised_rows).unwrap_or(rows.read))?;
     rows.findings.lacks_sure_header = reading.header != HeaderBasis::Sure;
-    if target.habits.is_none() && !target.earlier.agree_with(&rows.findings, &target.format) {
+    if target.locales.is_none() && !target.earlier.agree_with(&rows.findings, &target.format) {
         return Ok(Decoded::NeedsSurvey);
     }
     reading.notes.append(&mut rows.notes);
@@ -115,7 +115,7 @@ struct Table {
 
 struct Rows<'a> {
     target: &'a Target,
-    habits: Option<&'a Habits>,
+    locales: Option<&'a ColumnLocales>,
     part_id: Option<i64>,
     sink: &'a mut dyn FnMut(Piece) -> Result<()>,
     table: Option<Table>,
@@ -131,7 +131,7 @@ struct Rows<'a> {
 impl Rows<'_> {
     /// Fails with `error`, unless a survey might yet settle the matter.
     fn survey_or(&mut self, could_help: bool, error: Error) -> Error {
-        self.needs_survey = could_help && self.target.habits.is_none();
+        self.needs_survey = could_help && self.target.locales.is_none();
         error
     }
 
@@ -151,12 +151,12 @@ impl Rows<'_> {
         Err(self.survey_or(matched > 0 && self.target.new_columns == NewColumns::Add, error))
     }
 
-    fn habit(&self, column: &str, layout: &Layout) -> Habit {
-        match self.habits {
-            Some(habits) => habits.get(column).copied().unwrap_or_default(),
-            None => Habit {
+    fn locale(&self, column: &str, layout: &Layout) -> ColumnLocale {
+        match self.locales {
+            Some(locales) => locales.get(column).copied().unwrap_or_default(),
+            None => ColumnLocale {
                 presumes_point: layout.delimiter != Some(b';') && self.target.earlier.clues.allow_presuming_point(),
-                ..Habit::default()
+                ..ColumnLocale::default()
             },
         }
     }
@@ -168,10 +168,10 @@ impl Rows<'_> {
         if let (PART_ID, Some(id)) = (column.name.as_str(), self.part_id) {
             Value::Int(id).encode(constant.insert(Vec::new()));
         }
-        let habit = self.habit(&column.name, &sources.layout);
+        let locale = self.locale(&column.name, &sources.layout);
         let origin = source.map(|source| (source, sources.layout.headers[source].as_str()));
         let is_stated = names::stated_kind(&self.target.format, &column.name, origin).is_some();
-        let caster = Caster::new(column, &self.target.format, habit, self.target.growth != Growth::None && !is_stated);
+        let caster = Caster::new(column, &self.target.format, locale, self.target.growth != Growth::None && !is_stated);
         let caster = caster.for_key(self.target.key.contains(&column.name));
         let is_padded = source.is_some_and(|source| sources.layout.padded.contains(&source));
         (!column.generated && (source.is_some() || constant.is_some())).then_some(Slot {
@@ -256,7 +256,7 @@ impl Rows<'_> {
             };
         // 1.234 may have too many decimals only because its point was presumed.
         let may_be_misread = column.is_some_and(|column| table.slots[column].clues.has_doubtful_number());
-        let is_fatal = is_ambiguous || ((could_grow || may_be_misread) && self.target.habits.is_none());
+        let is_fatal = is_ambiguous || ((could_grow || may_be_misread) && self.target.locales.is_none());
         self.rejected += 1;
         if !is_fatal && self.rejected > MOST_KEPT_REJECTS {
             return Ok(());
@@ -331,7 +331,7 @@ impl Consumer for Rows<'_> {
         let has_header = |header: &str| {
             self.findings.ruled_headers.contains(header) || self.target.earlier.ruled_headers.contains(header)
         };
-        if self.target.habits.is_none() && names::unmet_rule(&self.target.format, has_header).is_some() {
+        if self.target.locales.is_none() && names::unmet_rule(&self.target.format, has_header).is_some() {
             return Err(self.survey_or(true, Kind::Data.error("only another part could have a header that is named")));
         }
         let all = &self.target.columns;
@@ -363,7 +363,7 @@ impl Consumer for Rows<'_> {
         }
         let unnamed = (0..sources.len()).filter(|index| !sources.is_named(*index)).collect();
         let is_untyped =
-            |index: &usize| self.target.habits.is_none() && self.target.untyped.contains(&sources.name(*index));
+            |index: &usize| self.target.locales.is_none() && self.target.untyped.contains(&sources.name(*index));
         let untyped = (0..sources.len()).filter(is_untyped).collect();
         self.table =
             Some(Table { sources, place: place.map(Into::into), columns: columns.into(), slots, unnamed, untyped });
@@ -386,9 +386,9 @@ impl Consumer for Rows<'_> {
         for (column, slot) in table.columns.iter().zip(&table.slots) {
             self.findings.clues.add(column, slot.clues, &self.target.format);
         }
-        self.findings.decisions = self.findings.clues.decisions(|column| self.habit(column, &table.sources.layout));
+        self.findings.decisions = self.findings.clues.decisions(|column| self.locale(column, &table.sources.layout));
         if let Some(resume) = &mut piece.resume {
-            (resume.habits, resume.clues) = (self.habits.cloned(), self.findings.clues.clone());
+            (resume.locales, resume.clues) = (self.locales.cloned(), self.findings.clues.clone());
         }
         self.table = Some(table);
         (self.sink)(piece)

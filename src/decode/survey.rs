@@ -14,7 +14,7 @@ use std::io::BufRead;
 
 /// How one column spells its numbers and dates.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-pub struct Habit {
+pub struct ColumnLocale {
     pub mark: Option<DecimalMark>,
     pub order: Option<Order>,
     /// Until a decimal comma turns up, 1.234 is a fraction.
@@ -22,7 +22,7 @@ pub struct Habit {
 }
 
 /// By column name.
-pub type Habits = BTreeMap<String, Habit>;
+pub type ColumnLocales = BTreeMap<String, ColumnLocale>;
 
 #[derive(Debug, Clone, Default)]
 pub struct Survey {
@@ -167,7 +167,7 @@ impl Survey {
         for (name, profile) in &self.columns {
             let column = match columns.iter().find(|column| column.name == *name) {
                 Some(column) if !column.generated => column.clone(),
-                None if takes_new => Column::new(name, self.kind(name, profile, format, &Habits::new())),
+                None if takes_new => Column::new(name, self.kind(name, profile, format, &ColumnLocales::new())),
                 _ => continue,
             };
             clues.add(&column, profile.clues(), format);
@@ -176,16 +176,16 @@ impl Survey {
     }
 
     /// The type that is stated for a new column, or else the one that fits every row.
-    fn kind(&self, name: &str, profile: &Profile, format: &Format, habits: &Habits) -> ColumnType {
-        self.stated_kind(name, format).unwrap_or_else(|| profile.kind(name, mark_of(name, format, habits)))
+    fn kind(&self, name: &str, profile: &Profile, format: &Format, locales: &ColumnLocales) -> ColumnType {
+        self.stated_kind(name, format).unwrap_or_else(|| profile.kind(name, mark_of(name, format, locales)))
     }
 
     /// The values that an import would ask about.
-    pub fn doubts(&self, format: &Format, habits: &Habits) -> Vec<String> {
+    pub fn doubts(&self, format: &Format, locales: &ColumnLocales) -> Vec<String> {
         let doubt = |(name, profile): &(String, Profile)| {
-            let column = Column::new(name, self.kind(name, profile, format, habits));
-            let habit = habits.get(name).copied().unwrap_or_default();
-            let mut caster = Caster::new(&column, &format.clone().into(), habit, false);
+            let column = Column::new(name, self.kind(name, profile, format, locales));
+            let locale = locales.get(name).copied().unwrap_or_default();
+            let mut caster = Caster::new(&column, &format.clone().into(), locale, false);
             profile.doubtful_values().find_map(|value| {
                 Some(format!(
                     "column {name}, value {value:?}: {}",
@@ -203,9 +203,9 @@ impl Survey {
     }
 
     /// The columns that `existing` lacks, typed to fit every row.
-    pub fn new_columns(&self, existing: &[Column], format: &Format, habits: &Habits) -> Vec<Column> {
+    pub fn new_columns(&self, existing: &[Column], format: &Format, locales: &ColumnLocales) -> Vec<Column> {
         let new = self.columns.iter().filter(|(name, _)| existing.iter().all(|column| column.name != *name));
-        new.map(|(name, profile)| Column::new(name, self.kind(name, profile, format, habits))).collect()
+        new.map(|(name, profile)| Column::new(name, self.kind(name, profile, format, locales))).collect()
     }
 
     /// The column with more room, if it needs that. `whole_digits` is the most that its numbers now have before the point.
@@ -213,16 +213,16 @@ impl Survey {
         &self,
         column: &Column,
         format: &Format,
-        habits: &Habits,
+        locales: &ColumnLocales,
         is_unused: bool,
         whole_digits: u16,
     ) -> Option<Column> {
         let (name, profile) = self.columns.iter().find(|(name, _)| *name == column.name)?;
-        let kind = profile.widen(&column.kind, mark_of(name, format, habits), is_unused, whole_digits)?;
+        let kind = profile.widen(&column.kind, mark_of(name, format, locales), is_unused, whole_digits)?;
         self.stated_kind(name, format).is_none().then(|| Column { kind, declared: String::new(), ..column.clone() })
     }
 }
 
-pub fn mark_of(name: &str, format: &Format, habits: &Habits) -> Option<DecimalMark> {
-    format.decimal.or(habits.get(name).and_then(|habit| habit.mark))
+pub fn mark_of(name: &str, format: &Format, locales: &ColumnLocales) -> Option<DecimalMark> {
+    format.decimal.or(locales.get(name).and_then(|locale| locale.mark))
 }

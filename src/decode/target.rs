@@ -1,6 +1,6 @@
 //! The columns that rows are cast for, and how far they may change to fit the files.
 
-use super::{DropFindings, Habits};
+use super::{ColumnLocales, DropFindings};
 use crate::config::{Format, NewColumns};
 use crate::model::Column;
 use std::{collections::BTreeSet, sync::Arc};
@@ -19,7 +19,7 @@ pub struct Target {
     /// Columns that are text only because they have had no values yet.
     pub untyped: BTreeSet<String>,
     /// None until the drop has been surveyed.
-    pub habits: Option<Habits>,
+    pub locales: Option<ColumnLocales>,
     /// What the drop's loaded parts have shown.
     pub earlier: Arc<DropFindings>,
 }
@@ -35,7 +35,7 @@ impl Target {
             new_columns: NewColumns::Add,
             growth: Growth::None,
             untyped: BTreeSet::new(),
-            habits: None,
+            locales: None,
             earlier: Arc::default(),
         }
     }

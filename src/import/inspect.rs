@@ -80,7 +80,7 @@ impl Importer {
         let target = Target { columns: names.collect(), ..Target::unbound(job.format.clone()) };
         let (survey, failed) =
             shape::survey(job, &listing.fetcher, &Default::default(), target, objects.clone(), &|_| Ok(())).await;
-        let habits = survey.clues(table_columns, true, &job.format).habits(&job.format, &Default::default());
+        let locales = survey.clues(table_columns, true, &job.format).locales(&job.format, &Default::default());
         let column = |column: crate::model::Column| InspectedColumn {
             header: survey
                 .headers
@@ -98,7 +98,7 @@ impl Importer {
             gate::judge(&listing, job.ready.as_ref().unwrap_or(&Ready::Auto), false, unchanged_for, QUIET_FOR_A_PERSON);
         let mut reading = survey.reading.clone();
         reading.notes.extend(listing.notes.iter().cloned());
-        reading.notes.extend(survey.doubts(&job.format, &habits));
+        reading.notes.extend(survey.doubts(&job.format, &locales));
         let rules =
             (objects.len() == listing.parts.len()).then(|| check_rules(&job.format, &survey, &Default::default()));
         let kinship = existing.is_none().then(|| check_one_table(&survey.groups));
@@ -116,7 +116,7 @@ impl Importer {
             surveyed_parts: objects.len(),
             rows: survey.rows,
             table_exists: existing.is_some(),
-            columns: survey.new_columns(&[], &job.format, &habits).into_iter().map(column).collect(),
+            columns: survey.new_columns(&[], &job.format, &locales).into_iter().map(column).collect(),
             first_rows: survey.first_rows.clone(),
             failures: failed
                 .into_iter()

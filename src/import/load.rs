@@ -75,12 +75,12 @@ impl Run<'_> {
             None if remakes && survey.columns.is_empty() && !unreadable.is_empty() => (None, (*loader.target).clone()),
             None => self.fit_table(facts, &survey, &earlier).await?,
         };
-        let habits = earlier.habits(&survey.clues(&target.columns, false, &job.format), &job.format);
+        let locales = earlier.locales(&survey.clues(&target.columns, false, &job.format), &job.format);
         if job.mode == Mode::Append {
-            check_appended(&mut importer.connect().await?, facts, &earlier, &habits).await?;
+            check_appended(&mut importer.connect().await?, facts, &earlier, &locales).await?;
         }
         loader.unreadable = Arc::new(unreadable.into_iter().map(|(object, error)| (object.url, error)).collect());
-        (loader.table, loader.target) = (table.map(Arc::new), Arc::new(Target { habits: Some(habits), ..target }));
+        (loader.table, loader.target) = (table.map(Arc::new), Arc::new(Target { locales: Some(locales), ..target }));
         match self.run_units(&loader, tasks, &retire).await?.is_empty() {
             true => Ok(()),
             false => Err(Kind::Bug.error("a part still needs a survey after one")),
@@ -99,7 +99,7 @@ impl Run<'_> {
         purpose: i64,
     ) -> Result<()> {
         let format = &self.importer.job.format;
-        let columns = survey.new_columns(&[], format, &earlier.habits(&survey.clues(&[], true, format), format));
+        let columns = survey.new_columns(&[], format, &earlier.locales(&survey.clues(&[], true, format), format));
         self.make_table(facts, shape::untyped::marked(columns, survey, format), purpose).await
     }
 
@@ -153,9 +153,9 @@ impl Run<'_> {
         let is_new = table.is_none() && job.select.is_none();
         let own = if is_new { listing.parts.clone() } else { tasks.iter().map(|task| task.object.clone()).collect() };
         let (mut survey, unreadable) = survey_of(own).await;
-        let habits = earlier.habits(&survey.clues(&target.columns, true, &job.format), &job.format);
+        let locales = earlier.locales(&survey.clues(&target.columns, true, &job.format), &job.format);
         let is_settled = headers::check_rules(&job.format, &survey, earlier).is_ok()
-            && survey.doubts(&job.format, &habits).is_empty();
+            && survey.doubts(&job.format, &locales).is_empty();
         if !is_new && !is_settled {
             survey.merge(survey_of(others).await.0);
         }

@@ -44,7 +44,7 @@ impl Run<'_> {
         let last = facts.last.as_ref().map_or(&[][..], |last| &last.published_columns.0);
         let staged = parts::of_drop(&mut db, facts.drop.id).await?;
         let staged = || staged.iter().filter(|part| part.state == PartState::Staged && part.rows_read > 0);
-        let columns_by = |habits| -> Vec<_> {
+        let columns_by = |locales| -> Vec<_> {
             let column = |(name, profile): &(String, Profile)| {
                 let aliases = query.iter().flat_map(|query| query.aliases(name));
                 let renamed_to_text = aliases.filter_map(in_table).find(|column| column.kind.is_text());
@@ -58,15 +58,15 @@ impl Run<'_> {
                 let kind = match survey.stated_kind(name, format) {
                     Some(kind) => kind,
                     None if own.any(|column| column.kind.is_text() && column.kind != UNTYPED) => ColumnType::TEXT,
-                    None => precedents.choose(name, profile, mark_of(name, format, &habits)),
+                    None => precedents.choose(name, profile, mark_of(name, format, &locales)),
                 };
                 Column::new(name, stored_kind(db.dialect(), &kind))
             };
             survey.columns.iter().map(column).collect()
         };
         // The decimal mark decides how many digits a column needs, and only columns of numbers show the mark.
-        let habits = earlier.habits(&survey.clues(&columns_by(Default::default()), false, format), format);
-        Ok(Target { columns: columns_by(habits), ..Target::unbound(format.clone()) })
+        let locales = earlier.locales(&survey.clues(&columns_by(Default::default()), false, format), format);
+        Ok(Target { columns: columns_by(locales), ..Target::unbound(format.clone()) })
     }
 
     /// Makes `{rows}` and checks the query. None for a job without one, and for a drop without rows.

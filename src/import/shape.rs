@@ -113,8 +113,8 @@ impl Run<'_> {
         let is_due = |column: &Column| target.untyped.contains(&column.name) && survey.has_values(&column.name);
         if target.columns.iter().any(is_due) {
             let settled: Vec<_> = target.columns.iter().filter(|column| !is_due(column)).cloned().collect();
-            let habits = earlier.habits(&survey.clues(&settled, true, &format), &format);
-            let mut typed = survey.new_columns(&settled, &format, &habits);
+            let locales = earlier.locales(&survey.clues(&settled, true, &format), &format);
+            let mut typed = survey.new_columns(&settled, &format, &locales);
             typed.retain(is_due);
             drop(db);
             self.give_types(facts, &typed).await?;
@@ -124,12 +124,12 @@ impl Run<'_> {
         }
         let Some(table) = table else { return Ok((None, target)) };
         let (takes_new, growth) = (target.new_columns == NewColumns::Add, target.growth);
-        let habits = earlier.habits(&survey.clues(&table.columns, takes_new, &format), &format);
-        let added = if takes_new { survey.new_columns(&table.columns, &format, &habits) } else { Vec::new() };
+        let locales = earlier.locales(&survey.clues(&table.columns, takes_new, &format), &format);
+        let added = if takes_new { survey.new_columns(&table.columns, &format, &locales) } else { Vec::new() };
         let added = untyped::marked(added, survey, &format);
         let widened = |column: &Column, whole_digits| match growth {
             Growth::None => None,
-            _ => survey.widened(column, &format, &habits, growth == Growth::Any, whole_digits),
+            _ => survey.widened(column, &format, &locales, growth == Growth::Any, whole_digits),
         };
         if added.is_empty() && table.columns.iter().all(|column| widened(column, 0).is_none()) {
             return Ok((Some(table), target));

@@ -3,7 +3,7 @@
 use super::record::{self, Json, id_lists, stored};
 pub use super::tables::{id as table_id, lock as lock_table};
 use crate::db::Connection;
-use crate::decode::Habits;
+use crate::decode::ColumnLocales;
 use crate::error::Result;
 use crate::model::{Column, Counts, DropState, Extract, Hold};
 use jiff::Timestamp;
@@ -22,7 +22,7 @@ stored!(DropRecord in "bucketload_drops" {
     holds: Json<Vec<Hold>>,
     /// The command that lifts the holds.
     command: String,
-    habits: Json<Habits>,
+    habits: Json<ColumnLocales>,
     /// The N of the latest `--shard I/N`, or 0.
     shards: u64,
     /// Totals over the parts, kept here so that `status` need not read them.

@@ -7,7 +7,7 @@ mod numbers;
 use super::block::{Cell, CellKind};
 use super::moment::Order;
 use super::number::split_plain;
-use super::survey::Habit;
+use super::survey::ColumnLocale;
 use crate::config::{DecimalMark, Format};
 use crate::model::calendar::{self};
 use crate::model::{Capacity, Charset, Column, ColumnType, TextLimits, Value, text::listed};
@@ -61,7 +61,7 @@ pub struct Caster {
     not_null: bool,
     is_key: bool,
     format: Arc<Format>,
-    habit: Habit,
+    locale: ColumnLocale,
     /// Refuse `007` as a number, because the column was made for plain ones.
     guards_codes: bool,
     digits: Vec<u8>,
@@ -72,14 +72,14 @@ impl Caster {
     /// For values that a program spelled.
     pub fn plain(column: &Column, format: &Arc<Format>) -> Self {
         let format = Format { decimal: Some(DecimalMark::Point), nulls: Vec::new(), ..(**format).clone() };
-        Self::new(column, &Arc::new(format), Habit::default(), false)
+        Self::new(column, &Arc::new(format), ColumnLocale::default(), false)
     }
 
-    pub(super) fn new(column: &Column, format: &Arc<Format>, habit: Habit, guards_codes: bool) -> Self {
+    pub(super) fn new(column: &Column, format: &Arc<Format>, locale: ColumnLocale, guards_codes: bool) -> Self {
         let order = match format.date_format.as_deref() {
             Some("dmy") => Some(Order::DayFirst),
             Some("mdy") => Some(Order::MonthFirst),
-            _ => habit.order,
+            _ => locale.order,
         };
         Caster {
             kind: match column.capacity {
@@ -90,7 +90,7 @@ impl Caster {
             not_null: column.not_null,
             is_key: false,
             format: format.clone(),
-            habit: Habit { mark: format.decimal.or(habit.mark), order, ..habit },
+            locale: ColumnLocale { mark: format.decimal.or(locale.mark), order, ..locale },
             guards_codes,
             digits: Vec::new(),
             other_digits: Vec::new(),

@@ -18,7 +18,7 @@ impl Caster {
         if let Some(moment) = pattern.and_then(|pattern| moment::parse_as(text, pattern)) {
             return Ok(moment);
         }
-        let found = match (moment::readings(text), self.habit.order) {
+        let found = match (moment::readings(text), self.locale.order) {
             // What does not fit the given format may only be a date that needs none.
             ((day_first, month_first), _) if pattern.is_some() => {
                 day_first.filter(|moment| day_first == month_first && !moment.short_year)

@@ -4,7 +4,7 @@ use super::{Cast, Caster, Misfit, invalid, parse_bool};
 use crate::config::{DecimalMark, Format};
 use crate::decode::block::{Cell, CellKind};
 use crate::decode::number::{self, split_plain, without_trailing_zeros};
-use crate::decode::survey::Habit;
+use crate::decode::survey::ColumnLocale;
 use crate::model::{Column, ColumnType, Value};
 use std::sync::Arc;
 
@@ -14,17 +14,17 @@ impl Caster {
     /// For the result of a query, in which a program spelled the numbers but a file may have spelled the text.
     pub fn for_results(column: &Column, format: &Format, guards_codes: bool) -> Self {
         let format = Arc::new(Format { decimal: None, nulls: Vec::new(), ..format.clone() });
-        Caster::new(column, &format, Habit::default(), guards_codes)
+        Caster::new(column, &format, ColumnLocale::default(), guards_codes)
     }
 
     /// The digits of a plain number whose point, if it has one, is surely a decimal point.
     #[inline(always)]
     pub(super) fn surely_plain<'a>(&self, cell: Cell<'a>) -> Option<(&'a [u8], &'a [u8])> {
         let (whole, decimals) = split_plain(cell.bytes)?;
-        let is_sure = match self.habit.mark {
+        let is_sure = match self.locale.mark {
             _ if decimals.is_empty() || cell.kind != CellKind::Text => true,
             Some(mark) => mark == DecimalMark::Point,
-            None => self.habit.presumes_point || !number::could_be_grouped(whole, decimals),
+            None => self.locale.presumes_point || !number::could_be_grouped(whole, decimals),
         };
         is_sure.then_some((whole, decimals))
     }
@@ -43,17 +43,17 @@ impl Caster {
                 return Ok(());
             }
         }
-        let spelling = match self.habit.mark.filter(|_| cell.kind == CellKind::Text) {
+        let spelling = match self.locale.mark.filter(|_| cell.kind == CellKind::Text) {
             None if cell.kind == CellKind::Text => {
                 let by_point = number::parse(text, DecimalMark::Point, &mut self.digits);
                 match (by_point, number::parse(text, DecimalMark::Comma, &mut self.other_digits)) {
                     (Some(_), Some(_))
-                        if self.digits != self.other_digits && (text.contains(',') || !self.habit.presumes_point) =>
+                        if self.digits != self.other_digits && (text.contains(',') || !self.locale.presumes_point) =>
                     {
                         return Err(Misfit::Ambiguous(WHICH_MARK));
                     }
                     // A decimal comma puts every point that was presumed before it in doubt.
-                    (None, Some(_)) if self.habit.presumes_point => return Err(Misfit::Ambiguous(WHICH_MARK)),
+                    (None, Some(_)) if self.locale.presumes_point => return Err(Misfit::Ambiguous(WHICH_MARK)),
                     (None, by_comma) => by_comma.inspect(|_| std::mem::swap(&mut self.digits, &mut self.other_digits)),
                     (by_point, _) => by_point,
                 }

@@ -2,7 +2,7 @@
 
 use super::headers::uneven_columns;
 use crate::db::Connection;
-use crate::decode::{DropFindings, Habits};
+use crate::decode::{ColumnLocales, DropFindings};
 use crate::error::{Kind, Result};
 use crate::import::facts::Facts;
 use crate::import::run::Run;
@@ -33,9 +33,9 @@ pub async fn check_appended(
     db: &mut Connection,
     facts: &Facts,
     findings: &DropFindings,
-    habits: &Habits,
+    locales: &ColumnLocales,
 ) -> Result<()> {
-    let Some((contradiction, ids)) = findings.contradicted(habits).into_iter().next() else { return Ok(()) };
+    let Some((contradiction, ids)) = findings.contradicted(locales).into_iter().next() else { return Ok(()) };
     let parts = parts::find(db, ids.to_vec()).await?;
     let mut names: Vec<_> = parts.iter().map(|part| &part.name).collect();
     names.sort();
@@ -70,7 +70,7 @@ impl Run<'_> {
     /// The last check of an appended drop, since parts that load at the same time cannot see one another.
     pub async fn check_appended_drop(&self, db: &mut Connection, listing: &Listing, facts: &Facts) -> Result<()> {
         let findings = read_findings(db, listing, facts).await?;
-        check_appended(db, facts, &findings, &findings.habits(&Default::default(), &self.importer.job.format)).await
+        check_appended(db, facts, &findings, &findings.locales(&Default::default(), &self.importer.job.format)).await
     }
 
     /// Says whether the staged drop can be published as it is. If not, the transaction has ended, and the next pass
@@ -91,8 +91,8 @@ impl Run<'_> {
             ));
         }
         let findings = read_findings(db, listing, facts).await?;
-        let habits = findings.habits(&Default::default(), &job.format);
-        let misread: HashSet<_> = findings.contradicted(&habits).into_iter().flat_map(|(_, ids)| ids).collect();
+        let locales = findings.locales(&Default::default(), &job.format);
+        let misread: HashSet<_> = findings.contradicted(&locales).into_iter().flat_map(|(_, ids)| ids).collect();
         let misread: Vec<_> = staged
             .parts
             .iter()
