@@ -25,7 +25,7 @@ mod workbook;
 
 pub use block::{Cell, CellKind};
 pub use body::{Reading, Resume};
-pub use cast::{Caster, Misfit};
+pub use cast::{CastError, Caster};
 pub use file::FileInfo;
 pub use findings::{DropFindings, Findings};
 pub use infer::Profile;

@@ -6,7 +6,7 @@ use super::header::{Class, HeaderBasis, classify};
 use super::sources::Sources;
 use super::survey::{ColumnLocale, ColumnLocales};
 use super::{
-    Caster, ColumnClues, FileInfo, Findings, Growth, MOST_KEPT_REJECTS, Misfit, Target, header::Layout, names,
+    CastError, Caster, ColumnClues, FileInfo, Findings, Growth, MOST_KEPT_REJECTS, Target, header::Layout, names,
 };
 use crate::config::NewColumns;
 use crate::error::{Error, Kind, Result};
@@ -185,7 +185,7 @@ impl Rows<'_> {
         })
     }
 
-    /// Encodes a row onto `out`, with NULL for what does not fit, and returns the first misfit.
+    /// Encodes a row onto `out`, with NULL for what does not fit, and returns the first cast_error.
     /// The fields of a ragged row may have shifted, so they are no clues.
     #[inline]
     fn cast_row(
@@ -195,7 +195,7 @@ impl Rows<'_> {
         check_nul: bool,
         is_ragged: bool,
         out: &mut Vec<u8>,
-    ) -> Option<(usize, Misfit)> {
+    ) -> Option<(usize, CastError)> {
         let mut first_misfit = None;
         for (index, slot) in table.slots.iter_mut().enumerate() {
             let mut cell = slot.source.map_or(Cell::EMPTY, |source| row.cell(source));
@@ -216,7 +216,7 @@ impl Rows<'_> {
                     Ok(())
                 }
                 _ if check_nul && cell.bytes.contains(&0) => {
-                    Err(Misfit::Invalid("it has a NUL character, which PostgreSQL cannot keep".into()))
+                    Err(CastError::Invalid("it has a NUL character, which PostgreSQL cannot keep".into()))
                 }
                 constant => {
                     let shown = slot.caster.is_text().then(|| row.shown(cell));
@@ -224,16 +224,16 @@ impl Rows<'_> {
                     cell.bytes = if slot.is_padded { cell.bytes.trim_ascii() } else { cell.bytes };
                     slot.caster.cast(cell, out).and_then(|()| match constant {
                         Some(constant) if out[start..] != **constant => {
-                            Err(Misfit::Invalid("it is outside the job's scope".into()))
+                            Err(CastError::Invalid("it is outside the job's scope".into()))
                         }
                         _ => Ok(()),
                     })
                 }
             };
-            if let Err(misfit) = cast {
+            if let Err(cast_error) = cast {
                 out.truncate(start);
                 Value::Null.encode(out);
-                first_misfit.get_or_insert((index, misfit));
+                first_misfit.get_or_insert((index, cast_error));
             }
         }
         first_misfit
@@ -244,14 +244,14 @@ impl Rows<'_> {
         table: &Table,
         row: Row,
         column: Option<usize>,
-        misfit: Misfit,
+        cast_error: CastError,
         piece: &mut Piece,
     ) -> Result<()> {
-        let is_ambiguous = matches!(misfit, Misfit::Ambiguous(_));
+        let is_ambiguous = matches!(cast_error, CastError::Ambiguous(_));
         let could_grow = column.is_some()
             && match self.target.growth {
                 Growth::None => false,
-                Growth::Wider => matches!(misfit, Misfit::Cramped(_)),
+                Growth::Wider => matches!(cast_error, CastError::TooNarrow(_)),
                 Growth::Any => true,
             };
         // 1.234 may have too many decimals only because its point was presumed.
@@ -263,9 +263,9 @@ impl Rows<'_> {
         }
         let mut reject = match column.map(|column| (&table.columns[column], table.slots[column].source)) {
             Some((column, source)) => {
-                Reject::new(row.number, &column.name, source.map_or("", |source| row.cell(source).text()), misfit)
+                Reject::new(row.number, &column.name, source.map_or("", |source| row.cell(source).text()), cast_error)
             }
-            None => Reject::new(row.number, "", &row.joined(), misfit),
+            None => Reject::new(row.number, "", &row.joined(), cast_error),
         };
         if is_fatal {
             // An ambiguous value is no reject: the rows that happen to be clear would load, and the others go missing.
@@ -292,10 +292,10 @@ impl Rows<'_> {
                 return Err(self.survey_or(true, Kind::Data.error("a column that had no values has some")));
             }
             let start = piece.rows.bytes.len();
-            let ragged = table.sources.raggedness(row).map(|reason| (None, Misfit::Invalid(reason)));
-            let misfit = self
+            let ragged = table.sources.raggedness(row).map(|reason| (None, CastError::Invalid(reason)));
+            let cast_error = self
                 .cast_row(table, row, check_nul, ragged.is_some(), &mut piece.rows.bytes)
-                .map(|(column, misfit)| (Some(column), misfit));
+                .map(|(column, cast_error)| (Some(column), cast_error));
             let mut unnamed = table
                 .unnamed
                 .iter()
@@ -307,15 +307,15 @@ impl Rows<'_> {
                 self.unknown_columns(vec![table.sources.name(index)], 1).map_err(|error| error.at(place))?;
                 self.notes.dedup();
             }
-            match ragged.or(misfit) {
+            match ragged.or(cast_error) {
                 None => {
                     piece.rows.end_row();
                     piece.numbers.push(row.number);
                 }
-                Some((column, misfit)) => {
+                Some((column, cast_error)) => {
                     piece.rejected_rows.push(&piece.rows.bytes[start..]);
                     piece.rows.discard_open_row();
-                    self.reject(table, row, column, misfit, piece)?;
+                    self.reject(table, row, column, cast_error, piece)?;
                 }
             }
         }

@@ -133,7 +133,7 @@ impl Run<'_> {
             return Err(Kind::Busy.error("the table's columns had to take their types from the result of select"));
         }
         let widened = |column: &Column, whole_digits| {
-            let (_, profile) = selected.cramped.iter().find(|(name, _)| *name == column.name)?;
+            let (_, profile) = selected.too_narrow.iter().find(|(name, _)| *name == column.name)?;
             let kind = profile.widen(&column.kind, None, false, whole_digits)?;
             Some(Column { kind, declared: String::new(), ..column.clone() })
         };

@@ -169,10 +169,10 @@ impl Conformer {
                         text.clear();
                         value.write_text_as(kind, &mut text);
                         caster.cast(Cell { bytes: &text, kind: CellKind::Text }, &mut batch.bytes).map_err(
-                            |misfit| {
+                            |cast_error| {
                                 Kind::Data
                                     .error(format!(
-                                        "the column {name} has changed since {:?} was staged for it: {misfit}",
+                                        "the column {name} has changed since {:?} was staged for it: {cast_error}",
                                         value.spelled(kind)
                                     ))
                                     .remedy("Load the drop again with --reload.")

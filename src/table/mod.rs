@@ -103,7 +103,7 @@ impl Scope {
         let constant = |(name, text): &(String, String)| {
             let (column, mut value) = (named(&table.columns, name, "scope")?, Vec::new());
             let cast = Caster::plain(column, format).for_key(true).cast(Cell::typed(text), &mut value);
-            cast.map_err(|misfit| Kind::Usage.error(format!("scope {name}={text}: {misfit}")))?;
+            cast.map_err(|cast_error| Kind::Usage.error(format!("scope {name}={text}: {cast_error}")))?;
             Ok((column.clone(), value))
         };
         values.iter().map(constant).collect::<Result<_>>().map(Scope)

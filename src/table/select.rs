@@ -37,7 +37,7 @@ pub struct Selected {
     pub rejects: Vec<Reject>,
     pub rejected: u64,
     /// For each column that may widen, the values that it had no room for.
-    pub cramped: Vec<(String, Profile)>,
+    pub too_narrow: Vec<(String, Profile)>,
     /// The table's columns that got a value.
     pub filled: Vec<String>,
 }
@@ -269,7 +269,7 @@ impl Select {
                 caster: Caster::for_results(column, format, may_widen && source.is_some())
                     .for_key(publication.key.contains(&index)),
                 clock: name.map_or(Clock::AsInFiles, |name| self.clock(db, name, &column.kind, &mut extras)),
-                cramped: may_widen.then(Profile::default),
+                too_narrow: may_widen.then(Profile::default),
                 clues: Default::default(),
                 is_filled: false,
                 column: column.clone(),
@@ -287,8 +287,9 @@ impl Select {
             incoming.rejected.push_row(&row)
         };
         self.run(db, &mut staged.rows, &extras, &mut take).await?;
-        let cramped = caster.slots.iter_mut().filter_map(|slot| Some((slot.column.name.clone(), slot.cramped.take()?)));
-        let cramped = cramped.filter(|(_, profile)| profile.has_values()).collect();
+        let too_narrow =
+            caster.slots.iter_mut().filter_map(|slot| Some((slot.column.name.clone(), slot.too_narrow.take()?)));
+        let too_narrow = too_narrow.filter(|(_, profile)| profile.has_values()).collect();
         let filled = caster.slots.iter().filter(|slot| slot.is_filled).map(|slot| slot.column.name.clone()).collect();
         if !publication.key.is_empty() {
             // A join that multiplies rows leaves those from one row of the files in no order.
@@ -301,7 +302,7 @@ impl Select {
                 self.run(db, &mut staged.rejected, &extras, &mut take).await?;
             }
         }
-        Ok(Selected { incoming, rejects, rejected, cramped, filled })
+        Ok(Selected { incoming, rejects, rejected, too_narrow, filled })
     }
 }
 

@@ -163,7 +163,7 @@ fn what_a_column_would_round_or_cut_is_rejected(w: &World) {
     }
     let each = |spell: &dyn Fn(usize) -> String| (0..cases.len()).map(spell).collect::<Vec<_>>().join(",");
     w.sql(&format!("CREATE TABLE t ({})", each(&|index| format!("c{index} {}", cases[index].0))));
-    // Row N has its misfit in column N, and the last row has none.
+    // Row N has its cast_error in column N, and the last row has none.
     let cell = |row, index: usize| if row == index { cases[index].2 } else { cases[index].1 }.replace('"', "\"\"");
     let rows: String = (0..=cases.len()).map(|row| each(&|index| format!("\"{}\"", cell(row, index))) + "\n").collect();
     let (file, rejected) = (each(&|index| format!("c{index}")) + "\n" + &rows, cases.len() as u64);

@@ -1,6 +1,6 @@
 //! Rejects the values that a database would round or cut without an error.
 
-use super::{Cast, Caster, Misfit, invalid};
+use super::{Cast, CastError, Caster, invalid};
 use crate::decode::block::{Cell, CellKind};
 use crate::model::{Capacity, ColumnType, Value, Values, text::listed};
 
@@ -42,7 +42,7 @@ fn is_typed_out(text: &str) -> bool {
 }
 
 fn would_round(what: &str) -> Cast {
-    Err(Misfit::Cramped(format!("more {what} than the column keeps. Pass --round to round it")))
+    Err(CastError::TooNarrow(format!("more {what} than the column keeps. Pass --round to round it")))
 }
 
 /// Text that cannot be read passes, because the database refuses it.
@@ -95,7 +95,7 @@ fn check(text: &str, capacity: &Capacity, rounds: bool) -> Cast {
 
 fn check_length(bytes: &[u8], least: u32, most: u32) -> Cast {
     match bytes.len() {
-        length if length > most as usize => Err(Misfit::Cramped(format!("longer than {most} bytes"))),
+        length if length > most as usize => Err(CastError::TooNarrow(format!("longer than {most} bytes"))),
         length if length < least as usize => invalid(format!("shorter than {least} bytes, so it would be padded")),
         _ => Ok(()),
     }
@@ -145,7 +145,7 @@ fn check_moment(text: &str, kind: &ColumnType, rounds: bool) -> Cast {
         ColumnType::Timestamp { .. } if has_zone => invalid("a time in it has an offset, which the column would drop"),
         _ if rounds => Ok(()),
         ColumnType::Date if clock.contains(|c| ('1'..='9').contains(&c)) => {
-            Err(Misfit::Cramped("it has a time of day. Pass --round to drop that".into()))
+            Err(CastError::TooNarrow("it has a time of day. Pass --round to drop that".into()))
         }
         ColumnType::Time { decimals, beyond_day: true } if decimals_in_units(text) > decimals.into() => {
             would_round("decimals of a second")

@@ -14,28 +14,28 @@ use crate::model::{Capacity, Charset, Column, ColumnType, TextLimits, Value, tex
 use std::sync::Arc;
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Misfit {
+pub enum CastError {
     /// Not a value of this kind.
     Invalid(String),
     /// A value of this kind that a wider column would take.
-    Cramped(String),
+    TooNarrow(String),
     /// It can be read in two ways. The text names the setting that decides.
     Ambiguous(&'static str),
 }
 
-impl std::fmt::Display for Misfit {
+impl std::fmt::Display for CastError {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         match self {
-            Misfit::Invalid(reason) | Misfit::Cramped(reason) => out.write_str(reason),
-            Misfit::Ambiguous(reason) => out.write_str(reason),
+            CastError::Invalid(reason) | CastError::TooNarrow(reason) => out.write_str(reason),
+            CastError::Ambiguous(reason) => out.write_str(reason),
         }
     }
 }
 
-type Cast<T = ()> = Result<T, Misfit>;
+type Cast<T = ()> = Result<T, CastError>;
 
 fn invalid<T>(reason: impl Into<String>) -> Cast<T> {
-    Err(Misfit::Invalid(reason.into()))
+    Err(CastError::Invalid(reason.into()))
 }
 
 pub fn is_null_word(text: &str, format: &Format) -> bool {
@@ -257,9 +257,9 @@ fn fit_text<'a>(text: &'a str, limits: &TextLimits) -> Cast<&'a str> {
     match (limits.characters, limits.bytes) {
         _ if !in_charset => invalid("it has a character that the column's character set lacks"),
         (Some(most), _) if text.chars().count() > most as usize => {
-            Err(Misfit::Cramped(format!("longer than {most} characters")))
+            Err(CastError::TooNarrow(format!("longer than {most} characters")))
         }
-        (_, Some(most)) if text.len() > most as usize => Err(Misfit::Cramped(format!("longer than {most} bytes"))),
+        (_, Some(most)) if text.len() > most as usize => Err(CastError::TooNarrow(format!("longer than {most} bytes"))),
         _ => Ok(text),
     }
 }

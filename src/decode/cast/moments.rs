@@ -1,6 +1,6 @@
 //! Cells to dates and times.
 
-use super::{Cast, Caster, Misfit, invalid};
+use super::{Cast, CastError, Caster, invalid};
 use crate::decode::moment::{self, Moment, Order};
 use crate::model::calendar::{self, DAY, SECOND};
 use crate::model::{ColumnType, Value};
@@ -24,12 +24,12 @@ impl Caster {
                 day_first.filter(|moment| day_first == month_first && !moment.short_year)
             }
             ((Some(moment), _) | (_, Some(moment)), _) if moment.short_year && format.is_none() => {
-                return Err(Misfit::Ambiguous(WHICH_YEAR));
+                return Err(CastError::Ambiguous(WHICH_YEAR));
             }
             ((day_first, _), Some(Order::DayFirst)) => day_first,
             ((_, month_first), Some(Order::MonthFirst)) => month_first,
             ((Some(day_first), Some(month_first)), None) if day_first != month_first => {
-                return Err(Misfit::Ambiguous(WHICH_ORDER));
+                return Err(CastError::Ambiguous(WHICH_ORDER));
             }
             ((day_first, month_first), None) => day_first.or(month_first),
         };
@@ -47,7 +47,7 @@ impl Caster {
             match nanos % unit {
                 0 => Ok(nanos / 1000),
                 _ if self.format.round => Ok((nanos + nanos.signum() * unit / 2) / unit * unit / 1000),
-                _ => Err(Misfit::Cramped(
+                _ => Err(CastError::TooNarrow(
                     "more decimals of a second than the column keeps. Pass --round to round it".into(),
                 )),
             }
@@ -61,13 +61,13 @@ impl Caster {
             }
             (ColumnType::Date, Some(days)) if nanos == 0 || self.format.round => return Ok(Value::Date(days)),
             (ColumnType::Date, Some(_)) => {
-                return Err(Misfit::Cramped("it has a time of day. Pass --round to drop that".into()));
+                return Err(CastError::TooNarrow("it has a time of day. Pass --round to drop that".into()));
             }
             (ColumnType::Timestamp { decimals }, Some(days)) => (i64::from(days) * DAY + rounded(*decimals)?, false),
             (ColumnType::Instant { decimals, .. }, Some(days)) => (i64::from(days) * DAY + rounded(*decimals)?, true),
             _ => return invalid(format!("not a {}", self.kind)),
         };
-        let out_of_range = || Misfit::Invalid("out of range for the column".into());
+        let out_of_range = || CastError::Invalid("out of range for the column".into());
         let zone = &self.format.zone;
         let micros = match (moment.offset.map(|offset| local - i64::from(offset) * SECOND), is_instant) {
             (None, false) => local,

@@ -1,6 +1,6 @@
 //! Cells to integers, decimals and floats.
 
-use super::{Cast, Caster, Misfit, invalid, parse_bool};
+use super::{Cast, CastError, Caster, invalid, parse_bool};
 use crate::config::{DecimalMark, Format};
 use crate::decode::block::{Cell, CellKind};
 use crate::decode::number::{self, split_plain, without_trailing_zeros};
@@ -50,10 +50,10 @@ impl Caster {
                     (Some(_), Some(_))
                         if self.digits != self.other_digits && (text.contains(',') || !self.locale.presumes_point) =>
                     {
-                        return Err(Misfit::Ambiguous(WHICH_MARK));
+                        return Err(CastError::Ambiguous(WHICH_MARK));
                     }
                     // A decimal comma puts every point that was presumed before it in doubt.
-                    (None, Some(_)) if self.locale.presumes_point => return Err(Misfit::Ambiguous(WHICH_MARK)),
+                    (None, Some(_)) if self.locale.presumes_point => return Err(CastError::Ambiguous(WHICH_MARK)),
                     (None, by_comma) => by_comma.inspect(|_| std::mem::swap(&mut self.digits, &mut self.other_digits)),
                     (by_point, _) => by_point,
                 }
@@ -62,7 +62,7 @@ impl Caster {
         };
         match (spelling, parse_bool(text, true)) {
             (Some(spelling), _) if spelling.code_like && !spelling.exponent && self.guards_codes => {
-                Err(Misfit::Cramped("a code that a number would not keep as it is. Make the column text".into()))
+                Err(CastError::TooNarrow("a code that a number would not keep as it is. Make the column text".into()))
             }
             (Some(_), _) => Ok(()),
             (None, Some(truth)) if matches!(self.kind, ColumnType::Int { .. }) => {
@@ -81,7 +81,7 @@ impl Caster {
             return if finite { invalid("this database keeps no NaN or infinity") } else { Ok(Value::Float(special)) };
         }
         self.read_digits(cell, text)?;
-        let too_large = || Misfit::Cramped(format!("out of range for {}", self.kind));
+        let too_large = || CastError::TooNarrow(format!("out of range for {}", self.kind));
         let (whole, decimals) = split_plain(&self.digits).ok_or_else(too_large)?;
         let (scale, most_whole_digits) = match self.kind {
             ColumnType::Float { single, finite } => {
@@ -101,7 +101,10 @@ impl Caster {
             _ => (0, 19),
         };
         if without_trailing_zeros(decimals).len() > scale && !self.format.round {
-            return Err(Misfit::Cramped(format!("more decimals than {} keeps. Pass --round to round it", self.kind)));
+            return Err(CastError::TooNarrow(format!(
+                "more decimals than {} keeps. Pass --round to round it",
+                self.kind
+            )));
         }
         number::rescale(&mut self.digits, scale);
         let (whole, decimals) = split_plain(&self.digits).ok_or_else(too_large)?;
@@ -114,7 +117,9 @@ impl Caster {
             ColumnType::Decimal { as_float: true, .. }
                 if number::significant_digits(whole, decimals) > 15 && as_int().is_none() =>
             {
-                Err(Misfit::Cramped("more than the 15 digits that SQLite keeps in such a column. Make it TEXT".into()))
+                Err(CastError::TooNarrow(
+                    "more than the 15 digits that SQLite keeps in such a column. Make it TEXT".into(),
+                ))
             }
             _ => Ok(Value::Decimal(&self.digits)),
         }

@@ -2,7 +2,7 @@
 //! without a word.
 
 use crate::config::{DecimalMark, Format};
-use crate::decode::{Caster, Cell, CellKind, ColumnClues, Misfit, Profile};
+use crate::decode::{CastError, Caster, Cell, CellKind, ColumnClues, Profile};
 use crate::error::{Kind, Result};
 use crate::model::{Column, ColumnType, Reject, Value, Values, calendar, text::shorten};
 
@@ -29,7 +29,7 @@ pub struct Slot {
     pub caster: Caster,
     pub clock: Clock,
     /// The values that need more room, for a column that may widen.
-    pub cramped: Option<Profile>,
+    pub too_narrow: Option<Profile>,
     pub clues: ColumnClues,
     /// Some row has had a value for it.
     pub is_filled: bool,
@@ -94,7 +94,7 @@ impl RowCaster {
         RowCaster { slots, names, bare, has_stated_comma, scratch: Default::default() }
     }
 
-    /// Encodes the row over `out`, with NULL for what does not fit, and returns the first misfit.
+    /// Encodes the row over `out`, with NULL for what does not fit, and returns the first cast_error.
     pub fn cast(&mut self, result: &[u8], number: u64, out: &mut Vec<u8>) -> Result<Option<Reject>> {
         let (values, mut reject): (Vec<_>, _) = (Values(result).collect(), None);
         out.clear();
@@ -115,17 +115,17 @@ impl RowCaster {
             if slot.has_spelled_numbers() {
                 slot.clues.observe(Cell::typed(cell.text()), &slot.column, &self.bare, &mut self.scratch);
                 if slot.clues.has_doubtful_number() && (self.has_stated_comma || slot.clues.has_decimal_comma()) {
-                    cast = Err(Misfit::Ambiguous("a number such as 1.234 in this column could be read in two ways"));
+                    cast = Err(CastError::Ambiguous("a number such as 1.234 in this column could be read in two ways"));
                 }
             }
-            let Err(misfit) = cast else { continue };
+            let Err(cast_error) = cast else { continue };
             let spelled = slot.with_all_decimals(cell.text());
-            if let (Misfit::Cramped(_), Some(profile)) = (&misfit, &mut slot.cramped) {
+            if let (CastError::TooNarrow(_), Some(profile)) = (&cast_error, &mut slot.too_narrow) {
                 profile.add(Cell { bytes: spelled.as_bytes(), ..cell }, &self.bare);
             }
-            let is_ambiguous = matches!(misfit, Misfit::Ambiguous(_));
+            let is_ambiguous = matches!(cast_error, CastError::Ambiguous(_));
             if is_ambiguous || reject.is_none() {
-                let reason = format!("{misfit} (in the row {})", describe(&self.names, &values));
+                let reason = format!("{cast_error} (in the row {})", describe(&self.names, &values));
                 reject = Some(Reject::new(number, &slot.column.name, cell.text(), reason));
             }
             if let Some(reject) = reject.as_ref().filter(|_| is_ambiguous) {
