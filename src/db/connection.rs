@@ -223,16 +223,16 @@ impl Connection {
         }
     }
 
-    /// Marks the place to which `undo_step` returns, until `keep_step`.
-    pub async fn begin_step(&mut self) -> Result<()> {
+    /// Marks the place to which `rollback_to_savepoint` returns, until `release_savepoint`.
+    pub async fn savepoint(&mut self) -> Result<()> {
         self.execute("SAVEPOINT step").await.map(drop)
     }
 
-    pub async fn keep_step(&mut self) -> Result<()> {
+    pub async fn release_savepoint(&mut self) -> Result<()> {
         self.execute("RELEASE SAVEPOINT step").await.map(drop)
     }
 
-    pub async fn undo_step(&mut self) -> Result<()> {
+    pub async fn rollback_to_savepoint(&mut self) -> Result<()> {
         self.execute("ROLLBACK TO SAVEPOINT step; RELEASE SAVEPOINT step").await.map(drop)
     }
 

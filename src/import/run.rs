@@ -10,7 +10,7 @@ use crate::db::TableName;
 use crate::error::{Error, Kind, Result, Retry};
 use crate::ledger::{Wait, jobs};
 use crate::model::{Counts, Hold, Outcome, PartState};
-use crate::source::{Listing, Patience};
+use crate::source::{Listing, RetryPolicy};
 use backon::BackoffBuilder;
 use jiff::Timestamp;
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -192,7 +192,7 @@ impl<'a> Run<'a> {
 
     async fn passes(&mut self) -> Result<Ending> {
         let importer = self.importer;
-        let backoff = Patience::of(&importer.job).backoff();
+        let backoff = RetryPolicy::of(&importer.job).backoff();
         let (mut waits, mut wait) = (backoff.build(), Wait::new(importer.job.timeout));
         let (started, mut most_finished) = (Instant::now(), 0);
         loop {

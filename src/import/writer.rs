@@ -216,16 +216,16 @@ impl<'a> Writer<'a> {
     ) -> Result<(), Halt> {
         let mut ranges = vec![range];
         while let Some(range) = ranges.pop() {
-            self.db.begin_step().await?;
+            self.db.savepoint().await?;
             let refusal = match self.write_range(piece, range.clone()).await {
                 Err(error) if error.kind.is_refusal() => error,
                 written => {
                     written?;
-                    self.db.keep_step().await?;
+                    self.db.release_savepoint().await?;
                     continue;
                 }
             };
-            self.db.undo_step().await?;
+            self.db.rollback_to_savepoint().await?;
             if range.len() > 1 {
                 let step = range.len().div_ceil(8);
                 ranges.extend(range.clone().step_by(step).rev().map(|start| start..range.end.min(start + step)));

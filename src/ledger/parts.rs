@@ -167,7 +167,7 @@ pub async fn of_drop(db: &mut Connection, drop_id: i64) -> Result<Vec<Part>> {
 }
 
 /// The parts of a drop that most need a look: failed ones, then unfinished ones, then by name.
-pub async fn most_telling(db: &mut Connection, drop_id: i64, most: usize) -> Result<Vec<Part>> {
+pub async fn failed_first(db: &mut Connection, drop_id: i64, most: usize) -> Result<Vec<Part>> {
     let rank = "CASE WHEN state = 'failed' THEN 0 WHEN state = 'loading' THEN 1 WHEN rows_rejected > 0 THEN 2 WHEN state = 'pending' THEN 3 ELSE 4 END";
     record::select(db, &format!("drop_id = {drop_id} ORDER BY {rank}, ordinal LIMIT {most}")).await
 }

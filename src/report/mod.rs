@@ -206,7 +206,7 @@ async fn drop_status(db: &mut Connection, drop: DropRecord) -> Result<DropStatus
 
 impl DropStatus {
     pub async fn fill_parts(&mut self, db: &mut Connection) -> Result<()> {
-        let parts = parts::most_telling(db, self.id, MOST_PARTS_SHOWN).await?;
+        let parts = parts::failed_first(db, self.id, MOST_PARTS_SHOWN).await?;
         let attempts = parts::attempts(db, parts.iter().map(|part| part.id).collect()).await?;
         let status = |part: Part| PartStatus {
             history: attempts

@@ -26,7 +26,7 @@ impl Fetcher {
             body: None,
             body_offset: 0,
             offset,
-            waits: self.patience.backoff().build(),
+            waits: self.retry_policy.backoff().build(),
             digest: (offset == 0).then(Box::default),
         }
     }
@@ -34,12 +34,12 @@ impl Fetcher {
 
 impl Download {
     pub async fn next(&mut self) -> Result<Option<Bytes>> {
-        let patience = self.fetcher.patience;
+        let retry_policy = self.fetcher.retry_policy;
         loop {
-            let error = match patience.within(self.read()).await {
+            let error = match retry_policy.within(self.read()).await {
                 Ok(Some(bytes)) if bytes.is_empty() => continue,
                 Ok(Some(bytes)) => {
-                    self.waits = patience.backoff().build();
+                    self.waits = retry_policy.backoff().build();
                     self.offset += bytes.len() as u64;
                     self.digest.iter_mut().for_each(|digest| digest.update(&bytes));
                     return Ok(Some(bytes));
@@ -59,7 +59,7 @@ impl Download {
                     tracing::debug!("{}: resuming at byte {} after: {}", self.object.name, self.offset, error.message);
                     tokio::time::sleep(wait).await;
                 }
-                _ => return Err(patience.exhausted(error).at("download")),
+                _ => return Err(retry_policy.exhausted(error).at("download")),
             }
         }
     }

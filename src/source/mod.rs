@@ -145,7 +145,7 @@ trait Opener: Send + Sync {
 #[derive(Clone)]
 pub struct Fetcher {
     opener: Arc<dyn Opener>,
-    patience: Patience,
+    retry_policy: RetryPolicy,
 }
 
 #[derive(Clone)]
@@ -159,7 +159,7 @@ impl Bucket {
     pub async fn open(source: &SourceUrl, job: &Job) -> Result<Self> {
         fn of(backend: impl Lister + Opener + 'static, job: &Job) -> Bucket {
             let backend = Arc::new(backend);
-            let fetcher = Fetcher { opener: backend.clone(), patience: Patience::of(job) };
+            let fetcher = Fetcher { opener: backend.clone(), retry_policy: RetryPolicy::of(job) };
             Bucket { lister: backend, fetcher, manifests: Arc::default() }
         }
         Ok(match source.store {
@@ -171,7 +171,8 @@ impl Bucket {
     async fn list(&self, prefix: &Location, shallow: bool, most_pages: usize) -> Result<Page> {
         let mut all = Page::default();
         for _ in 0..most_pages {
-            let page = self.fetcher.patience.attempt(|| self.lister.page(prefix, shallow, all.next.as_deref())).await;
+            let page =
+                self.fetcher.retry_policy.attempt(|| self.lister.page(prefix, shallow, all.next.as_deref())).await;
             let page = page.map_err(|error| error.at(format!("listing {prefix}")))?;
             all.objects.extend(page.objects);
             all.folders.extend(page.folders);
@@ -200,14 +201,14 @@ impl Bucket {
 
 /// How long a server is waited for, and how often it is asked.
 #[derive(Clone, Copy)]
-pub struct Patience {
+pub struct RetryPolicy {
     attempts: u32,
     timeout: Duration,
 }
 
-impl Patience {
+impl RetryPolicy {
     pub fn of(job: &Job) -> Self {
-        Patience { attempts: job.retries, timeout: job.timeout }
+        RetryPolicy { attempts: job.retries, timeout: job.timeout }
     }
 
     /// The waits between attempts.

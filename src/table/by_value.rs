@@ -22,12 +22,12 @@ impl Publication {
     /// Deletes the `count` rows of `OLD`, or as many as are still there.
     pub(super) async fn remove_by_value(&self, db: &mut Connection, count: u64) -> Result<u64> {
         let rows = self.gather_distinct(db).await?;
-        db.begin_step().await?;
+        db.savepoint().await?;
         let removed = db.execute(&self.dialect.delete(&rows)).await?;
         if removed <= count {
-            return db.keep_step().await.map(|()| removed);
+            return db.release_savepoint().await.map(|()| removed);
         }
-        db.undo_step().await?;
+        db.rollback_to_savepoint().await?;
         self.remove_surplus(db, &rows).await
     }
 

@@ -91,9 +91,9 @@ impl Select {
         // on whether the query can be ordered: an aggregate over all rows, for one, cannot.
         let mut ordered = query.in_order_of(position).filter(|_| may_have_key);
         if let Some(sql) = &ordered {
-            db.begin_step().await?;
+            db.savepoint().await?;
             let works = db.query(sql).await.is_ok();
-            db.undo_step().await?;
+            db.rollback_to_savepoint().await?;
             ordered = ordered.filter(|_| works);
         }
         Ok(Select { query, ordered, sources, names, has_local_times })

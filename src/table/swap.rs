@@ -43,14 +43,14 @@ impl Publication {
              one meanwhile, so change them in two drops.",
         );
         for parking in [Parking::Wanted, Parking::Changing].into_iter().chain(allows_null.then_some(Parking::AsNull)) {
-            db.begin_step().await?;
+            db.savepoint().await?;
             match self.park_and_update(db, &indexes, parking, update).await {
-                Ok(Some(updated)) => return db.keep_step().await.map(|()| updated),
+                Ok(Some(updated)) => return db.release_savepoint().await.map(|()| updated),
                 Ok(None) => {}
                 Err(error) if error.kind.is_refusal() => failure = error,
                 Err(error) => return Err(error),
             }
-            db.undo_step().await?;
+            db.rollback_to_savepoint().await?;
         }
         self.reinsert(db, failure).await
     }

@@ -35,11 +35,11 @@ impl Publication {
         let update = self.dialect.exact_update(&columns, &|rows| {
             self.dialect.update_from(&self.name, NEW, &names, &format!("{} AND {only} AND {rows}", self.matching()))
         });
-        db.begin_step().await?;
+        db.savepoint().await?;
         match db.execute(&update).await {
-            Ok(updated) => db.keep_step().await.map(|()| updated),
+            Ok(updated) => db.release_savepoint().await.map(|()| updated),
             Err(conflict) if conflict.kind == Kind::Duplicate => {
-                db.undo_step().await?;
+                db.rollback_to_savepoint().await?;
                 self.swap(db, &update, conflict).await
             }
             Err(error) => Err(error),

@@ -3,7 +3,9 @@
 mod fence;
 mod identity;
 
-use super::{Access, Body, Evidence, Fetcher, Listing, Object, Opener, Patience, content_range, rewritten, version_of};
+use super::{
+    Access, Body, Evidence, Fetcher, Listing, Object, Opener, RetryPolicy, content_range, rewritten, version_of,
+};
 use crate::config::Job;
 use crate::error::{Error, Kind, Result, with_causes};
 use crate::model::DropDate;
@@ -67,7 +69,7 @@ impl Links {
     }
 
     pub async fn discover(&self, job: &Job) -> Result<Listing> {
-        let patience = Patience::of(job);
+        let retry_policy = RetryPolicy::of(job);
         let fence = &Fence::of(job, None);
         // A file of the job's own bucket is the same part whether it is linked or listed, and under whichever host.
         let mut seen = HashSet::new();
@@ -78,13 +80,13 @@ impl Links {
         };
         let probes = self.urls.iter().filter(is_first).map(|url| async move {
             let _room = super::room_for_download().await;
-            let object = patience.attempt(|| self.probe(url)).await.map_err(|error| error.at(unsigned(url)))?;
+            let object = retry_policy.attempt(|| self.probe(url)).await.map_err(|error| error.at(unsigned(url)))?;
             Ok::<_, Error>(Object { url: fence.listed_url(url).unwrap_or(object.url), ..object })
         });
         let mut parts: Vec<_> = futures::stream::iter(probes.collect::<Vec<_>>()).buffered(16).try_collect().await?;
         number_lookalikes(&mut parts);
         let last_change = parts.iter().map(|part| part.modified).max().unwrap_or_default();
-        let fetcher = Fetcher { opener: Arc::new(self.clone()), patience };
+        let fetcher = Fetcher { opener: Arc::new(self.clone()), retry_policy };
         Ok(Listing {
             parts,
             notes: Vec::new(),
