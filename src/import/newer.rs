@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::ledger::staging::{self, Chunk, Content};
 use crate::ledger::{DropRecord, details, drops};
 use crate::model::{Column, stable_id};
-use crate::table::{History, KeyLayout, Publication, Spool, Writer};
+use crate::table::{KeyHistory, KeyLayout, KeyWriter, Publication, Spool};
 use std::collections::HashMap;
 
 /// Format 1 did not record a key's columns. Keys of up to three of the first so many are tried against the mark.
@@ -42,7 +42,7 @@ pub(super) async fn read_history(
     job: &Job,
     drop: &DropRecord,
     publication: &Publication,
-) -> Result<History> {
+) -> Result<KeyHistory> {
     let is_newer = |other: &DropRecord| !drop.date.is_empty() && other.date > drop.date;
     let others = match job.latest_by {
         Some(_) => drops::of_table(db, drop.table_id).await?,
@@ -54,7 +54,7 @@ pub(super) async fn read_history(
     let ids = others.iter().filter_map(|other| other.key_mark).map(|mark| layout_id(drop, mark)).collect();
     let recorded = details::read::<KeyLayout>(db, ids).await?;
 
-    let (table, mut writers, mut layouts) = (&publication.table, Vec::<Writer>::new(), HashMap::new());
+    let (table, mut writers, mut layouts) = (&publication.table, Vec::<KeyWriter>::new(), HashMap::new());
     for other in others {
         let layout = other.key_mark.and_then(|mark| {
             let find = || recorded.get(&layout_id(drop, mark)).cloned().or_else(|| guess_layout(other, publication));
@@ -63,14 +63,15 @@ pub(super) async fn read_history(
         let layout = layout.filter(|layout| layout.key.iter().all(|column| has_column(table, column)));
         let (is_newer, has_select) = (is_newer(other), job.select.is_some() && other.job_id == drop.job_id);
         let columns = written_columns(other, table, has_select);
-        let is_alike =
-            |writer: &&mut Writer| (writer.is_newer, &writer.columns, &writer.layout) == (is_newer, &columns, &layout);
+        let is_alike = |writer: &&mut KeyWriter| {
+            (writer.is_newer, &writer.columns, &writer.layout) == (is_newer, &columns, &layout)
+        };
         match writers.iter_mut().find(is_alike) {
             Some(writer) => writer.drops.push(other.id),
-            None => writers.push(Writer { is_newer, columns, layout, drops: vec![other.id] }),
+            None => writers.push(KeyWriter { is_newer, columns, layout, drops: vec![other.id] }),
         }
     }
-    Ok(History { writers, format: job.format.clone() })
+    Ok(KeyHistory { writers, format: job.format.clone() })
 }
 
 fn has_column(table: &Table, column: &Column) -> bool {

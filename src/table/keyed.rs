@@ -7,7 +7,7 @@ use super::remove::OLD;
 use super::scratch::{self, SEQUENCE, discard, same_key};
 use super::transfer::as_it_is;
 use super::visibility::{Visibility, visibility};
-use super::{Difference, History, Incoming, Live, Publication};
+use super::{Difference, Incoming, KeyHistory, Live, Publication};
 use crate::db::Connection;
 use crate::error::{Kind, Result, failpoint};
 use crate::model::{Counts, Mode, text::counted};
@@ -47,7 +47,7 @@ impl Publication {
         incoming: &mut Incoming,
         live: &mut Live,
         difference: &Difference,
-        history: Option<&History>,
+        history: Option<&KeyHistory>,
     ) -> Result<(Counts, u64)> {
         let (mut counts, mut spared, mut leaving) = (Counts::default(), 0, 0);
         let removes = self.mode == Mode::Replace && difference.old.count() > 0;

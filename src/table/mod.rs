@@ -37,7 +37,7 @@ pub use lock_waits::LockWaits;
 pub use publication::{ChangeLog, Difference, Publication};
 pub use sequences::advance_sequences;
 pub use spool::{Disk, Extent, Spool};
-pub use stale::{History, Writer};
+pub use stale::{KeyHistory, KeyWriter};
 
 use crate::db::{Connection, Dialect, Table, TableName};
 use crate::decode::{Caster, Cell, find_column};

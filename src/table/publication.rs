@@ -3,7 +3,7 @@
 use super::hashes::Marks;
 use super::referrers::Referrers;
 use super::transfer::{Transfer, as_it_is};
-use super::{History, Incoming, KeyLayout, Live, Scope, ddl, named};
+use super::{Incoming, KeyHistory, KeyLayout, Live, Scope, ddl, named};
 use crate::config::{Job, Publish};
 use crate::db::{Connection, Dialect, Table};
 use crate::error::{Kind, Result, failpoint};
@@ -174,7 +174,7 @@ impl Publication {
         incoming: &mut Incoming,
         live: &mut Live,
         difference: &Difference,
-        history: Option<&History>,
+        history: Option<&KeyHistory>,
     ) -> Result<Counts> {
         let (counts, spared) = match !self.key.is_empty() && live.count() > 0 {
             true => self.apply_by_key(db, incoming, live, difference, history).await?,

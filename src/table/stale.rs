@@ -20,13 +20,13 @@ use std::sync::Arc;
 const FILTER_BITS: u64 = 1 << 24;
 
 /// The drops that have written to the table and may have later versions of its rows.
-pub struct History {
-    pub writers: Vec<Writer>,
+pub struct KeyHistory {
+    pub writers: Vec<KeyWriter>,
     pub format: Arc<Format>,
 }
 
 /// Drops that supplied the same columns by the same key.
-pub struct Writer {
+pub struct KeyWriter {
     /// Their dates are later than this drop's.
     pub is_newer: bool,
     pub columns: Vec<String>,
@@ -35,7 +35,7 @@ pub struct Writer {
     pub drops: Vec<i64>,
 }
 
-impl Writer {
+impl KeyWriter {
     pub fn supplies(&self, column: &Column) -> bool {
         self.columns.contains(&column.name)
     }
@@ -43,7 +43,7 @@ impl Writer {
 
 /// A writer whose keys, if they are kept, are in a temporary table.
 struct Rival<'a> {
-    writer: &'a Writer,
+    writer: &'a KeyWriter,
     /// That table's name, and what holds where a row of it, as `k`, has the key of one of `t`.
     keys: Option<(String, String)>,
     /// Its keys come with their values of this drop's `latest_by`.
@@ -57,14 +57,14 @@ impl Publication {
         &self,
         db: &mut Connection,
         incoming: &mut Incoming,
-        history: &History,
+        history: &KeyHistory,
     ) -> Result<u64> {
         let (updatable, paired) = (self.updatable_columns(), self.paired());
-        let covers = |writer: &Writer| updatable.iter().all(|column| writer.supplies(column));
+        let covers = |writer: &KeyWriter| updatable.iter().all(|column| writer.supplies(column));
         let latest = self.latest_by.map(|place| &self.columns[place]);
         let behind = self.is_later("t", "n").map(|is_behind| format!("{paired} WHERE {is_behind}"));
         // Where another job also writes `latest_by`, the table's value may say nothing of this drop's other columns.
-        let shares_latest = |writer: &Writer| {
+        let shares_latest = |writer: &KeyWriter| {
             writer.layout.is_some() && latest.is_some_and(|latest| writer.supplies(latest)) && !covers(writer)
         };
         let is_shared = match &behind {
@@ -73,7 +73,7 @@ impl Publication {
             }
             _ => false,
         };
-        let is_rival = |writer: &&Writer| {
+        let is_rival = |writer: &&KeyWriter| {
             (writer.is_newer || (is_shared && writer.layout.is_some()))
                 && (covers(writer) || updatable.iter().any(|column| writer.supplies(column)))
         };
@@ -147,7 +147,7 @@ impl Publication {
         &self,
         db: &mut Connection,
         incoming: &mut Incoming,
-        writers: Vec<&'a Writer>,
+        writers: Vec<&'a KeyWriter>,
         format: &Arc<Format>,
     ) -> Result<Vec<Rival<'a>>> {
         let (own_key, mut rivals) = (self.key_columns(), Vec::new());
