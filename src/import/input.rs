@@ -4,7 +4,7 @@ use super::{Progress, schedule::SMALL_PART};
 use crate::error::Result;
 use crate::model::Batch;
 use crate::source::{Download, Fetcher, Object, room_for_download};
-use crate::table::{Disk, Extent};
+use crate::spill::{Disk, Extent};
 use bytes::{Buf, Bytes};
 use std::collections::HashMap;
 use std::io::{self, BufRead, Read};

@@ -9,7 +9,8 @@ use crate::error::Result;
 use crate::ledger::staging::{self, Chunk, Content};
 use crate::ledger::{DropRecord, details, drops};
 use crate::model::{Column, stable_id};
-use crate::table::{KeyHistory, KeyLayout, KeyWriter, Publication, Spool};
+use crate::spill::Spool;
+use crate::table::{KeyHistory, KeyLayout, KeyWriter, Publication};
 use std::collections::HashMap;
 
 /// Format 1 did not record a key's columns. Keys of up to three of the first so many are tried against the mark.

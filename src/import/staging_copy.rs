@@ -3,7 +3,7 @@
 
 use crate::ledger::Part;
 use crate::ledger::staging::{Chunk, Content};
-use crate::table::{Disk, Extent};
+use crate::spill::{Disk, Extent};
 use jiff::Timestamp;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};

@@ -2,13 +2,13 @@
 //!
 //! A delete there can cascade to rows that stay, so it comes last if it can, and what it did is checked.
 
-use super::hashes::{self, Hashes, Marks};
 use super::keyed::Written;
 use super::scratch::{self, SEQUENCE};
 use super::{Publication, union};
 use crate::db::{Connection, Record, TableName};
 use crate::error::{Kind, Result, failpoint};
 use crate::model::{Column, text::counted};
+use crate::spill::hashes::{self, Hashes, Marks};
 
 /// The foreign keys of such a table, as `Publishing::references` lists them.
 pub(super) struct Circle(Vec<Record>);

@@ -1,14 +1,14 @@
 //! Of a drop's rows with one key, leaves the latest. Hashes find the suspects, and the database's equality decides.
 
-use super::hashes::{self, Marks};
 use super::incoming::project;
 use super::scratch::{self, SEQUENCE};
-use super::spool::Place;
 use super::{Incoming, Publication};
 use crate::db::Connection;
 use crate::decode::MOST_KEPT_REJECTS;
 use crate::error::Result;
 use crate::model::{Column, ColumnType, Equality, Reject, Value, Values, text::shorten};
+use crate::spill::hashes::{self, Marks};
+use crate::spill::spool::Place;
 use std::collections::HashMap;
 
 /// Rows whose keys differ from a later row's, but that the database takes for the same, as `abc` and `ABC`.

@@ -1,15 +1,16 @@
 //! A drop's rows on their way to the table.
 
-use super::hashes::{self, Hashes, Marks, ShortHashes};
+use super::Publication;
 use super::keys::KeyHasher;
 use super::scratch::{self, SEQUENCE};
 use super::transfer::as_it_is;
-use super::{Disk, Extent, Publication, Spool};
 use crate::config::Format;
 use crate::db::Connection;
 use crate::decode::{Caster, Cell, CellKind};
 use crate::error::{Kind, Result};
 use crate::model::{Batch, Column, ColumnType, Mode, Value, Values};
+use crate::spill::hashes::{self, Hashes, Marks, ShortHashes};
+use crate::spill::{Disk, Extent, Spool};
 use std::sync::Arc;
 
 #[derive(Default)]

@@ -1,11 +1,12 @@
 //! One read of the table's rows, which keeps only their hashes and where they are.
 
-use super::hashes::{self, Hashes};
 use super::incoming::project;
-use super::{Incoming, Publication, Spool, scratch};
+use super::{Incoming, Publication, scratch};
 use crate::db::{Connection, Database, Share};
 use crate::error::{Result, failpoint};
 use crate::model::{Batch, ColumnType, Mode, Values};
+use crate::spill::Spool;
+use crate::spill::hashes::{self, Hashes};
 use std::sync::{Arc, Mutex, MutexGuard};
 use tokio::task::JoinSet;
 

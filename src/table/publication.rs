@@ -1,6 +1,5 @@
 //! What one publish is to do, and the order in which it is done.
 
-use super::hashes::Marks;
 use super::referrers::Referrers;
 use super::transfer::{Transfer, as_it_is};
 use super::{Incoming, KeyHistory, KeyLayout, Live, Scope, ddl, named};
@@ -8,6 +7,7 @@ use crate::config::{Job, Publish};
 use crate::db::{Connection, Dialect, Table};
 use crate::error::{Kind, Result, failpoint};
 use crate::model::{Column, Counts, Mode, Value, text::listed};
+use crate::spill::hashes::Marks;
 use jiff::Timestamp;
 use std::mem::discriminant;
 

@@ -1,10 +1,11 @@
 //! Deletes the table's rows that a drop lacks.
 
 use super::incoming::project;
-use super::{Live, Publication, hashes::Marks, scratch};
+use super::{Live, Publication, scratch};
 use crate::db::Connection;
 use crate::error::{Kind, Result};
 use crate::model::{Column, ColumnType, Value, text::counted};
+use crate::spill::hashes::Marks;
 
 /// Holds the keys and locators of rows that may have to go.
 pub(super) const OLD: &str = "bucketload_old";
@@ -43,7 +44,7 @@ impl Publication {
         let shape = |_, row: &[u8], out: &mut Vec<u8>| {
             project(row, places.iter().copied(), out);
             if by_value {
-                Value::Bytes(&super::hashes::of(row).to_le_bytes()).encode(out);
+                Value::Bytes(&crate::spill::hashes::of(row).to_le_bytes()).encode(out);
             }
         };
         scratch::fill(db, OLD, (&columns, &[]), &mut live.places, Some(old), &shape).await.map(drop)

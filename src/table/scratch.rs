@@ -1,11 +1,11 @@
 //! The temporary tables that publishing joins.
 
-use super::spool::Place;
 use super::transfer::{Shape, Transfer};
-use super::{Spool, hashes::Marks};
 use crate::db::{Connection, Dialect};
 use crate::error::Result;
 use crate::model::{Column, ColumnType, Value};
+use crate::spill::spool::Place;
+use crate::spill::{Spool, hashes::Marks};
 
 /// Orders a temporary table's rows, and tells them apart.
 pub const SEQUENCE: &str = "_bucketload_sequence";

@@ -8,12 +8,13 @@ mod uses;
 pub use query::Query;
 
 use super::transfer::{Transfer, as_it_is};
-use super::{Incoming, Publication, Scope, Spool};
+use super::{Incoming, Publication, Scope};
 use crate::config::{Format, NewColumns};
 use crate::db::{Connection, RowSink, Table};
 use crate::decode::{Caster, Cell, CellKind, MOST_KEPT_REJECTS, Profile, find_column, stated_kind};
 use crate::error::{Error, Kind, Result};
 use crate::model::{Column, ColumnType, Reject, Value, Values, calendar};
+use crate::spill::Spool;
 use query::{Flavor, ROWS};
 use result::{Clock, RowCaster, Slot, text_of};
 

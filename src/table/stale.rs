@@ -3,17 +3,18 @@
 //! A value stays if a drop that supplied its column has a later version of the row: a greater `latest_by`, or else a
 //! later date. The drop's other values for that row are still written.
 
-use super::hashes::{self, Hashes, Marks};
 use super::keyed::NEW;
 use super::keys::{KeyHasher, KeyLayout};
 use super::scratch::{self, SEQUENCE, discard, same_key};
 use super::transfer::as_it_is;
-use super::{Conformer, Incoming, Publication, Spool};
+use super::{Conformer, Incoming, Publication};
 use crate::config::Format;
 use crate::db::Connection;
 use crate::error::Result;
 use crate::ledger::staging::{self, Chunk};
 use crate::model::{Batch, Column, ColumnType, Values};
+use crate::spill::Spool;
+use crate::spill::hashes::{self, Hashes, Marks};
 use std::sync::Arc;
 
 /// The size of the filter that keeps most of the keys that this drop lacks from being sent to the database.

@@ -5,11 +5,12 @@
 use super::keyed::NEW;
 use super::referrers::Referrers;
 use super::transfer::as_it_is;
-use super::{Publication, Spool, scratch};
+use super::{Publication, scratch};
 use crate::db::{Connection, Record};
 use crate::error::{Error, Result};
 use crate::model::calendar::{DAY, SECOND};
 use crate::model::{Column, ColumnType, Value};
+use crate::spill::Spool;
 
 /// 1 January 3000, after which dates are taken to be spare.
 const SPARE_DAYS: i32 = 376_200;

@@ -1,10 +1,10 @@
 //! Bulk writes from a spool.
 
-use super::hashes::Marks;
-use super::spool::{Entry, Place, Spool};
 use crate::db::{Connection, Dialect, Encoded};
 use crate::error::Result;
 use crate::model::{Batch, Column};
+use crate::spill::hashes::Marks;
+use crate::spill::spool::{Entry, Place, Spool};
 
 pub type Shape<'a> = dyn Fn(Place, &[u8], &mut Vec<u8>) + Sync + 'a;
 

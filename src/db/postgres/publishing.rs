@@ -159,11 +159,11 @@ impl Publishing for Postgres {
     /// A DELETE would visit and log every page, and leave them all for vacuum. The query runs again under the lock.
     fn truncate_unless(&self, table: &str, query: &str) -> Option<String> {
         Some(format!(
-            "DO $$ DECLARE retry_policy text := current_setting('lock_timeout'); BEGIN
+            "DO $$ DECLARE own_limit text := current_setting('lock_timeout'); BEGIN
                  IF EXISTS ({query}) THEN RETURN; END IF;
                  SET LOCAL lock_timeout = '10ms'; LOCK TABLE {table};
                  IF NOT EXISTS ({query}) THEN TRUNCATE {table}; END IF;
-                 PERFORM set_config('lock_timeout', retry_policy, true);
+                 PERFORM set_config('lock_timeout', own_limit, true);
              EXCEPTION WHEN lock_not_available OR insufficient_privilege THEN NULL; END $$"
         ))
     }

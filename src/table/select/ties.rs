@@ -3,10 +3,11 @@
 use crate::db::Connection;
 use crate::error::{Kind, Result};
 use crate::model::{Column, ColumnType, Equality, Value};
-use crate::table::hashes::{self, Hashes};
+use crate::spill::Spool;
+use crate::spill::hashes::{self, Hashes};
+use crate::spill::spool::Place;
 use crate::table::incoming::project;
-use crate::table::spool::Place;
-use crate::table::{Publication, Spool, scratch};
+use crate::table::{Publication, scratch};
 
 /// Fails if rows that differ have the same key, and `latest_by` does not decide between them.
 pub async fn refuse_ties(db: &mut Connection, rows: &mut Spool, publication: &Publication) -> Result<()> {

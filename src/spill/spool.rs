@@ -132,17 +132,13 @@ impl Spool {
     }
 
     /// Hands over the rows in `only`, or all, in the order of their ranks.
-    pub(super) fn each(
-        &mut self,
-        only: Option<&Marks>,
-        mut take: impl FnMut(Place, &[u8]) -> Result<()>,
-    ) -> Result<()> {
+    pub fn each(&mut self, only: Option<&Marks>, mut take: impl FnMut(Place, &[u8]) -> Result<()>) -> Result<()> {
         self.entries()?.into_iter().try_for_each(|entry| self.each_of(entry, only, &mut take))
     }
 
     /// The same for one batch, which is not read if none of its rows is wanted.
     #[inline]
-    pub(super) fn each_of(
+    pub fn each_of(
         &mut self,
         entry: Entry,
         only: Option<&Marks>,
