@@ -10,6 +10,7 @@
 //! | --- | --- | --- |
 //! | [`error`], [`model`] | vocabulary, column types, rows as bytes; what each kind of fault calls for | does I/O |
 //! | [`config`] | file, flags and environment to a checked job | connects |
+//! | [`retry`] | backoff, timeouts, and waits that have an end | knows what it waits for |
 //! | [`spill`] | rows and hashes on the temporary disk | knows SQL |
 //! | [`source`] | list a drop; read one version of a file, resuming | knows formats or tables |
 //! | [`decode`] | bytes to typed rows and rejects | knows buckets or SQL |
@@ -32,6 +33,7 @@ pub mod import;
 pub mod ledger;
 pub mod model;
 pub mod report;
+pub mod retry;
 pub mod source;
 pub mod spill;
 pub mod table;

@@ -10,6 +10,7 @@ use crate::error::{Error, Kind, Result, failpoint};
 use crate::ledger::{DropRecord, Json, Part, drops, parts};
 use crate::model::text::counted;
 use crate::model::{Counts, DropState, Hold, Mode, Outcome, PartState};
+use crate::retry::Backoff;
 use crate::source::Listing;
 use jiff::{SignedDuration, Timestamp};
 use std::time::Duration;
@@ -21,7 +22,7 @@ const PRUNED_AFTER: SignedDuration = SignedDuration::from_hours(90 * 24);
 
 /// When a watcher tries again what has failed `failures` times: from seconds, doubling up to an hour.
 pub fn retry_at(failures: u64) -> Timestamp {
-    Timestamp::now() + SignedDuration::from_secs((2 << failures.min(11)).min(3600))
+    Timestamp::now() + Backoff::new(Duration::from_secs(2), 2.0, Duration::from_secs(3600)).delay(failures)
 }
 
 fn until(time: Option<Timestamp>) -> Option<Duration> {

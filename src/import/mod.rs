@@ -35,6 +35,7 @@ use crate::config::{Job, Shard};
 use crate::db::Database;
 use crate::error::{Kind, Result};
 use crate::model::{DropDate, Hold, Outcome};
+use crate::retry::Backoff;
 use crate::source::{Bucket, Links, Listing};
 use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock, Mutex};
@@ -45,6 +46,9 @@ use tokio_util::sync::CancellationToken;
 /// This process, as `status` shows it.
 static WORKER: LazyLock<String> =
     LazyLock::new(|| format!("{}:{}", gethostname::gethostname().to_string_lossy(), std::process::id()));
+
+/// How often `--wait` looks for a drop that is not ready.
+const WAIT_BACKOFF: Backoff = Backoff::new(Duration::from_millis(250), 1.5, Duration::from_secs(10));
 
 pub struct Importer {
     pub job: Arc<Job>,
@@ -115,7 +119,7 @@ impl Importer {
     pub async fn import(&self, request: Request) -> Summary {
         let deadline = request.wait.map(|wait| Instant::now() + wait);
         let mut run = run::Run::new(self, request);
-        let mut pause = Duration::from_millis(250);
+        let mut waits = 0;
         loop {
             let summary = run.until_it_ends().await;
             let is_early =
@@ -128,8 +132,8 @@ impl Importer {
                 return summary;
             }
             run.say_once(format!("waiting: {}", summary.message));
-            self.stop.run_until_cancelled(tokio::time::sleep(pause.min(left))).await;
-            pause = (pause * 3 / 2).min(Duration::from_secs(10));
+            self.stop.run_until_cancelled(tokio::time::sleep(WAIT_BACKOFF.delay(waits).min(left))).await;
+            waits += 1;
         }
     }
 

@@ -8,10 +8,10 @@ use super::staging_copy::StagingCopy;
 use super::{Failure, Importer, PartCounts, Request, Summary, WORKER};
 use crate::db::TableName;
 use crate::error::{Error, Kind, Result, Retry};
-use crate::ledger::{Wait, jobs};
+use crate::ledger::jobs;
 use crate::model::{Counts, Hold, Outcome, PartState};
-use crate::source::{Listing, RetryPolicy};
-use backon::BackoffBuilder;
+use crate::retry::{RetryPolicy, Wait};
+use crate::source::Listing;
 use jiff::Timestamp;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -192,8 +192,8 @@ impl<'a> Run<'a> {
 
     async fn passes(&mut self) -> Result<Ending> {
         let importer = self.importer;
-        let backoff = RetryPolicy::of(&importer.job).backoff();
-        let (mut waits, mut wait) = (backoff.build(), Wait::new(importer.job.timeout));
+        let policy = RetryPolicy::of(&importer.job);
+        let (mut waits, mut wait) = (policy.delays(), Wait::new(importer.job.timeout));
         let (started, mut most_finished) = (Instant::now(), 0);
         loop {
             let rows_before = importer.progress.all_rows.get();
@@ -218,7 +218,7 @@ impl<'a> Run<'a> {
                 }
                 Err(error) if error.kind.retry() == Retry::Now => {
                     if importer.progress.all_rows.get() > rows_before {
-                        waits = backoff.build();
+                        waits = policy.delays();
                     }
                     let pause = waits.next().ok_or_else(|| error.clone())?;
                     importer.progress.all_retries.add(1);

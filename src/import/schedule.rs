@@ -4,7 +4,8 @@ use super::plan::Task;
 use super::run::Run;
 use super::transaction::{Fate, Loader, Unit};
 use crate::error::{Error, Result};
-use crate::ledger::{Part, Wait};
+use crate::ledger::Part;
+use crate::retry::{Backoff, Wait};
 use std::{collections::VecDeque, time::Duration};
 use tokio::task::JoinSet;
 
@@ -13,13 +14,14 @@ pub const SMALL_PART: u64 = 256 << 10;
 /// Their time goes in waiting for the bucket, so many are fetched at once.
 pub const SMALL_AT_ONCE: usize = 128;
 const MOST_IN_A_GROUP: usize = 250;
+const LOCKED_BACKOFF: Backoff = Backoff::new(Duration::from_millis(20), 1.25, Duration::from_millis(500));
 
 impl Run<'_> {
     /// Returns the tasks that need a survey first.
     pub async fn run_units(&mut self, loader: &Loader, tasks: Vec<Task>, retire: &[Part]) -> Result<Vec<Task>> {
         let mut queue = units(tasks, retire, loader.job.parallel);
         let (mut running, mut busy, mut deferred) = (JoinSet::new(), Vec::new(), Vec::new());
-        let (mut first_error, mut pause) = (None::<Error>, Duration::from_millis(20));
+        let (mut first_error, mut waits) = (None::<Error>, 0);
         let mut wait = Wait::new(loader.job.timeout);
         let mut fewest_busy = usize::MAX;
         loop {
@@ -45,8 +47,8 @@ impl Run<'_> {
                     fewest_busy = busy.len();
                     wait.reset();
                 }
-                wait.sleep(pause, "another process is loading the parts that are left").await?;
-                pause = (pause * 5 / 4).min(Duration::from_millis(500));
+                wait.sleep(LOCKED_BACKOFF.delay(waits), "another process is loading the parts that are left").await?;
+                waits += 1;
                 queue = units(std::mem::take(&mut busy), retire, 1);
                 continue;
             };

@@ -13,7 +13,6 @@ pub mod parts;
 mod record;
 pub mod staging;
 pub mod tables;
-mod wait;
 
 pub use drops::DropRecord;
 pub use jobs::JobRecord;
@@ -21,4 +20,3 @@ pub use migrate::{exists, open};
 pub use parts::{Attempt, Part};
 pub use record::Json;
 pub use tables::TableRecord;
-pub use wait::Wait;

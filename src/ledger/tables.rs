@@ -1,12 +1,16 @@
 //! Target tables: the lock on each, and what ties its drops and parts to it.
 
+use super::drops;
 use super::record::{self, stored};
-use super::{Wait, drops};
 use crate::db::{Connection, TableName};
 use crate::error::{Kind, Result};
 use crate::model::stable_id;
+use crate::retry::{Backoff, Wait};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
+
+/// How often a process asks for the lock of a table that another holds.
+const LOCK_BACKOFF: Backoff = Backoff::new(Duration::from_millis(5), 1.25, Duration::from_millis(250));
 
 stored!(TableRecord in "bucketload_tables" {
     id: i64,
@@ -68,7 +72,7 @@ pub async fn all(db: &mut Connection) -> Result<Vec<TableRecord>> {
 pub async fn lock(db: &mut Connection, table: &TableName) -> Result<()> {
     let (this, mut wait) =
         (format!("FROM bucketload_tables WHERE id = {}", id(table)), Wait::new(db.database().timeout()));
-    for waits in 1u32.. {
+    for waits in 0.. {
         db.begin().await?;
         if db.number(&format!("SELECT 1 {this} {}", db.dialect().skip_locked())).await? == 1 {
             break;
@@ -85,8 +89,7 @@ pub async fn lock(db: &mut Connection, table: &TableName) -> Result<()> {
         }
         db.rollback().await;
         db.evict_frozen().await;
-        wait.sleep(Duration::from_millis(5) * waits.min(50), &format!("another process is publishing to {table}"))
-            .await?;
+        wait.sleep(LOCK_BACKOFF.delay(waits), &format!("another process is publishing to {table}")).await?;
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use super::{Body, Fetcher, Object, rewritten, room_for_download};
 use crate::error::{Kind, Result};
-use backon::{BackoffBuilder, ExponentialBackoff};
+use crate::retry::Delays;
 use bytes::{Buf, Bytes};
 use futures::TryStreamExt;
 use xxhash_rust::xxh3::Xxh3Default;
@@ -14,7 +14,7 @@ pub struct Download {
     /// Where the open body stands. It lags behind `offset` when a server answers a range with the whole file.
     body_offset: u64,
     offset: u64,
-    waits: ExponentialBackoff,
+    waits: Delays,
     digest: Option<Box<Xxh3Default>>,
 }
 
@@ -26,7 +26,7 @@ impl Fetcher {
             body: None,
             body_offset: 0,
             offset,
-            waits: self.retry_policy.backoff().build(),
+            waits: self.retry_policy.delays(),
             digest: (offset == 0).then(Box::default),
         }
     }
@@ -39,7 +39,7 @@ impl Download {
             let error = match retry_policy.within(self.read()).await {
                 Ok(Some(bytes)) if bytes.is_empty() => continue,
                 Ok(Some(bytes)) => {
-                    self.waits = retry_policy.backoff().build();
+                    self.waits = retry_policy.delays();
                     self.offset += bytes.len() as u64;
                     self.digest.iter_mut().for_each(|digest| digest.update(&bytes));
                     return Ok(Some(bytes));

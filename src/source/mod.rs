@@ -20,11 +20,11 @@ pub use selection::folder_of;
 use crate::config::{Job, Location, SourceUrl, Store};
 use crate::error::{Error, Kind, Result};
 use crate::model::DropDate;
-use backon::{ExponentialBuilder, Retryable};
+use crate::retry::RetryPolicy;
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use jiff::Timestamp;
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc};
 
 /// One version of one file.
 #[derive(Clone)]
@@ -196,45 +196,6 @@ impl Bucket {
             }
         }
         Ok(dates)
-    }
-}
-
-/// How long a server is waited for, and how often it is asked.
-#[derive(Clone, Copy)]
-pub struct RetryPolicy {
-    attempts: u32,
-    timeout: Duration,
-}
-
-impl RetryPolicy {
-    pub fn of(job: &Job) -> Self {
-        RetryPolicy { attempts: job.retries, timeout: job.timeout }
-    }
-
-    /// The waits between attempts.
-    pub fn backoff(self) -> ExponentialBuilder {
-        ExponentialBuilder::new()
-            .with_min_delay(Duration::from_millis(200))
-            .with_max_delay(Duration::from_secs(20))
-            .with_max_times(self.attempts as usize - 1)
-            .with_jitter()
-    }
-
-    async fn within<T>(self, request: impl Future<Output = Result<T>>) -> Result<T> {
-        let silence = |_| Err(Kind::Passing.error(format!("no answer in {:?}", self.timeout)));
-        tokio::time::timeout(self.timeout, request).await.unwrap_or_else(silence)
-    }
-
-    async fn attempt<T, F: Future<Output = Result<T>>>(self, request: impl Fn() -> F) -> Result<T> {
-        let attempts = (|| self.within(request())).retry(self.backoff()).when(|error| error.kind == Kind::Passing);
-        attempts.await.map_err(|error| self.exhausted(error))
-    }
-
-    fn exhausted(self, error: Error) -> Error {
-        match error.kind {
-            Kind::Passing => error.at(format!("gave up after attempt {}", self.attempts)).into_kind(Kind::Unavailable),
-            _ => error,
-        }
     }
 }
 

@@ -274,7 +274,7 @@ impl Watched {
         let job = &self.importer.job;
         memory.errors_in_a_row = if memory.error.is_some() { memory.errors_in_a_row + 1 } else { 0 };
         if memory.error.is_some() {
-            memory.wake_by(Timestamp::now() + SignedDuration::from_secs(1 << memory.errors_in_a_row.min(8)));
+            memory.wake_by(Timestamp::now() + super::ERROR_BACKOFF.delay(memory.errors_in_a_row.into()));
         }
         let (trouble, error) = memory.trouble();
         let is_news = memory.told.as_ref() != Some(&trouble);

@@ -14,11 +14,15 @@ use crate::error::Result;
 use crate::import::Importer;
 use crate::ledger::jobs;
 use crate::report::HEARTBEAT;
+use crate::retry::Backoff;
 use jiff::Timestamp;
 use std::{sync::Arc, time::Duration};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use turns::Turns;
+
+/// How soon the watcher tries again after a job, or its queue, has failed several times in a row.
+const ERROR_BACKOFF: Backoff = Backoff::new(Duration::from_secs(1), 2.0, Duration::from_secs(256));
 
 pub struct Watcher {
     pub jobs: Vec<Arc<Watched>>,

@@ -17,7 +17,7 @@ pub async fn poll(watcher: &Watcher, queue: String) {
     config.set_endpoint_url(url.as_ref().map(|url| url.origin().ascii_serialization()));
     config.set_region(Some(settings.region().cloned().unwrap_or(aws_config::Region::from_static("us-east-1"))));
     let client = aws_sdk_sqs::Client::from_conf(config.build());
-    let mut failures = 0u32;
+    let mut failures = 0;
     loop {
         let receiving =
             tokio::time::timeout(Duration::from_secs(3 * LONG_POLL_SECONDS as u64), receive(watcher, &client, &queue));
@@ -25,7 +25,7 @@ pub async fn poll(watcher: &Watcher, queue: String) {
             Ok(()) => failures = 0,
             Err(error) => {
                 tracing::warn!("cannot read the queue {queue}, so only the schedule finds new files: {error}");
-                tokio::time::sleep(Duration::from_secs(1 << failures.min(8))).await;
+                tokio::time::sleep(super::ERROR_BACKOFF.delay(failures)).await;
                 failures += 1;
             }
         }

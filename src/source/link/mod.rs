@@ -3,12 +3,11 @@
 mod fence;
 mod identity;
 
-use super::{
-    Access, Body, Evidence, Fetcher, Listing, Object, Opener, RetryPolicy, content_range, rewritten, version_of,
-};
+use super::{Access, Body, Evidence, Fetcher, Listing, Object, Opener, content_range, rewritten, version_of};
 use crate::config::Job;
 use crate::error::{Error, Kind, Result, with_causes};
 use crate::model::DropDate;
+use crate::retry::RetryPolicy;
 use fence::Fence;
 use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
