@@ -1,6 +1,5 @@
 //! Surveys parts, and makes the table fit what was found, before any of their rows are written.
 
-mod remake;
 pub mod untyped;
 pub mod unused;
 

@@ -13,10 +13,12 @@ mod keyed;
 mod keys;
 mod live;
 mod lock_waits;
+pub mod part_ids;
 mod publication;
 mod rebuild;
 mod recount;
 mod referrers;
+mod remake;
 mod remove;
 mod scratch;
 pub mod select;
@@ -32,18 +34,16 @@ pub use incoming::{Conformer, Incoming};
 pub use keys::KeyLayout;
 pub use live::Live;
 pub use lock_waits::LockWaits;
+pub use part_ids::{delete_tagged, has_part_id};
 pub use publication::{ChangeLog, Difference, Publication};
+pub use remake::remake;
 pub use sequences::advance_sequences;
 pub use stale::{KeyHistory, KeyWriter};
 
 use crate::db::{Connection, Dialect, Table, TableName};
 use crate::decode::{Caster, Cell, find_column};
 use crate::error::{Kind, Result};
-use crate::model::{
-    Column, ColumnType, PART_ID, Value, Values,
-    text::{counted, listed},
-};
-use referrers::Referrers;
+use crate::model::{Column, Value, Values, text::listed};
 use std::sync::Arc;
 
 /// `orders`, `sales.orders` or `"Sales"."Orders 2027"`.
@@ -150,40 +150,32 @@ async fn has_hooks(db: &mut Connection, table: &TableName) -> Result<Option<bool
     Ok(Some(db.number(&count).await? > 0))
 }
 
-pub fn has_part_id(table: &Table) -> bool {
-    table.columns.iter().any(|column| column.name == PART_ID && column.kind == ColumnType::BIGINT)
-}
-
-/// Deletes the rows that some parts appended, to make way for their corrected rows.
-pub async fn delete_tagged(db: &mut Connection, table: &TableName, tags: &[i64]) -> Result<u64> {
-    let referrers = Referrers::of(db, table).await?;
-    if !referrers.cascading.is_empty() {
-        return Err(Kind::Usage
-            .error(format!(
-                "to delete a corrected part's rows from {table} would cascade to {}",
-                listed(referrers.cascading)
-            ))
-            .remedy("Update them in place with --mode upsert and a --key."));
-    }
-    referrers.check_all_seen(db, table).await?;
-    let tags = tags.iter().map(i64::to_string).collect::<Vec<_>>().join(", ");
-    let rows = format!("FROM {} WHERE {PART_ID} IN ({tags})", db.dialect().table(table));
-    let lock_waits = LockWaits::limit(db).await?;
-    let deleted = lock_waits.watch(db.execute(&format!("DELETE {rows}"))).await?;
-    if has_hooks(db, table).await? == Some(true)
-        && let kept @ 1.. = db.number(&format!("SELECT count(*) {rows}")).await?
-    {
-        return Err(Kind::Usage
-            .error(format!("{} of a part's earlier version could not be deleted from {table}", counted(kept, "row")))
-            .remedy(
-                "A trigger, rule or policy of the table keeps them: change it, or use --mode upsert and a --key.",
-            ));
-    }
-    lock_waits.lift(db).await.map(|()| deleted)
-}
-
 pub async fn refresh_statistics(db: &mut Connection, table: &TableName) -> Result<()> {
     db.begin().await?;
     db.execute(&db.dialect().analyze(&db.dialect().table(table))).await?;
     db.commit().await
+}
+
+/// What the catalog knows the table by, which changes when another table takes its name.
+pub async fn object_id(db: &mut Connection, name: &TableName) -> Result<Option<String>> {
+    use crate::config::DatabaseUrl;
+    let dialect = db.dialect();
+    let object = match db.database().url() {
+        DatabaseUrl::Postgres(_) => format!("SELECT to_regclass({})::oid", dialect.text(&dialect.table(name))),
+        DatabaseUrl::MySql(_) => format!(
+            "SELECT UNIX_TIMESTAMP(create_time) FROM information_schema.tables WHERE table_schema = {} AND table_name = {}",
+            name.schema.as_deref().map_or("DATABASE()".into(), |schema| dialect.text(schema)),
+            dialect.text(&name.name)
+        ),
+        DatabaseUrl::Sqlite(_) => {
+            format!("SELECT rootpage FROM sqlite_schema WHERE name = {}", dialect.text(&name.name))
+        }
+    };
+    Ok(db.query(&object).await?.concat().into_iter().flatten().next())
+}
+
+/// Whether any row has a value in the column.
+pub async fn has_values(db: &mut Connection, table: &TableName, column: &str) -> Result<bool> {
+    let (from, name) = (db.dialect().table(table), db.dialect().quote(column));
+    Ok(db.number(&format!("SELECT 1 FROM {from} WHERE {name} IS NOT NULL LIMIT 1")).await? == 1)
 }

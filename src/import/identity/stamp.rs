@@ -2,7 +2,6 @@
 
 use super::table::{amend, held_for};
 use super::{Finding, tags};
-use crate::config::DatabaseUrl;
 use crate::db::{Connection, Table};
 use crate::error::Result;
 use crate::import::facts::Facts;
@@ -12,20 +11,8 @@ use crate::ledger::{TableRecord, drops};
 use crate::model::Hold;
 
 pub async fn read(db: &mut Connection, table: &Table) -> Result<Stamp> {
-    let (dialect, name) = (db.dialect(), &table.name);
-    let object = match db.database().url() {
-        DatabaseUrl::Postgres(_) => format!("SELECT to_regclass({})::oid", dialect.text(&dialect.table(name))),
-        DatabaseUrl::MySql(_) => format!(
-            "SELECT UNIX_TIMESTAMP(create_time) FROM information_schema.tables WHERE table_schema = {} AND table_name = {}",
-            name.schema.as_deref().map_or("DATABASE()".into(), |schema| dialect.text(schema)),
-            dialect.text(&name.name)
-        ),
-        DatabaseUrl::Sqlite(_) => {
-            format!("SELECT rootpage FROM sqlite_schema WHERE name = {}", dialect.text(&name.name))
-        }
-    };
-    let object = db.query(&object).await?.concat().into_iter().flatten().next();
-    Ok(Stamp { object, tag: tags::among_first_rows(db, table).await? })
+    let object = crate::table::object_id(db, &table.name).await?;
+    Ok(Stamp { object, tag: crate::table::part_ids::first_tag(db, table).await? })
 }
 
 /// Says whether the table may not be the one that its record describes.

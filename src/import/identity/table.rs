@@ -65,7 +65,7 @@ impl Run<'_> {
         let reason = match reason {
             None if could_double
                 && details.unrelated.is_empty()
-                && tags::has_any(db, table).await?
+                && table::part_ids::has_tagged_rows(db, table).await?
                 // Another process may have appended them just now.
                 && !drops::has_written(db, facts.drop.table_id).await? =>
             {

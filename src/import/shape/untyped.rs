@@ -60,9 +60,7 @@ impl Run<'_> {
         let made = super::unused::as_made(&mut db, facts, &table).await?;
         let (waiting, mut on_record) = (of_table(&mut db, &table).await?, recorded(&mut db, &table.name).await?);
         for column in typed.iter().filter(|column| waiting.contains(&column.name)) {
-            let (from, name) = (db.dialect().table(&table.name), db.dialect().quote(&column.name));
-            let filled = format!("SELECT 1 FROM {from} WHERE {name} IS NOT NULL LIMIT 1");
-            if column.kind.is_text() || db.number(&filled).await? == 1 {
+            if column.kind.is_text() || crate::table::has_values(&mut db, &table.name, &column.name).await? {
                 on_record.remove(&column.name);
                 continue;
             }

@@ -1,6 +1,5 @@
 //! A table that we made and never used is only a first guess, so it gives way to a corrected command or file.
 
-use super::remake::remake;
 use crate::db::{Connection, Table, TableName};
 use crate::error::Result;
 use crate::import::facts::{Facts, lock_all};
@@ -111,7 +110,7 @@ impl Run<'_> {
             && all.iter().all(|part| part.rows_live == 0)
             && as_made(db, facts, &table).await?.is_some()
         {
-            is_changed = remake(db, &table, columns, key, &self.importer.job.format).await?;
+            is_changed = table::remake(db, &table, columns, key, &self.importer.job.format).await?;
             record_made(db, &facts.name, purpose).await?;
             super::untyped::record(db, &facts.name, untyped).await?;
         }

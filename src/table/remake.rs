@@ -3,11 +3,11 @@
 //! The table is altered, not dropped: the user may lack the privilege to drop it, and may have built on it. A column
 //! that an index or a view uses stays, although the files no longer supply it.
 
+use super::ddl;
 use crate::config::{DatabaseUrl, Format};
 use crate::db::{Connection, Dialect, Table};
 use crate::error::Result;
 use crate::model::Column;
-use crate::table::ddl;
 
 /// What differs between a table and the one that is wanted.
 struct Change<'a> {
