@@ -21,7 +21,10 @@ pub enum Kind {
     Unavailable,
     /// A file, the table or the ledger changed under the run, so its plan is out of date.
     Changed,
-    /// Another process has what the run needs, and will let go or be ended.
+    /// Nothing has failed, but the work has to be planned again. The message gives the reason: another process holds
+    /// a lock or got there first, or the run itself has changed the ledger or the table's columns.
+    StartOver,
+    /// The database has no connection to spare, or a job has too many requests waiting.
     Busy,
     /// A file that cannot be read as it is.
     Data,
@@ -47,7 +50,7 @@ impl Kind {
     fn policy(self) -> (Retry, &'static str) {
         match self {
             Kind::Usage => (Retry::AfterChange, ""),
-            Kind::Passing | Kind::Changed | Kind::Busy => {
+            Kind::Passing | Kind::Changed | Kind::StartOver | Kind::Busy => {
                 (Retry::Now, "Run the import again: it keeps what has loaded.")
             }
             Kind::Unavailable => (Retry::Later, "Run the import again when that is mended: it keeps what has loaded."),

@@ -115,7 +115,7 @@ pub async fn lock_all(db: &mut Connection, expected: &[impl Borrow<Part> + Sync]
         if locked.len() < by_id.len() || locked.iter().any(|part| by_id[&part.id] != part) {
             db.rollback().await;
             db.evict_frozen().await;
-            return Err(Kind::Busy.error("another process is at work on the drop's parts"));
+            return Err(Kind::StartOver.error("another process is at work on the drop's parts"));
         }
     }
     Ok(())

@@ -213,7 +213,7 @@ impl<'a> Run<'a> {
                     wait.reset();
                 }
                 Ok(Next::Again(pause, reason)) => wait.sleep(pause, &reason).await?,
-                Err(error) if error.kind == Kind::Busy => {
+                Err(error) if error.kind == Kind::StartOver => {
                     wait.sleep(Duration::from_millis(100), &error.message).await?
                 }
                 Err(error) if error.kind.retry() == Retry::Now => {

@@ -130,7 +130,7 @@ impl Run<'_> {
             let columns = self.result_columns(db, staged, &select).await?.into_iter().filter_map(in_table);
             let typed: Vec<_> = columns.filter(|column| waiting.contains(&column.name)).collect();
             self.give_types(facts, &typed).await?;
-            return Err(Kind::Busy.error("the table's columns had to take their types from the result of select"));
+            return Err(Kind::StartOver.error("the table's columns had to take their types from the result of select"));
         }
         let widened = |column: &Column, whole_digits| {
             let (_, profile) = selected.too_narrow.iter().find(|(name, _)| *name == column.name)?;
@@ -166,7 +166,7 @@ impl Run<'_> {
     ) -> Error {
         db.rollback().await;
         let grown = async { self.grow_table(self.importer.connect().await?, facts, added, widened).await };
-        grown.await.err().unwrap_or_else(|| Kind::Busy.error("the table had to grow for the result of select"))
+        grown.await.err().unwrap_or_else(|| Kind::StartOver.error("the table had to grow for the result of select"))
     }
 
     fn purpose_of(&self, staged: &Staged) -> i64 {

@@ -175,7 +175,7 @@ impl Loader {
         let ids = unit.tasks.iter().map(|task| &*task.part).chain(&unit.retire).map(|part| part.id).collect();
         let mut locked: HashMap<_, _> =
             parts::try_lock(db, ids).await?.into_iter().map(|part| (part.id, part)).collect();
-        let out_of_date = || Kind::Busy.error("another process has changed the drop's parts");
+        let out_of_date = || Kind::StartOver.error("another process has changed the drop's parts");
         if !unit.retire.is_empty()
             && (locked.len() < unit.tasks.len() + unit.retire.len()
                 || unit.retire.iter().any(|part| locked[&part.id] != *part))

@@ -103,7 +103,7 @@ pub async fn lock_also(db: &mut Connection, table: &TableRecord) -> Result<Table
         return Ok(record);
     }
     db.rollback().await;
-    Err(Kind::Busy.error(format!("another process is publishing to {}", table.name)))
+    Err(Kind::StartOver.error(format!("another process is publishing to {}", table.name)))
 }
 
 /// The table must be locked.
