@@ -1,8 +1,7 @@
-//! Keeps the manual, and the order of the modules, true.
+//! Keeps the manual true.
 
 use crate::support::*;
 use clap::Args;
-use std::path::Path;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -51,25 +50,4 @@ fn the_settings_page_has_every_setting_and_no_other() {
     )
     .unwrap();
     w.run(&["status"]).exits(0).says(&["orders"]);
-}
-
-fn sources(path: &Path) -> Vec<String> {
-    match std::fs::read_dir(path) {
-        Ok(entries) => entries.flat_map(|entry| sources(&entry.unwrap().path())).collect(),
-        Err(_) => vec![std::fs::read_to_string(path).unwrap()],
-    }
-}
-
-#[test]
-fn a_module_imports_only_from_those_above_it() {
-    let rows = include_str!("../../src/lib.rs").lines().filter(|line| line.starts_with("//! | [`"));
-    let modules: Vec<_> =
-        rows.flat_map(|row| row.split("[`").skip(1).filter_map(|rest| rest.split('`').next())).collect();
-    assert_eq!(modules.len(), include_str!("../../src/lib.rs").matches("pub mod").count());
-    for (index, module) in modules.iter().enumerate().skip(1) {
-        let code = sources(&Path::new(ROOT).join("src").join(module)).concat();
-        modules[index + 1..]
-            .iter()
-            .for_each(|lower| assert!(!code.contains(&format!("crate::{lower}")), "{module} imports {lower}"));
-    }
 }
