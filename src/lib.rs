@@ -13,6 +13,9 @@
 //! | [`retry`] | backoff, timeouts, and waits that have an end | knows what it waits for |
 //! | [`spill`] | rows and hashes on the temporary disk | knows SQL |
 //! | [`source`] | list a drop; read one version of a file, resuming | knows formats or tables |
+//! | [`cast`] | one cell to one value of a column's type | knows file formats |
+//! | [`format`](mod@format) | a file's bytes to blocks of cells; a reader for each format | casts a cell |
+//! | [`schema`] | headers to columns; types for new columns; decimal marks and date orders | reads a file |
 //! | [`decode`] | bytes to typed rows and rejects | knows buckets or SQL |
 //! | [`db`] | connections, catalog, bulk read and write, dialect | knows files or retries |
 //! | [`ledger`] | every ledger statement; migrations | touches a user's table |
@@ -24,16 +27,19 @@
 //!
 //! The library serves the binary and its tests. Its interface may change in any release.
 
+pub mod cast;
 pub mod cli;
 pub mod config;
 pub mod db;
 pub mod decode;
 pub mod error;
+pub mod format;
 pub mod import;
 pub mod ledger;
 pub mod model;
 pub mod report;
 pub mod retry;
+pub mod schema;
 pub mod source;
 pub mod spill;
 pub mod table;

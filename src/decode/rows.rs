@@ -1,47 +1,14 @@
 //! Casts a file's rows into a table's columns, and accounts for each one.
 
-use super::block::{Block, Cell, CellKind, Row};
-use super::body::{self, Consumer, Reading, Resume};
-use super::header::{Class, HeaderBasis, classify};
-use super::sources::Sources;
-use super::survey::{ColumnLocale, ColumnLocales};
-use super::{
-    CastError, Caster, ColumnClues, FileInfo, Findings, Growth, MOST_KEPT_REJECTS, Target, header::Layout, names,
-};
+use super::{DecodeSummary, Decoded, MOST_KEPT_REJECTS, Piece, Resume};
+use crate::cast::{CastError, Caster, Cell, CellKind, ColumnLocale, ColumnLocales};
 use crate::config::NewColumns;
 use crate::error::{Error, Kind, Result};
+use crate::format::{self, Block, BlockConsumer, FileInfo, FileSchema, HeaderBasis, ReadOptions, ResumeToken, Row};
 use crate::model::text::{counted, listed};
 use crate::model::{Batch, Column, ColumnType, PART_ID, Reject, Value};
+use crate::schema::{ColumnClues, ColumnMapping, Findings, Growth, Target, stated_kind, unmet_rule};
 use std::{io::BufRead, sync::Arc};
-
-/// Some consecutive rows of a file.
-pub struct Piece {
-    /// In the table's order.
-    pub columns: Arc<[Column]>,
-    pub rows: Batch,
-    /// Each row's number in the file.
-    pub numbers: Vec<u64>,
-    pub rejects: Vec<Reject>,
-    /// The rejected rows, with NULL for what did not fit, so that their keys are known.
-    pub rejected_rows: Batch,
-    pub resume: Option<Resume>,
-    /// About how much text they were.
-    pub text_bytes: usize,
-}
-
-#[derive(Debug, Clone, Default)]
-pub struct Tally {
-    /// None for a file with no header and no rows.
-    pub columns: Option<Arc<[Column]>>,
-    pub reading: Reading,
-    pub findings: Findings,
-}
-
-pub enum Decoded {
-    Whole(Tally),
-    /// Something in the file can only be settled by a survey. What has been handed over so far is void.
-    NeedsSurvey,
-}
 
 /// `part_id` goes into the table's `_part_id` column. The input starts at the offset of `resume`.
 pub fn decode<'a>(
@@ -54,7 +21,7 @@ pub fn decode<'a>(
 ) -> Result<Decoded> {
     let file = file.into();
     let locales = resume.map_or(target.locales.as_ref(), |resume| resume.locales.as_ref());
-    let mut rows = Rows {
+    let mut encoder = RowEncoder {
         target,
         locales,
         part_id,
@@ -71,26 +38,31 @@ pub fn decode<'a>(
         error_cells: 0,
         notes: Vec::new(),
     };
-    let reading = body::read(input, file, &target.format, &target.columns, resume, &mut rows);
-    if rows.needs_survey {
+    let options = ReadOptions::new(file, &target.format, &target.columns, resume.map(|resume| &resume.token));
+    let reading = format::read(input, &options, &mut encoder);
+    if encoder.needs_survey {
         return Ok(Decoded::NeedsSurvey);
     }
     let mut reading = reading?;
     // The rows before a checkpoint are not counted here, and the publish checks the count of all of them.
-    file.check_header(reading.header, resume.and(file.promised_rows).unwrap_or(rows.read))?;
-    rows.findings.lacks_sure_header = reading.header != HeaderBasis::Sure;
-    if target.locales.is_none() && !target.earlier.agree_with(&rows.findings, &target.format) {
+    file.check_header(reading.header, resume.and(file.promised_rows).unwrap_or(encoder.read))?;
+    encoder.findings.lacks_sure_header = reading.header != HeaderBasis::Sure;
+    if target.locales.is_none() && !target.earlier.agree_with(&encoder.findings, &target.format) {
         return Ok(Decoded::NeedsSurvey);
     }
-    reading.notes.append(&mut rows.notes);
-    if rows.error_cells > 0 {
-        reading.notes.push(format!("read {} such as #N/A as NULL", counted(rows.error_cells, "error cell")));
+    reading.notes.append(&mut encoder.notes);
+    if encoder.error_cells > 0 {
+        reading.notes.push(format!("read {} such as #N/A as NULL", counted(encoder.error_cells, "error cell")));
     }
-    Ok(Decoded::Whole(Tally { columns: rows.table.map(|table| table.columns), reading, findings: rows.findings }))
+    Ok(Decoded::Whole(DecodeSummary {
+        columns: encoder.table.map(|table| table.columns),
+        reading,
+        findings: encoder.findings,
+    }))
 }
 
 /// Where one of the table's columns gets its value.
-struct Slot {
+struct ColumnEncoder {
     source: Option<usize>,
     constant: Option<Vec<u8>>,
     caster: Caster,
@@ -102,23 +74,23 @@ struct Slot {
     clues: ColumnClues,
 }
 
-struct Table {
-    sources: Sources,
+struct TableEncoder {
+    mapping: ColumnMapping,
     place: Option<String>,
     columns: Arc<[Column]>,
-    slots: Vec<Slot>,
+    encoders: Vec<ColumnEncoder>,
     /// Columns with no header, which must stay empty.
     unnamed: Vec<usize>,
     /// Columns whose first value calls for a survey, which gives them their type.
     untyped: Vec<usize>,
 }
 
-struct Rows<'a> {
+struct RowEncoder<'a> {
     target: &'a Target,
     locales: Option<&'a ColumnLocales>,
     part_id: Option<i64>,
     sink: &'a mut dyn FnMut(Piece) -> Result<()>,
-    table: Option<Table>,
+    table: Option<TableEncoder>,
     needs_survey: bool,
     findings: Findings,
     scratch: [Vec<u8>; 2],
@@ -128,7 +100,7 @@ struct Rows<'a> {
     notes: Vec<String>,
 }
 
-impl Rows<'_> {
+impl RowEncoder<'_> {
     /// Fails with `error`, unless a survey might yet settle the matter.
     fn survey_or(&mut self, could_help: bool, error: Error) -> Error {
         self.needs_survey = could_help && self.target.locales.is_none();
@@ -151,30 +123,30 @@ impl Rows<'_> {
         Err(self.survey_or(matched > 0 && self.target.new_columns == NewColumns::Add, error))
     }
 
-    fn locale(&self, column: &str, layout: &Layout) -> ColumnLocale {
+    fn locale(&self, column: &str, schema: &FileSchema) -> ColumnLocale {
         match self.locales {
             Some(locales) => locales.get(column).copied().unwrap_or_default(),
             None => ColumnLocale {
-                presumes_point: layout.delimiter != Some(b';') && self.target.earlier.clues.allow_presuming_point(),
+                presumes_point: !schema.has_semicolons && self.target.earlier.clues.allow_presuming_point(),
                 ..ColumnLocale::default()
             },
         }
     }
 
-    fn slot(&self, column: &Column, sources: &Sources) -> Option<Slot> {
-        let source = sources.names.iter().position(|name| name.as_ref() == Some(&column.name));
+    fn column_encoder(&self, column: &Column, mapping: &ColumnMapping) -> Option<ColumnEncoder> {
+        let source = mapping.names.iter().position(|name| name.as_ref() == Some(&column.name));
         let mut constant =
             self.target.constants.iter().find(|(name, _)| *name == column.name).map(|(_, value)| value.clone());
         if let (PART_ID, Some(id)) = (column.name.as_str(), self.part_id) {
             Value::Int(id).encode(constant.insert(Vec::new()));
         }
-        let locale = self.locale(&column.name, &sources.layout);
-        let origin = source.map(|source| (source, sources.layout.headers[source].as_str()));
-        let is_stated = names::stated_kind(&self.target.format, &column.name, origin).is_some();
+        let locale = self.locale(&column.name, &mapping.schema);
+        let file_column = source.map(|source| (source, mapping.schema.headers[source].as_str()));
+        let is_stated = stated_kind(&self.target.format, &column.name, file_column).is_some();
         let caster = Caster::new(column, &self.target.format, locale, self.target.growth != Growth::None && !is_stated);
         let caster = caster.for_key(self.target.key.contains(&column.name));
-        let is_padded = source.is_some_and(|source| sources.layout.padded.contains(&source));
-        (!column.generated && (source.is_some() || constant.is_some())).then_some(Slot {
+        let is_padded = source.is_some_and(|source| mapping.schema.padded.contains(&source));
+        (!column.generated && (source.is_some() || constant.is_some())).then_some(ColumnEncoder {
             is_plain: constant.is_none() && !is_padded && self.target.format.nulls.is_empty(),
             has_decimals: matches!(column.kind, ColumnType::Decimal { .. } | ColumnType::Float { .. }),
             clues: ColumnClues::default(),
@@ -190,27 +162,27 @@ impl Rows<'_> {
     #[inline]
     fn cast_row(
         &mut self,
-        table: &mut Table,
+        table: &mut TableEncoder,
         row: Row,
         check_nul: bool,
         is_ragged: bool,
         out: &mut Vec<u8>,
     ) -> Option<(usize, CastError)> {
-        let mut first_misfit = None;
-        for (index, slot) in table.slots.iter_mut().enumerate() {
-            let mut cell = slot.source.map_or(Cell::EMPTY, |source| row.cell(source));
-            if slot.is_plain && !check_nul && slot.caster.cast_if_clean(cell, out) {
-                if slot.has_decimals && !is_ragged {
-                    slot.clues.observe_plain(cell);
+        let mut first_error = None;
+        for (index, encoder) in table.encoders.iter_mut().enumerate() {
+            let mut cell = encoder.source.map_or(Cell::EMPTY, |source| row.cell(source));
+            if encoder.is_plain && !check_nul && encoder.caster.cast_if_clean(cell, out) {
+                if encoder.has_decimals && !is_ragged {
+                    encoder.clues.observe_plain(cell);
                 }
                 continue;
             }
-            if !is_ragged && !slot.caster.is_text() {
-                slot.clues.observe(cell, &table.columns[index], &self.target.format, &mut self.scratch);
+            if !is_ragged && !encoder.caster.is_text() {
+                encoder.clues.observe(cell, &table.columns[index], &self.target.format, &mut self.scratch);
             }
             self.error_cells += u64::from(cell.kind == CellKind::Error);
             let start = out.len();
-            let cast = match &slot.constant {
+            let cast = match &encoder.constant {
                 Some(constant) if cell.is_blank() => {
                     out.extend_from_slice(constant);
                     Ok(())
@@ -219,10 +191,10 @@ impl Rows<'_> {
                     Err(CastError::Invalid("it has a NUL character, which PostgreSQL cannot keep".into()))
                 }
                 constant => {
-                    let shown = slot.caster.is_text().then(|| row.shown(cell));
+                    let shown = encoder.caster.is_text().then(|| row.shown(cell));
                     cell.bytes = shown.as_ref().map_or(cell.bytes, |shown| shown.as_bytes());
-                    cell.bytes = if slot.is_padded { cell.bytes.trim_ascii() } else { cell.bytes };
-                    slot.caster.cast(cell, out).and_then(|()| match constant {
+                    cell.bytes = if encoder.is_padded { cell.bytes.trim_ascii() } else { cell.bytes };
+                    encoder.caster.cast(cell, out).and_then(|()| match constant {
                         Some(constant) if out[start..] != **constant => {
                             Err(CastError::Invalid("it is outside the job's scope".into()))
                         }
@@ -233,15 +205,15 @@ impl Rows<'_> {
             if let Err(cast_error) = cast {
                 out.truncate(start);
                 Value::Null.encode(out);
-                first_misfit.get_or_insert((index, cast_error));
+                first_error.get_or_insert((index, cast_error));
             }
         }
-        first_misfit
+        first_error
     }
 
     fn reject(
         &mut self,
-        table: &Table,
+        table: &TableEncoder,
         row: Row,
         column: Option<usize>,
         cast_error: CastError,
@@ -255,13 +227,13 @@ impl Rows<'_> {
                 Growth::Any => true,
             };
         // 1.234 may have too many decimals only because its point was presumed.
-        let may_be_misread = column.is_some_and(|column| table.slots[column].clues.has_doubtful_number());
+        let may_be_misread = column.is_some_and(|column| table.encoders[column].clues.has_doubtful_number());
         let is_fatal = is_ambiguous || ((could_grow || may_be_misread) && self.target.locales.is_none());
         self.rejected += 1;
         if !is_fatal && self.rejected > MOST_KEPT_REJECTS {
             return Ok(());
         }
-        let mut reject = match column.map(|column| (&table.columns[column], table.slots[column].source)) {
+        let mut reject = match column.map(|column| (&table.columns[column], table.encoders[column].source)) {
             Some((column, source)) => {
                 Reject::new(row.number, &column.name, source.map_or("", |source| row.cell(source).text()), cast_error)
             }
@@ -278,21 +250,15 @@ impl Rows<'_> {
         Ok(())
     }
 
-    fn cast_rows(
-        &mut self,
-        table: &mut Table,
-        rows: &mut dyn Iterator<Item = Row>,
-        block: &Block,
-        piece: &mut Piece,
-    ) -> Result<()> {
+    fn cast_rows(&mut self, table: &mut TableEncoder, block: &Block, piece: &mut Piece) -> Result<()> {
         let check_nul = block.has_nul();
-        for row in rows {
-            let has_value = |index: &usize| classify(row.cell(*index), &self.target.format) != Class::Missing;
+        for row in block.rows() {
+            let has_value = |index: &usize| !row.cell(*index).is_missing(&self.target.format);
             if table.untyped.iter().any(has_value) {
                 return Err(self.survey_or(true, Kind::Data.error("a column that had no values has some")));
             }
             let start = piece.rows.bytes.len();
-            let ragged = table.sources.raggedness(row).map(|reason| (None, CastError::Invalid(reason)));
+            let ragged = table.mapping.raggedness(row).map(|reason| (None, CastError::Invalid(reason)));
             let cast_error = self
                 .cast_row(table, row, check_nul, ragged.is_some(), &mut piece.rows.bytes)
                 .map(|(column, cast_error)| (Some(column), cast_error));
@@ -301,10 +267,10 @@ impl Rows<'_> {
                 .iter()
                 .copied()
                 .take_while(|index| *index < row.width())
-                .chain(table.sources.len()..row.width());
+                .chain(table.mapping.width()..row.width());
             if let (None, Some(index)) = (&ragged, unnamed.find(|index| !row.cell(*index).is_blank())) {
                 let place = format!("row {}, value {:?}, under no header", row.number, row.cell(index).text());
-                self.unknown_columns(vec![table.sources.name(index)], 1).map_err(|error| error.at(place))?;
+                self.unknown_columns(vec![table.mapping.name(index)], 1).map_err(|error| error.at(place))?;
                 self.notes.dedup();
             }
             match ragged.or(cast_error) {
@@ -323,29 +289,29 @@ impl Rows<'_> {
     }
 }
 
-impl Consumer for Rows<'_> {
-    fn begin_table(&mut self, layout: &Layout, place: Option<&str>) -> Result<()> {
-        let sources = Sources::new(layout, self.target)?;
-        self.findings.clues.has_semicolons |= layout.delimiter == Some(b';');
-        self.findings.ruled_headers.extend(sources.ruled_headers(&self.target.format));
+impl BlockConsumer for RowEncoder<'_> {
+    fn begin_table(&mut self, schema: FileSchema, place: Option<&str>) -> Result<()> {
+        let mapping = ColumnMapping::new(schema, self.target)?;
+        self.findings.clues.has_semicolons |= mapping.schema.has_semicolons;
+        self.findings.ruled_headers.extend(mapping.ruled_headers(&self.target.format));
         let has_header = |header: &str| {
             self.findings.ruled_headers.contains(header) || self.target.earlier.ruled_headers.contains(header)
         };
-        if self.target.locales.is_none() && names::unmet_rule(&self.target.format, has_header).is_some() {
+        if self.target.locales.is_none() && unmet_rule(&self.target.format, has_header).is_some() {
             return Err(self.survey_or(true, Kind::Data.error("only another part could have a header that is named")));
         }
         let all = &self.target.columns;
         let (matched, unknown): (Vec<_>, Vec<_>) =
-            sources.names.iter().flatten().cloned().partition(|name| all.iter().any(|column| column.name == *name));
+            mapping.names.iter().flatten().cloned().partition(|name| all.iter().any(|column| column.name == *name));
         if !unknown.is_empty() {
             self.unknown_columns(unknown, matched.len())?;
         }
-        let (mut columns, mut slots, mut lacking) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut columns, mut encoders, mut lacking) = (Vec::new(), Vec::new(), Vec::new());
         for column in all {
-            match self.slot(column, &sources) {
-                Some(slot) => {
+            match self.column_encoder(column, &mapping) {
+                Some(encoder) => {
                     columns.push(column.clone());
-                    slots.push(slot);
+                    encoders.push(encoder);
                 }
                 None if column.not_null && !column.has_default && !column.generated => lacking.push(&column.name),
                 None => {}
@@ -361,16 +327,22 @@ impl Consumer for Rows<'_> {
                 .error("its columns differ from those before it")
                 .remedy("Import it on its own, as with --sheet."));
         }
-        let unnamed = (0..sources.len()).filter(|index| !sources.is_named(*index)).collect();
+        let unnamed = (0..mapping.width()).filter(|index| !mapping.is_named(*index)).collect();
         let is_untyped =
-            |index: &usize| self.target.locales.is_none() && self.target.untyped.contains(&sources.name(*index));
-        let untyped = (0..sources.len()).filter(is_untyped).collect();
-        self.table =
-            Some(Table { sources, place: place.map(Into::into), columns: columns.into(), slots, unnamed, untyped });
+            |index: &usize| self.target.locales.is_none() && self.target.untyped.contains(&mapping.name(*index));
+        let untyped = (0..mapping.width()).filter(is_untyped).collect();
+        self.table = Some(TableEncoder {
+            mapping,
+            place: place.map(Into::into),
+            columns: columns.into(),
+            encoders,
+            unnamed,
+            untyped,
+        });
         Ok(())
     }
 
-    fn take(&mut self, rows: &mut dyn Iterator<Item = Row>, block: &Block, after: Option<Resume>) -> Result<()> {
+    fn take(&mut self, block: &Block, token: Option<ResumeToken>) -> Result<()> {
         let Some(mut table) = self.table.take() else { return Ok(()) };
         let mut piece = Piece {
             columns: table.columns.clone(),
@@ -379,17 +351,16 @@ impl Consumer for Rows<'_> {
             text_bytes: block.size(),
             rejects: Vec::new(),
             rejected_rows: Batch::default(),
-            resume: after,
+            resume: None,
         };
-        self.cast_rows(&mut table, rows, block, &mut piece)?;
+        self.cast_rows(&mut table, block, &mut piece)?;
         self.read += (piece.rows.len() + piece.rejected_rows.len()) as u64;
-        for (column, slot) in table.columns.iter().zip(&table.slots) {
-            self.findings.clues.add(column, slot.clues, &self.target.format);
+        for (column, encoder) in table.columns.iter().zip(&table.encoders) {
+            self.findings.clues.add(column, encoder.clues, &self.target.format);
         }
-        self.findings.decisions = self.findings.clues.decisions(|column| self.locale(column, &table.sources.layout));
-        if let Some(resume) = &mut piece.resume {
-            (resume.locales, resume.clues) = (self.locales.cloned(), self.findings.clues.clone());
-        }
+        self.findings.decisions = self.findings.clues.decisions(|column| self.locale(column, &table.mapping.schema));
+        piece.resume =
+            token.map(|token| Resume { token, locales: self.locales.cloned(), clues: self.findings.clues.clone() });
         self.table = Some(table);
         (self.sink)(piece)
     }

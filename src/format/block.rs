@@ -1,0 +1,209 @@
+//! Rows of cells, the same from CSV and from workbooks.
+
+use super::number_format::NumberFormat;
+use crate::cast::{Cell, CellKind};
+use crate::model::Batch;
+use std::{borrow::Cow, ops::Range, sync::Arc};
+
+#[derive(Clone, Copy)]
+struct CellSpan {
+    start: u32,
+    end: u32,
+    kind: CellKind,
+}
+
+#[derive(Default)]
+pub struct Block {
+    text: Vec<u8>,
+    cells: Vec<CellSpan>,
+    /// Each row's number in the file, and where its cells end.
+    rows: Vec<(u64, usize)>,
+    pub formats: Arc<[NumberFormat]>,
+    /// A row of several empty fields is a row of NULLs, as in a database's unload.
+    pub keeps_empty_rows: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    pub number: u64,
+    block: &'a Block,
+    cells: &'a [CellSpan],
+}
+
+impl Block {
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    pub fn size(&self) -> usize {
+        self.text.len() + self.cells.len() * 4
+    }
+
+    pub fn has_nul(&self) -> bool {
+        memchr::memchr(0, &self.text).is_some()
+    }
+
+    /// Gives back the room that a very long row took.
+    pub fn clear(&mut self) {
+        self.text.clear();
+        if self.text.capacity() > 8 * Batch::FULL {
+            self.text = Vec::new();
+        }
+        self.cells.clear();
+        self.rows.clear();
+    }
+
+    #[inline]
+    fn open_row_start(&self) -> usize {
+        self.rows.last().map_or(0, |row| row.1)
+    }
+
+    /// Adds a cell to the open row, and empty ones for any gap before it.
+    #[inline(always)]
+    pub fn put(&mut self, column: usize, kind: CellKind, write: impl FnOnce(&mut Vec<u8>)) {
+        let start = self.text.len() as u32;
+        write(&mut self.text);
+        let (index, span) = (self.open_row_start() + column, CellSpan { start, end: self.text.len() as u32, kind });
+        if index == self.cells.len() {
+            return self.cells.push(span);
+        }
+        if index > self.cells.len() {
+            self.cells.resize(index + 1, CellSpan { start, end: start, kind: CellKind::Text });
+        }
+        self.cells[index] = span;
+    }
+
+    /// Starts over with a text whose cells are to be marked where they lie.
+    pub fn begin_text(&mut self, text: &[u8]) {
+        self.clear();
+        self.text.extend_from_slice(text);
+    }
+
+    /// Adds a range of that text to the open row.
+    #[inline(always)]
+    pub fn put_range(&mut self, range: Range<usize>) {
+        self.cells.push(CellSpan { start: range.start as u32, end: range.end as u32, kind: CellKind::Text });
+    }
+
+    /// Closes up a range of the text over some places in it, and returns what is left of the range.
+    #[inline(always)]
+    pub fn remove_bytes(&mut self, range: Range<usize>, places: &[usize]) -> Range<usize> {
+        for (removed, place) in places.iter().enumerate() {
+            let until = places.get(removed + 1).copied().unwrap_or(range.end);
+            self.text.copy_within(place + 1..until, place - removed);
+        }
+        range.start..range.end - places.len()
+    }
+
+    /// Drops the open row, and the text from `length` on.
+    pub fn end_text(&mut self, length: usize) {
+        self.cells.truncate(self.open_row_start());
+        self.text.truncate(length);
+    }
+
+    /// Closes the open row. A blank row is no row.
+    #[inline]
+    pub fn end_row(&mut self, number: u64) {
+        let start = self.open_row_start();
+        if (Row { number, block: self, cells: &self.cells[start..] }).cells().all(Cell::is_blank)
+            && !(self.keeps_empty_rows && self.cells.len() > start + 1)
+        {
+            self.cells.truncate(start);
+        } else {
+            self.rows.push((number, self.cells.len()));
+        }
+    }
+
+    /// Moves another block's rows to the end of this one. Both must have the same formats.
+    pub fn absorb(&mut self, other: &mut Block) {
+        if self.is_empty() {
+            std::mem::swap(self, other);
+        }
+        for row in other.rows() {
+            row.cells()
+                .enumerate()
+                .for_each(|(column, cell)| self.put(column, cell.kind, |out| out.extend(cell.bytes)));
+            self.end_row(row.number);
+        }
+        other.clear();
+    }
+
+    /// Keeps only the first `rows` rows.
+    pub fn truncate(&mut self, rows: usize) {
+        self.rows.truncate(rows);
+        self.cells.truncate(self.open_row_start());
+    }
+
+    /// Removes the rows for which `keep` is false. Their text stays until the block is cleared.
+    pub fn retain_rows(&mut self, mut keep: impl FnMut(Row) -> bool) {
+        let (mut start, mut kept_rows, mut kept_cells) = (0, 0, 0);
+        for index in 0..self.len() {
+            let (number, end) = self.rows[index];
+            if keep(Row { number, block: self, cells: &self.cells[start..end] }) {
+                if kept_cells < start {
+                    self.cells.copy_within(start..end, kept_cells);
+                }
+                kept_cells += end - start;
+                self.rows[kept_rows] = (number, kept_cells);
+                kept_rows += 1;
+            }
+            start = end;
+        }
+        self.rows.truncate(kept_rows);
+        self.cells.truncate(kept_cells);
+    }
+
+    #[inline]
+    pub fn row(&self, index: usize) -> Row<'_> {
+        let start = index.checked_sub(1).map_or(0, |before| self.rows[before].1);
+        let (number, end) = self.rows[index];
+        Row { number, block: self, cells: &self.cells[start..end] }
+    }
+
+    pub fn rows(&self) -> impl DoubleEndedIterator<Item = Row<'_>> {
+        (0..self.len()).map(|index| self.row(index))
+    }
+}
+
+impl<'a> Row<'a> {
+    #[inline]
+    pub fn width(self) -> usize {
+        self.cells.len()
+    }
+
+    #[inline]
+    pub fn cell(self, column: usize) -> Cell<'a> {
+        let read =
+            |span: &CellSpan| Cell { bytes: &self.block.text[span.start as usize..span.end as usize], kind: span.kind };
+        self.cells.get(column).map_or(Cell::EMPTY, read)
+    }
+
+    #[inline]
+    pub fn cells(self) -> impl Iterator<Item = Cell<'a>> {
+        (0..self.width()).map(move |column| self.cell(column))
+    }
+
+    pub fn filled(self) -> impl Iterator<Item = (usize, Cell<'a>)> {
+        self.cells().enumerate().filter(|(_, cell)| !cell.is_blank())
+    }
+
+    pub fn format_of(self, cell: Cell) -> Option<&'a NumberFormat> {
+        match cell.kind {
+            CellKind::Number(index) => self.block.formats.get(usize::from(index)),
+            _ => None,
+        }
+    }
+
+    /// A cell as a person saw it, with no digit left out.
+    pub fn shown(self, cell: Cell<'a>) -> Cow<'a, str> {
+        self.format_of(cell).map_or(cell.text().into(), |format| format.show(cell.text()))
+    }
+
+    pub fn joined(self) -> String {
+        self.cells().take(200).map(Cell::text).collect::<Vec<_>>().join(",")
+    }
+}

@@ -1,0 +1,87 @@
+//! A file's contents, which a reader takes either from start to end or by byte ranges.
+
+use crate::error::{Error, Result};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+
+pub struct FileBytes<'a> {
+    access: ByteAccess<'a>,
+    is_unpacked: bool,
+}
+
+enum ByteAccess<'a> {
+    Stream(&'a mut dyn BufRead),
+    Ranges(ByteRanges),
+}
+
+impl<'a> FileBytes<'a> {
+    pub(super) fn from_stream(stream: &'a mut dyn BufRead, is_unpacked: bool) -> Self {
+        FileBytes { access: ByteAccess::Stream(stream), is_unpacked }
+    }
+
+    pub(super) fn from_ranges(mut ranges: ByteRanges, is_unpacked: bool) -> Result<Self> {
+        ranges.rewind().map_err(Error::temporary_disk)?;
+        Ok(FileBytes { access: ByteAccess::Ranges(ranges), is_unpacked })
+    }
+
+    /// Whether these bytes came out of a compressed file or a zip. If so, a download cannot start at an offset in them.
+    pub fn is_unpacked(&self) -> bool {
+        self.is_unpacked
+    }
+
+    /// Gives the bytes in order, as they arrive.
+    pub fn into_stream(self) -> Box<dyn BufRead + 'a> {
+        match self.access {
+            ByteAccess::Stream(stream) => Box::new(stream),
+            ByteAccess::Ranges(ranges) => Box::new(buffered(ranges)),
+        }
+    }
+
+    /// Gives the bytes in any order, for a format that is read from its end or more than once.
+    pub fn into_ranges(self) -> Result<ByteRanges> {
+        match self.access {
+            ByteAccess::Stream(stream) => ByteRanges::copy_of(stream),
+            ByteAccess::Ranges(ranges) => Ok(ranges),
+        }
+    }
+}
+
+/// Reads any range of a file, without buffering. It is backed by a whole copy on the temporary disk.
+pub struct ByteRanges {
+    copy: File,
+    size: u64,
+}
+
+impl ByteRanges {
+    pub(super) fn copy_of(stream: &mut dyn BufRead) -> Result<Self> {
+        let (mut copy, mut size) = (tempfile::tempfile().map_err(Error::temporary_disk)?, 0);
+        while let bytes @ [_, ..] = stream.fill_buf().map_err(Error::from_reader)? {
+            copy.write_all(bytes).map_err(Error::temporary_disk)?;
+            let length = bytes.len();
+            stream.consume(length);
+            size += length as u64;
+        }
+        copy.rewind().map_err(Error::temporary_disk)?;
+        Ok(ByteRanges { copy, size })
+    }
+
+    pub fn size(&self) -> u64 {
+        self.size
+    }
+}
+
+impl Read for ByteRanges {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.copy.read(buffer)
+    }
+}
+
+impl Seek for ByteRanges {
+    fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
+        self.copy.seek(position)
+    }
+}
+
+pub(super) fn buffered<R: Read>(reader: R) -> BufReader<R> {
+    BufReader::with_capacity(128 << 10, reader)
+}

@@ -1,0 +1,95 @@
+//! Unpacks gzip, zstd and zip, and hands what is inside to the reader that recognizes it.
+
+use super::archive::{self, damaged_zip};
+use super::bytes::{ByteRanges, FileBytes, buffered};
+use super::readers::recognize;
+use super::resume::unreadable_token;
+use super::{ReadOptions, ReadOutput, Signature, unsupported};
+use crate::error::{Error, Kind, Result};
+use std::io::{BufRead, Cursor, Read};
+
+/// How many layers of packing are undone. Real exports go no deeper than a gzip inside a zip.
+const DEEPEST: usize = 3;
+
+/// The largest zstd window is 2 to this power bytes. Each part that is loading may hold one in memory.
+const ZSTD_WINDOW_LOG: u32 = 27;
+
+pub fn read(input: &mut dyn BufRead, options: &ReadOptions, output: &mut ReadOutput) -> Result<()> {
+    match options.resume.filter(|token| token.offset().is_some()) {
+        Some(token) => {
+            let reader = recognize(Signature::Resumed(token)).ok_or_else(unreadable_token)?;
+            reader.read(FileBytes::from_stream(input, false), options, output)
+        }
+        None => Unpacker { options, output }.read(input, options.file.name, 0),
+    }
+}
+
+struct Unpacker<'a, 'b> {
+    options: &'a ReadOptions<'a>,
+    output: &'a mut ReadOutput<'b>,
+}
+
+impl Unpacker<'_, '_> {
+    /// `depth` is the number of layers that have been unpacked to reach `input`.
+    fn read(&mut self, input: &mut dyn BufRead, name: &str, depth: usize) -> Result<()> {
+        if depth > DEEPEST {
+            return Err(Kind::Data.error(format!("the file is packed more than {DEEPEST} times over")));
+        }
+        let mut start = Vec::new();
+        input.take(512).read_to_end(&mut start).map_err(Error::from_reader)?;
+        let mut whole = Cursor::new(&start).chain(input);
+        let unpacked_name = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+        match start[..] {
+            [0x1f, 0x8b, ..] => {
+                self.read(&mut buffered(flate2::bufread::MultiGzDecoder::new(whole)), unpacked_name, depth + 1)
+            }
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+                let mut decoder = zstd::Decoder::with_buffer(whole).map_err(Error::from_reader)?;
+                decoder.window_log_max(ZSTD_WINDOW_LOG).map_err(Error::from_reader)?;
+                self.read(&mut buffered(Zstd(decoder)), unpacked_name, depth + 1)
+            }
+            [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => self.read_zip(ByteRanges::copy_of(&mut whole)?, depth),
+            _ => match recognize(Signature::Start { bytes: &start, name }) {
+                Some(reader) => reader.read(FileBytes::from_stream(&mut whole, depth > 0), self.options, self.output),
+                None => Err(unsupported::error(&start, name)),
+            },
+        }
+    }
+
+    fn read_zip(&mut self, ranges: ByteRanges, depth: usize) -> Result<()> {
+        let mut archive = archive::open(ranges)?;
+        let names = archive::member_names(&mut archive)?;
+        if let Some(reader) = recognize(Signature::ZipMembers(&names)) {
+            let bytes = FileBytes::from_ranges(archive.into_inner().into_inner(), depth > 0)?;
+            return reader.read(bytes, self.options, self.output);
+        }
+        let is_data = |name: &str| !name.ends_with('/') && !name.split('/').any(|part| part.starts_with(['.', '_']));
+        let mut members: Vec<_> = names.iter().zip(0..).filter(|(name, _)| is_data(name)).collect();
+        members.sort();
+        for (name, index) in &members {
+            if members.len() > 1 {
+                self.output.enter(name.to_string());
+            }
+            self.read(&mut buffered(archive.by_index(*index).map_err(damaged_zip)?), name, depth + 1)?;
+        }
+        Ok(())
+    }
+}
+
+/// A zstd decoder that reports a window over the limit as such, and not as a damaged file.
+struct Zstd<R>(R);
+
+impl<R: Read> Read for Zstd<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        self.0.read(buffer).map_err(|error| {
+            if !error.to_string().contains("requires too much memory") {
+                return error;
+            }
+            let most = 1 << (ZSTD_WINDOW_LOG - 20);
+            Kind::Data
+                .error(format!("the file's zstd window is larger than the limit of {most} MiB"))
+                .remedy(format!("Compress it with --long={ZSTD_WINDOW_LOG} at most."))
+                .into()
+        })
+    }
+}

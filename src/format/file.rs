@@ -1,0 +1,43 @@
+//! What is known of a file before it is read, and what that says of its first row.
+
+use super::HeaderBasis;
+use crate::error::{Kind, Result};
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct FileInfo<'a> {
+    pub name: &'a str,
+    /// The names of its columns, in order, where a manifest gives them.
+    pub declared_columns: Option<&'a [String]>,
+    /// A manifest says that Redshift wrote it.
+    pub is_from_redshift: bool,
+    pub promised_rows: Option<u64>,
+}
+
+impl<'a> From<&'a str> for FileInfo<'a> {
+    fn from(name: &'a str) -> Self {
+        FileInfo { name, ..FileInfo::default() }
+    }
+}
+
+impl FileInfo<'_> {
+    /// Whether Redshift's UNLOAD wrote it, which ends names as in `0003_part_01`, before any extension.
+    pub fn is_unload(&self) -> bool {
+        let is_numbered = |(slice, part): (&str, &str)| {
+            let (part, extension) = part.split_at(part.bytes().take_while(u8::is_ascii_digit).count());
+            slice.bytes().rev().take_while(u8::is_ascii_digit).count() >= 4
+                && part.len() >= 2
+                && ["", ".gz", ".zst"].contains(&extension)
+        };
+        self.is_from_redshift || self.name.rsplit_once("_part_").is_some_and(is_numbered)
+    }
+
+    /// An unload has no header unless one was asked for, so a guess is not enough to take a row from it.
+    pub(crate) fn check_header(&self, basis: HeaderBasis, rows: u64) -> Result<()> {
+        if basis != HeaderBasis::Guessed || !self.is_unload() || self.promised_rows == Some(rows) {
+            return Ok(());
+        }
+        Err(Kind::Data.error("it is a Redshift unload, and nothing shows whether its first row is a header").remedy(
+            "Pass --header none if that row is data, or --header 1 if it is the header, or unload with MANIFEST VERBOSE.",
+        ))
+    }
+}

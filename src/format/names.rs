@@ -1,0 +1,99 @@
+//! Turns headers into SQL names, and compares names loosely.
+
+use super::Row;
+use crate::cast::parse::number::narrowed;
+use crate::config::{ColumnRule, Format, HeaderRow};
+use crate::model::{Column, stable_id};
+use std::collections::{HashMap, HashSet};
+
+/// PostgreSQL's limit, which is the lowest.
+const MOST_NAME_BYTES: usize = 63;
+const RESERVED: [&str; 6] = ["xmin", "xmax", "cmin", "cmax", "ctid", "tableoid"];
+
+fn is_letter(c: char) -> bool {
+    // Combining marks are not alphanumeric, but Thai and Hindi words need them. MySQL's names end at U+FFFF.
+    c <= '\u{ffff}' && (c.is_alphanumeric() || ('\u{300}'..'\u{2000}').contains(&c))
+}
+
+/// `Unit Price ($)` as `unit_price`.
+fn snake_case(header: &str) -> String {
+    let lower = narrowed(header).to_lowercase();
+    lower.split(|c| !is_letter(c)).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
+}
+
+/// What two names share when they differ only in case, spacing and punctuation.
+pub fn loose(name: &str) -> String {
+    narrowed(name).to_lowercase().chars().filter(|c| is_letter(*c)).collect()
+}
+
+pub fn with_hash(name: &str, header: &str) -> String {
+    let stem = &name[..name.floor_char_boundary(MOST_NAME_BYTES - 12)];
+    format!("{stem}_{:06x}", stable_id(&[header]) & 0xff_ffff)
+}
+
+/// A name for each header that is not blank. It depends on the header's place only where a header is repeated.
+pub fn of_headers(headers: &[String]) -> Vec<Option<String>> {
+    let mut spellings = HashMap::<String, HashSet<String>>::new();
+    for header in headers {
+        spellings.entry(snake_case(header)).or_default().insert(header.to_lowercase());
+    }
+    let (mut taken, mut repeats) = (HashSet::new(), HashMap::new());
+    let name = |header: &String| {
+        let (lower, base) = (header.to_lowercase(), snake_case(header));
+        let base = match base.as_str() {
+            "" if header.is_empty() => return None,
+            "" => with_hash("column", &lower),
+            // `Price ($)` and `Price (€)` must not swap names when they swap places.
+            name if name.len() > MOST_NAME_BYTES || (spellings[name].len() > 1 && name != lower) => {
+                with_hash(name, &lower)
+            }
+            name if RESERVED.contains(&name) => format!("{name}_"),
+            _ => base,
+        };
+        let repeat = repeats.entry(base.clone()).or_insert(1);
+        let mut name = base.clone();
+        while (name != base && spellings.contains_key(&name)) || !taken.insert(name.clone()) {
+            *repeat += 1;
+            name = format!("{}_{repeat}", &base[..base.floor_char_boundary(MOST_NAME_BYTES - 6)]);
+        }
+        Some(name)
+    };
+    headers.iter().map(name).collect()
+}
+
+/// Whether a row's cells are these names, in this order.
+pub fn are_spelled_by(names: &[String], row: Row) -> bool {
+    row.width() == names.len()
+        && row.cells().zip(names).all(|(cell, name)| cell.bytes.len() < 300 && loose(cell.text()) == loose(name))
+}
+
+/// Names that a header is expected to have.
+pub struct ExpectedNames {
+    names: HashSet<String>,
+    /// All of the file's, in order, where a manifest gives them and the job names no header row.
+    pub declared: Option<Vec<String>>,
+}
+
+impl ExpectedNames {
+    pub fn new(columns: &[Column], format: &Format, declared: Option<&[String]>) -> Self {
+        let names = columns.iter().map(|column| &column.name).chain(format.columns.iter().map(|rule| &rule.header));
+        let names: HashSet<_> = names.map(|name| loose(name)).filter(|name| !name.is_empty()).collect();
+        // A job may go by the fields' places: it numbers them, or its table has none of the manifest's names.
+        let goes_by_place = |declared: &[String]| {
+            let is_numbered = |rule: &ColumnRule| rule.header.trim_start_matches("column_").parse::<usize>().is_ok();
+            format.columns.iter().any(is_numbered)
+                || (!columns.is_empty() && declared.iter().all(|name| !names.contains(&loose(name))))
+        };
+        let declared = declared.filter(|declared| match format.header {
+            None => true,
+            Some(HeaderRow::None) => !goes_by_place(declared),
+            Some(HeaderRow::Rows(..)) => false,
+        });
+        ExpectedNames { names, declared: declared.map(<[String]>::to_vec) }
+    }
+
+    pub fn matches(&self, row: Row) -> usize {
+        let is_known = |text: &str| !self.names.is_empty() && text.len() < 300 && self.names.contains(&loose(text));
+        row.filled().filter(|(_, cell)| is_known(cell.text())).count()
+    }
+}

@@ -1,0 +1,256 @@
+//! A worksheet's cells. Those in the forms that most programs write skip the XML parser.
+
+use super::strings::{SharedStrings, plain_run, plain_text, push_unescaped, read_rich};
+use super::styles::Styles;
+use crate::cast::CellKind;
+use crate::cast::parse::number::{split_plain, without_trailing_zeros, write_plain_float};
+use crate::error::{Error, Result};
+use crate::format::number_format::NumberMeaning;
+use crate::format::workbook::blocks::{BlockBuilder, CellAddress};
+use crate::format::workbook::limits::unreadable;
+use crate::format::workbook::xml::{Xml, attribute};
+use quick_xml::events::{BytesStart, Event};
+
+/// What a cell's value may refer to.
+pub struct Lookups {
+    pub strings: SharedStrings,
+    pub styles: Styles,
+    pub from_1904: bool,
+}
+
+/// A cell's `t` attribute.
+#[derive(Clone, Copy, PartialEq)]
+enum XlsxCellType {
+    /// A number, or text if it is none.
+    Unstated,
+    Number,
+    Shared,
+    Inline,
+    /// A formula's result, or an ISO date.
+    Text,
+    Bool,
+    Error,
+    Unknown,
+}
+
+impl XlsxCellType {
+    #[inline(always)]
+    fn named(name: &[u8]) -> XlsxCellType {
+        match name {
+            b"n" => XlsxCellType::Number,
+            b"s" => XlsxCellType::Shared,
+            b"inlineStr" | b"is" => XlsxCellType::Inline,
+            b"str" | b"d" => XlsxCellType::Text,
+            b"b" => XlsxCellType::Bool,
+            b"e" => XlsxCellType::Error,
+            _ => XlsxCellType::Unknown,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct CellTag {
+    position: CellAddress,
+    style: Option<usize>,
+    kind: XlsxCellType,
+}
+
+struct SheetParser<'a, 'b> {
+    lookups: &'a Lookups,
+    rows: BlockBuilder<'b>,
+    /// Where a cell lies that does not say so.
+    next: CellAddress,
+}
+
+pub fn read(mut xml: Xml, lookups: &Lookups, rows: BlockBuilder) -> Result<()> {
+    while !matches!(xml.next_inside()?, Event::Start(start) if start.local_name().as_ref() == "sheetData") {}
+    let (mut sheet, mut value) = (SheetParser { lookups, rows, next: (0, 0) }, String::new());
+    while !sheet.rows.is_done {
+        match xml.next_inside()? {
+            Event::Start(start) if start.local_name().as_ref() == "row" => {
+                if let Some(number) = attribute(&start, "r")? {
+                    let row = leading_number(number.as_bytes()).and_then(|(row, _)| row.checked_sub(1));
+                    sheet.next.0 = row.ok_or_else(|| unreadable(format!("{number:?} is not a row's number")))?;
+                }
+            }
+            Event::Start(start) if start.local_name().as_ref() == "c" => {
+                let mut cell = sheet.cell(&start)?;
+                read_value(&mut xml, &mut cell, &mut value)?;
+                sheet.put(cell, value.as_bytes())?;
+            }
+            Event::End(end) if end.local_name().as_ref() == "row" => {
+                sheet.next = (sheet.next.0.saturating_add(1), 0);
+                continue;
+            }
+            Event::End(end) if end.local_name().as_ref() == "sheetData" => {
+                xml.finish()?;
+                break;
+            }
+            _ => continue,
+        }
+        xml.shortcut(|rest| {
+            while let Some((cell, value, after)) = plain_cell(rest, sheet.next) {
+                sheet.put(cell, value)?;
+                *rest = after;
+            }
+            Ok(())
+        })?;
+    }
+    sheet.rows.finish()
+}
+
+/// Reads to the cell's end. A formula counts only by the result that was saved with it.
+fn read_value(xml: &mut Xml, cell: &mut CellTag, value: &mut String) -> Result<()> {
+    value.clear();
+    loop {
+        match xml.next_inside()? {
+            Event::Start(start) if start.local_name().as_ref() == "is" => {
+                cell.kind = XlsxCellType::Inline;
+                read_rich(xml, "is", value)?;
+            }
+            Event::Start(start) if start.local_name().as_ref() == "v" && cell.kind != XlsxCellType::Inline => {
+                xml.text(value)?;
+                if cell.kind == XlsxCellType::Text {
+                    push_unescaped(&std::mem::take(value), value);
+                }
+            }
+            Event::End(end) if end.local_name().as_ref() == "c" => return Ok(()),
+            _ => {}
+        }
+    }
+}
+
+/// A cell with nothing but `r`, `s` and `t`, in that order, and a value that needs no unescaping. Returns it, its
+/// value, and what follows it.
+#[inline(always)]
+fn plain_cell(bytes: &[u8], position: CellAddress) -> Option<(CellTag, &[u8], &[u8])> {
+    let (mut cell, mut rest) =
+        (CellTag { position, style: None, kind: XlsxCellType::Unstated }, bytes.strip_prefix(b"<c")?);
+    if let Some(reference) = rest.strip_prefix(b" r=\"") {
+        (cell.position, rest) = leading_position(reference)?;
+        rest = rest.strip_prefix(b"\"")?;
+    }
+    if let Some(style) = rest.strip_prefix(b" s=\"") {
+        let (style, after) = leading_number(style)?;
+        (cell.style, rest) = (Some(style as usize), after.strip_prefix(b"\"")?);
+    }
+    if let Some(kind) = rest.strip_prefix(b" t=\"") {
+        let (name, after) = kind.split_at(kind.iter().position(|byte| *byte == b'"')?);
+        (cell.kind, rest) = (XlsxCellType::named(name), &after[1..]);
+    }
+    if let Some(rest) = rest.strip_prefix(b"/>") {
+        return Some((cell, b"", rest));
+    }
+    if cell.kind == XlsxCellType::Inline {
+        let (text, rest) = plain_run(rest.strip_prefix(b"><is>")?)?;
+        return Some((cell, text.as_bytes(), rest.strip_prefix(b"</is></c>")?));
+    }
+    let rest = rest.strip_prefix(b"><v>")?;
+    let (value, rest) = match cell.kind {
+        XlsxCellType::Text => plain_text(rest).map(|(text, rest)| (text.as_bytes(), rest))?,
+        _ => rest.split_at(rest.iter().position(|byte| !matches!(byte, b'-'..=b'9' | b'E' | b'e' | b'+'))?),
+    };
+    Some((cell, value, rest.strip_prefix(b"</v></c>")?))
+}
+
+#[inline(always)]
+fn leading_number(mut bytes: &[u8]) -> Option<(u32, &[u8])> {
+    let (mut number, length) = (0u64, bytes.len());
+    while let [digit @ b'0'..=b'9', rest @ ..] = bytes {
+        (number, bytes) = (number.wrapping_mul(10).wrapping_add(u64::from(digit - b'0')), rest);
+    }
+    (1..=10).contains(&(length - bytes.len())).then_some((number.try_into().ok()?, bytes))
+}
+
+/// Reads `AB12`.
+#[inline(always)]
+fn leading_position(mut bytes: &[u8]) -> Option<(CellAddress, &[u8])> {
+    let mut column = 0u32;
+    while let [letter @ (b'A'..=b'Z' | b'a'..=b'z'), rest @ ..] = bytes {
+        (column, bytes) = (column.checked_mul(26)?.checked_add(u32::from(letter & 31))?, rest);
+    }
+    let (row, rest) = leading_number(bytes)?;
+    Some(((row.checked_sub(1)?, column.checked_sub(1)?), rest))
+}
+
+#[inline(always)]
+fn whole<T>(leading: Option<(T, &[u8])>) -> Option<T> {
+    leading.filter(|(_, rest)| rest.is_empty()).map(|(value, _)| value)
+}
+
+#[cold]
+fn invalid((row, column): CellAddress, what: &str, value: &[u8]) -> Error {
+    let (row, column, value) = (u64::from(row) + 1, u64::from(column) + 1, String::from_utf8_lossy(value));
+    unreadable(format!("row {row}, column {column}: {:?} is not {what}", crate::model::text::shorten(&value, 80)))
+}
+
+impl SheetParser<'_, '_> {
+    fn cell(&self, start: &BytesStart) -> Result<CellTag> {
+        let mut cell = CellTag { position: self.next, style: None, kind: XlsxCellType::Unstated };
+        for attribute in start.attributes().with_checks(false) {
+            let attribute = attribute.map_err(unreadable)?;
+            let (value, at) = (attribute.value.as_bytes(), cell.position);
+            match attribute.key.as_ref() {
+                "r" => cell.position = whole(leading_position(value)).ok_or_else(|| invalid(at, "a place", value))?,
+                "s" => cell.style = attribute.value.parse().ok(),
+                "t" => cell.kind = XlsxCellType::named(value),
+                _ => {}
+            }
+        }
+        Ok(cell)
+    }
+
+    #[inline(always)]
+    fn put(&mut self, cell: CellTag, value: &[u8]) -> Result<()> {
+        let at = cell.position;
+        self.next.1 = at.1.saturating_add(1);
+        match cell.kind {
+            _ if value.is_empty() => Ok(()),
+            XlsxCellType::Unstated | XlsxCellType::Number => self.put_number(cell, value),
+            XlsxCellType::Shared => {
+                let index = whole(leading_number(value.trim_ascii()));
+                let text = index.and_then(|index| self.lookups.strings.get(index as usize));
+                self.rows.put_text(at, CellKind::Text, text.ok_or_else(|| invalid(at, "a shared string", value))?)
+            }
+            XlsxCellType::Inline | XlsxCellType::Text => self.rows.put_text(at, CellKind::Text, value),
+            XlsxCellType::Unknown => Err(invalid(at, "of a known type", value)),
+            XlsxCellType::Error => self.rows.put_text(at, CellKind::Error, value),
+            XlsxCellType::Bool => match value.trim_ascii() {
+                b"" => Ok(()),
+                word if word == b"0" || word.eq_ignore_ascii_case(b"false") => self.rows.put_bool(at, false),
+                word if word == b"1" || word.eq_ignore_ascii_case(b"true") => self.rows.put_bool(at, true),
+                _ => Err(invalid(at, "true or false", value)),
+            },
+        }
+    }
+
+    #[inline(always)]
+    fn put_number(&mut self, CellTag { position, style, kind }: CellTag, value: &[u8]) -> Result<()> {
+        let (format, meaning) = self.lookups.styles.get(style);
+        if meaning == NumberMeaning::Number
+            && let Some(digits) = exact_digits(value)
+        {
+            return self.rows.put_text(position, CellKind::Number(format), digits);
+        }
+        match (fast_float2::parse(value.trim_ascii()), meaning) {
+            (Ok(number), NumberMeaning::Number) => {
+                self.rows.put(position, CellKind::Number(format), |out| write_plain_float(number, out))
+            }
+            (Ok(serial), _) => {
+                self.rows.put_serial(position, serial, meaning == NumberMeaning::Duration, self.lookups.from_1904)
+            }
+            (Err(_), _) if kind == XlsxCellType::Unstated => self.rows.put_text(position, CellKind::Text, value),
+            (Err(_), _) => Err(invalid(position, "a number", value)),
+        }
+    }
+}
+
+/// A whole number, or one too short to have a double's noise, without zeros after its last decimal.
+#[inline(always)]
+fn exact_digits(value: &[u8]) -> Option<&[u8]> {
+    let (_, decimals) = split_plain(value).filter(|_| !value.starts_with(b"-0"))?;
+    match without_trailing_zeros(decimals).len() {
+        0 => Some(&value[..value.len() - decimals.len() - usize::from(!decimals.is_empty())]),
+        kept => (value.len() < 16).then(|| &value[..value.len() - decimals.len() + kept]),
+    }
+}

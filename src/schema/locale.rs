@@ -1,0 +1,260 @@
+//! What a drop's values show of its decimal mark and date order, and the one reading that follows from them.
+//!
+//! Most values read the same in every locale that admits them. Only doubtful ones, such as 1.234 and 01/02/2027, need
+//! a decision. Clues from any set of rows merge in any order, so the split of a drop into parts decides nothing.
+
+use crate::cast::parse::moment::{self, DateOrder};
+use crate::cast::parse::{is_null_word, number};
+use crate::cast::{Cell, CellKind, ColumnLocale, ColumnLocales};
+use crate::config::{DecimalMark, Format};
+use crate::model::{Capacity, Column, ColumnType};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// A kind of value that a column has. The ledger keeps these numbers.
+#[derive(Clone, Copy)]
+pub(super) enum Clue {
+    /// 12.5 or 1,234.5
+    Point = 1,
+    /// 12,5 or 1.234,5
+    Comma = 2,
+    /// 1.234
+    DoubtfulPoint = 4,
+    /// 1,234
+    DoubtfulComma = 8,
+    /// The doubtful comma is in a column of whole numbers.
+    Integers = 16,
+    /// 13/02/2027
+    DayFirst = 32,
+    /// 02/13/2027
+    MonthFirst = 64,
+    /// 01/02/2027
+    DoubtfulDate = 128,
+}
+
+/// The kinds of value that one column has.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct ColumnClues(u8);
+
+impl ColumnClues {
+    #[inline(always)]
+    fn has(self, clue: Clue) -> bool {
+        self.0 & clue as u8 != 0
+    }
+
+    #[inline(always)]
+    pub(super) fn add_if(&mut self, is_present: bool, clue: Clue) {
+        self.0 |= u8::from(is_present) * clue as u8;
+    }
+
+    pub(super) fn merge(&mut self, other: ColumnClues) {
+        self.0 |= other.0;
+    }
+
+    pub(super) fn add_doubtful_number(&mut self, text: &str) {
+        self.add_if(true, if text.contains(',') { Clue::DoubtfulComma } else { Clue::DoubtfulPoint });
+    }
+
+    pub fn has_doubtful_number(self) -> bool {
+        self.has(Clue::DoubtfulPoint) || self.has(Clue::DoubtfulComma)
+    }
+
+    pub fn has_decimal_comma(self) -> bool {
+        self.has(Clue::Comma)
+    }
+
+    /// Takes in a number that is spelled plainly. This runs for nearly every cell, so it seldom looks at the digits.
+    #[inline(always)]
+    pub(crate) fn observe_plain(&mut self, cell: Cell) {
+        let may_be_doubtful = || !self.has(Clue::DoubtfulPoint) && matches!(cell.bytes, [.., b'.', _, _, _]);
+        if (!self.has(Clue::Point) || may_be_doubtful())
+            && cell.kind == CellKind::Text
+            && let Some((whole, decimals @ [_, ..])) = number::split_plain(cell.bytes)
+        {
+            self.add_if(
+                true,
+                if number::could_be_grouped(whole, decimals) { Clue::DoubtfulPoint } else { Clue::Point },
+            );
+        }
+    }
+
+    /// Takes in any cell of the column.
+    pub fn observe(&mut self, cell: Cell, column: &Column, format: &Format, scratch: &mut [Vec<u8>; 2]) {
+        let text = cell.text().trim();
+        if cell.kind != CellKind::Text || is_null_word(text, format) {
+            return;
+        }
+        if has_numbers(column) && format.decimal.is_none() {
+            self.observe_number(text, scratch);
+        } else if has_dates(column) && format.date_format.is_none() {
+            self.observe_date(text);
+        }
+    }
+
+    fn observe_number(&mut self, text: &str, [by_point, by_comma]: &mut [Vec<u8>; 2]) {
+        // A last mark that is not followed by three digits can only be the decimal mark.
+        let is_known = text.rfind(['.', ',']).map_or(text.is_ascii(), |at| {
+            let proof = if text.as_bytes()[at] == b'.' { Clue::Point } else { Clue::Comma };
+            self.has(proof) && text[at + 1..].chars().take_while(|c| c.is_numeric()).count() != 3
+        });
+        if is_known {
+            return;
+        }
+        match (number::parse(text, DecimalMark::Point, by_point), number::parse(text, DecimalMark::Comma, by_comma)) {
+            (Some(_), Some(_)) if by_point != by_comma => self.add_doubtful_number(text),
+            (Some(_), None) => self.add_if(true, Clue::Point),
+            (None, Some(_)) => self.add_if(true, Clue::Comma),
+            _ => {}
+        }
+    }
+
+    fn observe_date(&mut self, text: &str) {
+        let starts_with_year = text.bytes().take_while(u8::is_ascii_digit).count() >= 4;
+        match if starts_with_year { (None, None) } else { moment::readings(text) } {
+            (Some(one), Some(other)) => self.add_if(one != other, Clue::DoubtfulDate),
+            (Some(_), None) => self.add_if(true, Clue::DayFirst),
+            (None, Some(_)) => self.add_if(true, Clue::MonthFirst),
+            (None, None) => {}
+        }
+    }
+
+    /// Leaves the clues that matter to the column's type, and that no setting has made needless.
+    fn relevant(mut self, column: &Column, format: &Format) -> Self {
+        const DATES: u8 = Clue::DayFirst as u8 | Clue::MonthFirst as u8 | Clue::DoubtfulDate as u8;
+        self.add_if(self.has(Clue::DoubtfulComma) && matches!(column.kind, ColumnType::Int { .. }), Clue::Integers);
+        let numbers = if has_numbers(column) && format.decimal.is_none() { !DATES } else { 0 };
+        let dates = if has_dates(column) && format.date_format.is_none() { DATES } else { 0 };
+        ColumnClues(self.0 & (numbers | dates))
+    }
+
+    /// The reading that some values need and none rules out.
+    fn proven<T>(self, [(one, by_one), (other, by_other)]: [(Clue, T); 2]) -> Option<T> {
+        match (self.has(one), self.has(other)) {
+            (true, false) => Some(by_one),
+            (false, true) => Some(by_other),
+            _ => None,
+        }
+    }
+
+    fn proven_mark(self) -> Option<DecimalMark> {
+        self.proven([(Clue::Point, DecimalMark::Point), (Clue::Comma, DecimalMark::Comma)])
+    }
+
+    fn proven_order(self) -> Option<DateOrder> {
+        self.proven([(Clue::DayFirst, DateOrder::DayFirst), (Clue::MonthFirst, DateOrder::MonthFirst)])
+    }
+}
+
+fn has_numbers(column: &Column) -> bool {
+    column.kind.is_number() || matches!(column.capacity, Some(Capacity::Money { .. }))
+}
+
+fn has_dates(column: &Column) -> bool {
+    matches!(column.kind, ColumnType::Date | ColumnType::Timestamp { .. } | ColumnType::Instant { .. })
+}
+
+/// The clues of a part, or of several.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Clues {
+    columns: BTreeMap<String, ColumnClues>,
+    /// Semicolons between fields are the sign of a locale with decimal commas.
+    pub(crate) has_semicolons: bool,
+}
+
+impl Clues {
+    pub(crate) fn add(&mut self, column: &Column, clues: ColumnClues, format: &Format) {
+        let clues = clues.relevant(column, format);
+        if clues != ColumnClues::default() {
+            self.columns.entry(column.name.clone()).or_default().merge(clues);
+        }
+    }
+
+    pub fn merge(&mut self, other: &Clues) {
+        self.has_semicolons |= other.has_semicolons;
+        for (name, clues) in &other.columns {
+            self.columns.entry(name.clone()).or_default().merge(*clues);
+        }
+    }
+
+    /// Whether 1.234 may be taken for a fraction before the rest of the drop has been seen.
+    pub(crate) fn allow_presuming_point(&self) -> bool {
+        !self.has_semicolons && !self.columns.values().any(|clues| clues.has(Clue::Comma))
+    }
+
+    /// How each column is read. `recorded` is what ledger format 1 kept of the drop's earlier parts, in place of clues.
+    pub fn locales(&self, format: &Format, recorded: &ColumnLocales) -> ColumnLocales {
+        let is_proven = |mark| self.columns.values().any(|clues| clues.proven_mark() == Some(mark));
+        let neighbours = (is_proven(DecimalMark::Point), is_proven(DecimalMark::Comma));
+        let locale = |name: &String, clues: ColumnClues| {
+            let recorded = recorded.get(name).copied().unwrap_or_default();
+            // The column's own values come first, then those of its neighbours, then what the column can hold.
+            let mark = match clues.has(Clue::Point) || clues.has(Clue::Comma) {
+                true => clues.proven_mark(),
+                false => recorded.mark.or(self.mark_by_context(clues, neighbours)),
+            };
+            let order = match clues.has(Clue::DayFirst) || clues.has(Clue::MonthFirst) {
+                true => clues.proven_order(),
+                false => recorded.order,
+            };
+            ColumnLocale {
+                mark: format.decimal.or(mark),
+                order: DateOrder::stated_in(format).or(order),
+                presumes_point: false,
+            }
+        };
+        self.columns.iter().map(|(name, clues)| (name.clone(), locale(name, *clues))).collect()
+    }
+
+    fn mark_by_context(&self, clues: ColumnClues, neighbours: (bool, bool)) -> Option<DecimalMark> {
+        let (has_points, has_commas) = (clues.has(Clue::DoubtfulPoint), clues.has(Clue::DoubtfulComma));
+        match neighbours {
+            _ if !has_points && !has_commas => None,
+            (true, false) => Some(DecimalMark::Point),
+            (false, true) if !has_points || self.has_semicolons => Some(DecimalMark::Comma),
+            (false, false) if !self.has_semicolons && (!has_commas || clues.has(Clue::Integers)) => {
+                Some(DecimalMark::Point)
+            }
+            _ => None,
+        }
+    }
+
+    /// The decisions that the doubtful values needed, given the locale that each column was read by.
+    pub(crate) fn decisions(&self, locale_of: impl Fn(&str) -> ColumnLocale) -> ColumnLocales {
+        let decision = |(name, clues): (&String, &ColumnClues)| {
+            let locale = locale_of(name);
+            let mark = locale.mark.or(locale.presumes_point.then_some(DecimalMark::Point));
+            let decided = ColumnLocale {
+                mark: mark.filter(|_| clues.has_doubtful_number()),
+                order: locale.order.filter(|_| clues.has(Clue::DoubtfulDate)),
+                presumes_point: false,
+            };
+            (decided != ColumnLocale::default()).then(|| (name.clone(), decided))
+        };
+        self.columns.iter().filter_map(decision).collect()
+    }
+}
+
+/// A decision on a part's doubtful values that the whole drop does not bear out.
+pub struct Contradiction {
+    /// How the part was read.
+    pub reading: String,
+    /// The setting that says to read it so, and the one for the other reading.
+    pub settings: [&'static str; 2],
+}
+
+/// The first of a part's `decisions` that differs from the drop's `locales`.
+pub fn contradiction(decisions: &ColumnLocales, locales: &ColumnLocales) -> Option<Contradiction> {
+    decisions.iter().find_map(|(name, decided)| {
+        let locale = locales.get(name).copied().unwrap_or_default();
+        let (point, comma, dmy, mdy) = ("--decimal '.'", "--decimal ','", "--date-format dmy", "--date-format mdy");
+        let (how, settings) = match (decided.mark, decided.order) {
+            (Some(DecimalMark::Point), _) if locale.mark != decided.mark => ("a decimal point", [point, comma]),
+            (Some(DecimalMark::Comma), _) if locale.mark != decided.mark => ("a decimal comma", [comma, point]),
+            (_, Some(DateOrder::DayFirst)) if locale.order != decided.order => ("the day first", [dmy, mdy]),
+            (_, Some(DateOrder::MonthFirst)) if locale.order != decided.order => ("the month first", [mdy, dmy]),
+            _ => return None,
+        };
+        Some(Contradiction { reading: format!("the column {name} read with {how}"), settings })
+    })
+}

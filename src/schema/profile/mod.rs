@@ -1,0 +1,295 @@
+//! What a column's values have in common.
+
+mod types;
+
+use super::locale::{Clue, ColumnClues};
+use crate::cast::parse::moment::{self, DateOrder, Moment};
+use crate::cast::parse::{is_null_word, number, parse_bool};
+use crate::cast::{Cell, CellKind};
+use crate::config::{DecimalMark, Format};
+use crate::model::calendar;
+
+#[derive(Debug, Clone, Default)]
+pub struct Profile {
+    /// Cells that are neither blank nor a word for NULL.
+    values: u64,
+    bools: u64,
+    numbers: TwoReadings<NumberStats>,
+    moments: TwoReadings<MomentStats>,
+    /// The kinds of doubtful value that it has.
+    doubts: ColumnClues,
+    /// The first two currency signs.
+    currencies: Vec<&'static str>,
+    /// Numbers such as 007, and such as 1e5, which may be hexadecimal.
+    codes: u64,
+    bare_exponents: u64,
+    /// Numbers such as 20270105.
+    compact_dates: u64,
+    longest: usize,
+    /// The column is already text, so its values need no reading.
+    only_length: bool,
+}
+
+/// A column's values under two rival readings: point or comma, or day or month first.
+#[derive(Debug, Clone, Default)]
+struct TwoReadings<T> {
+    readings: [T; 2],
+    /// How many values only that reading admits.
+    only: [u64; 2],
+    count: u64,
+    /// The first value that the two read differently.
+    doubtful: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+struct NumberStats {
+    whole: u16,
+    decimals: u16,
+    /// Decimals as written, with their trailing zeros.
+    written_decimals: u16,
+    exponent: bool,
+    beyond_double: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+struct MomentStats {
+    dated: bool,
+    undated: bool,
+    timed: bool,
+    zoned: bool,
+    /// Nanoseconds, or a time beyond a day: no column type keeps these.
+    unfit: bool,
+}
+
+trait Merge: Copy {
+    fn merge(&mut self, other: Self);
+}
+
+impl Merge for NumberStats {
+    #[inline]
+    fn merge(&mut self, other: Self) {
+        self.whole = self.whole.max(other.whole);
+        self.decimals = self.decimals.max(other.decimals);
+        self.written_decimals = self.written_decimals.max(other.written_decimals);
+        self.exponent |= other.exponent;
+        self.beyond_double |= other.beyond_double;
+    }
+}
+
+impl Merge for MomentStats {
+    #[inline]
+    fn merge(&mut self, other: Self) {
+        self.dated |= other.dated;
+        self.undated |= other.undated;
+        self.timed |= other.timed;
+        self.zoned |= other.zoned;
+        self.unfit |= other.unfit;
+    }
+}
+
+impl<T: Merge> TwoReadings<T> {
+    #[inline]
+    fn observe(&mut self, readings: [Option<T>; 2], doubtful: Option<Cell>) {
+        self.count += 1;
+        for (index, reading) in readings.into_iter().enumerate() {
+            match reading {
+                Some(reading) => self.readings[index].merge(reading),
+                None => self.only[1 - index] += 1,
+            }
+        }
+        if let (None, Some(cell)) = (&self.doubtful, doubtful) {
+            self.doubtful = Some(cell.text().into());
+        }
+    }
+
+    fn merge(&mut self, other: &Self) {
+        for index in 0..2 {
+            self.readings[index].merge(other.readings[index]);
+            self.only[index] += other.only[index];
+        }
+        self.count += other.count;
+        self.doubtful = self.doubtful.take().or_else(|| other.doubtful.clone());
+    }
+
+    fn is_mixed(&self) -> bool {
+        self.only[0] > 0 && self.only[1] > 0
+    }
+}
+
+impl NumberStats {
+    #[inline]
+    fn of(plain: &[u8], exponent: bool) -> Option<NumberStats> {
+        let (whole, written) = number::split_plain(plain)?;
+        let decimals = number::without_trailing_zeros(written);
+        // A double's own shortest spelling, of up to 17 digits, comes back from a double unchanged.
+        let survives = || {
+            str::from_utf8(plain).is_ok_and(|text| text.parse::<f64>().is_ok_and(|double| double.to_string() == text))
+        };
+        let length = |digits: &[u8]| digits.len().min(1000) as u16;
+        Some(NumberStats {
+            whole: length(whole),
+            decimals: length(decimals),
+            written_decimals: length(written),
+            exponent,
+            beyond_double: plain.len() > 15 && number::significant_digits(whole, decimals) > 15 && !survives(),
+        })
+    }
+}
+
+impl MomentStats {
+    fn of(moment: Moment) -> MomentStats {
+        let nanos = moment.nanos.unwrap_or(0);
+        MomentStats {
+            dated: moment.days.is_some(),
+            undated: moment.days.is_none(),
+            timed: moment.nanos.is_some(),
+            zoned: moment.offset.is_some(),
+            unfit: nanos % 1000 != 0 || !(0..calendar::DAY * 1000).contains(&nanos),
+        }
+    }
+}
+
+impl Profile {
+    pub(crate) fn of_text_column() -> Self {
+        Profile { only_length: true, ..Profile::default() }
+    }
+
+    /// Takes in a value for a column that does not exist yet.
+    pub fn add(&mut self, cell: Cell, format: &Format) {
+        self.observe(cell, format, true, &mut Default::default());
+    }
+
+    /// `is_new`: the column has no type yet, so one value that fits none makes it text for good.
+    #[inline]
+    pub(crate) fn observe(&mut self, cell: Cell, format: &Format, is_new: bool, scratch: &mut [Vec<u8>; 2]) {
+        if cell.bytes.is_empty() || cell.kind == CellKind::Error {
+            return;
+        }
+        self.longest = self.longest.max(cell.bytes.len());
+        if self.only_length {
+            return;
+        }
+        let is_usual = format.nulls.is_empty() && format.date_format.is_none();
+        if is_usual && let Some((whole, decimals)) = number::split_plain(cell.bytes) {
+            let digits = NumberStats::of(cell.bytes, false);
+            let is_neutral = decimals.is_empty() || cell.kind != CellKind::Text;
+            if is_neutral || !number::could_be_grouped(whole, decimals) {
+                self.values += 1;
+                self.compact_dates += u64::from(self.compact_dates + 1 == self.values && is_compact_date(cell));
+                return self.numbers.observe([digits, digits.filter(|_| is_neutral)], None);
+            }
+        }
+        let timed = cell.bytes.len() > 10;
+        if is_usual
+            && if timed {
+                calendar::parse_timestamp(cell.bytes).is_some()
+            } else {
+                calendar::parse_date(cell.bytes).is_some()
+            }
+        {
+            self.values += 1;
+            return self.moments.observe([Some(MomentStats { dated: true, timed, ..MomentStats::default() }); 2], None);
+        }
+        let fits = self.observe_with_care(cell, format, scratch);
+        self.only_length = is_new && (!fits || self.codes > 0);
+    }
+
+    fn observe_with_care(&mut self, cell: Cell, format: &Format, [by_point, by_comma]: &mut [Vec<u8>; 2]) -> bool {
+        let text = cell.text().trim();
+        if text.is_empty() || is_null_word(text, format) {
+            return true;
+        }
+        self.values += 1;
+        if parse_bool(text, true).is_some() {
+            self.bools += 1;
+            return true;
+        }
+        let pattern = format.date_format.as_deref().filter(|format| format.contains('%'));
+        // Under %s or %Y%m%d, only the column's name could tell a date from a number.
+        let is_digits = text.bytes().all(|byte| byte.is_ascii_digit());
+        if let Some(moment) = pattern.and_then(|pattern| moment::parse_as(text, pattern)) {
+            self.moments.observe([Some(MomentStats::of(moment)); 2], None);
+            self.compact_dates += u64::from(is_digits);
+            if !is_digits {
+                return true;
+            }
+        } else {
+            self.compact_dates += u64::from(is_compact_date(cell));
+        }
+        let comma = if cell.kind == CellKind::Text { DecimalMark::Comma } else { DecimalMark::Point };
+        let spellings = [number::parse(text, DecimalMark::Point, by_point), number::parse(text, comma, by_comma)];
+        if let Some(spelling) = spellings[0].or(spellings[1]) {
+            *if spelling.exponent { &mut self.bare_exponents } else { &mut self.codes } +=
+                u64::from(spelling.code_like);
+            self.currencies
+                .extend(spelling.currency.filter(|sign| self.currencies.len() < 2 && !self.currencies.contains(sign)));
+            let digits = |index: usize, plain: &[u8]| {
+                spellings[index].and_then(|spelling| NumberStats::of(plain, spelling.exponent))
+            };
+            let differ = spellings.iter().all(Option::is_some) && by_point != by_comma;
+            if differ {
+                self.doubts.add_doubtful_number(text);
+            }
+            self.numbers.observe([digits(0, by_point), digits(1, by_comma)], differ.then_some(cell));
+            return true;
+        }
+        let (day_first, month_first) = moment::readings(text);
+        // 1.2.10 is a version far more often than a date.
+        let is_version = |moment: Moment| {
+            moment.short_year && moment.nanos.is_none() && !text.contains('/') && format.date_format.is_none()
+        };
+        if day_first.or(month_first).is_none_or(is_version) {
+            return false;
+        }
+        let differ = day_first.zip(month_first).is_some_and(|(one, other)| one != other || one.short_year);
+        self.doubts.add_if(differ, Clue::DoubtfulDate);
+        self.moments
+            .observe([day_first.map(MomentStats::of), month_first.map(MomentStats::of)], differ.then_some(cell));
+        true
+    }
+
+    pub(super) fn merge(&mut self, other: &Profile) {
+        self.values += other.values;
+        self.bools += other.bools;
+        self.doubts.merge(other.doubts);
+        self.numbers.merge(&other.numbers);
+        self.moments.merge(&other.moments);
+        self.currencies
+            .extend(other.currencies.iter().filter(|sign| !self.currencies.contains(sign)).collect::<Vec<_>>());
+        self.codes += other.codes;
+        self.bare_exponents += other.bare_exponents;
+        self.compact_dates += other.compact_dates;
+        self.longest = self.longest.max(other.longest);
+    }
+
+    /// Whether it has anything but blanks and words for NULL.
+    pub fn has_values(&self) -> bool {
+        self.values > 0
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.longest == 0
+    }
+
+    pub(super) fn clues(&self) -> ColumnClues {
+        let mut clues = self.doubts;
+        let counts = self.numbers.only.into_iter().chain(self.moments.only);
+        for (count, clue) in counts.zip([Clue::Point, Clue::Comma, Clue::DayFirst, Clue::MonthFirst]) {
+            clues.add_if(count > 0, clue);
+        }
+        clues
+    }
+
+    pub(super) fn doubtful_values(&self) -> impl Iterator<Item = &str> {
+        [&self.numbers.doubtful, &self.moments.doubtful].into_iter().flatten().map(String::as_str)
+    }
+
+    fn is_all_numbers(&self) -> bool {
+        self.numbers.count == self.values && self.codes == 0
+    }
+}
+
+fn is_compact_date(cell: Cell) -> bool {
+    matches!(cell.bytes, [b'1', b'9', _, _, _, _, _, _] | [b'2', b'0', _, _, _, _, _, _])
+        && moment::parse(cell.text(), DateOrder::DayFirst).is_some_and(|moment| moment.days.is_some())
+}

@@ -1,0 +1,135 @@
+//! A first pass over a drop, for what one row cannot tell: the types of new columns, and how doubtful values are meant.
+
+use super::{Clues, Profile, matching};
+use crate::cast::{Caster, Cell, ColumnLocales};
+use crate::config::{DecimalMark, Format};
+use crate::format::Reading;
+use crate::model::{Column, ColumnType};
+use std::collections::{BTreeMap, BTreeSet};
+
+#[derive(Debug, Clone, Default)]
+pub struct Survey {
+    /// In the order in which they were met, under the table's names where it has them.
+    pub columns: Vec<(String, Profile)>,
+    pub rows: u64,
+    pub first_rows: Vec<BTreeMap<String, String>>,
+    /// Each header with its column.
+    pub headers: Vec<(String, String)>,
+    pub reading: Reading,
+    /// The parts, by the columns that they have.
+    pub groups: Vec<HeaderGroup>,
+    /// The headers named by the job's `columns` that some part has.
+    pub ruled_headers: BTreeSet<String>,
+    pub(crate) has_semicolons: bool,
+}
+
+/// Parts that have the same columns.
+#[derive(Debug, Clone)]
+pub struct HeaderGroup {
+    pub columns: BTreeSet<String>,
+    pub first_part: String,
+    pub parts: usize,
+}
+
+impl Survey {
+    pub(crate) fn add(&mut self, name: &str, profile: &Profile) {
+        match self.columns.iter_mut().find(|(known, _)| known == name) {
+            Some((_, known)) => known.merge(profile),
+            None => self.columns.push((name.into(), profile.clone())),
+        }
+    }
+
+    pub fn has_values(&self, column: &str) -> bool {
+        self.columns.iter().any(|(name, profile)| name == column && profile.has_values())
+    }
+
+    /// Takes in the survey of the drop's next part.
+    pub fn merge(&mut self, part: Survey) {
+        if self.columns.is_empty() {
+            *self = part;
+            return;
+        }
+        part.columns.iter().for_each(|(name, profile)| self.add(name, profile));
+        self.rows += part.rows;
+        self.has_semicolons |= part.has_semicolons;
+        self.ruled_headers.extend(part.ruled_headers);
+        let known = self.headers.len();
+        for (index, header) in part.headers.into_iter().enumerate() {
+            if self.headers[..known].get(index) != Some(&header) && !self.headers.contains(&header) {
+                self.headers.push(header);
+            }
+        }
+        for group in part.groups {
+            match self.groups.iter_mut().find(|known| known.columns == group.columns) {
+                Some(known) => known.parts += group.parts,
+                None => self.groups.push(group),
+            }
+        }
+    }
+
+    /// The clues of the columns that are loaded: those in `columns`, and with `takes_new` the others too.
+    pub fn clues(&self, columns: &[Column], takes_new: bool, format: &Format) -> Clues {
+        let mut clues = Clues::default();
+        clues.has_semicolons = self.has_semicolons;
+        for (name, profile) in &self.columns {
+            let column = match columns.iter().find(|column| column.name == *name) {
+                Some(column) if !column.generated => column.clone(),
+                None if takes_new => Column::new(name, self.kind(name, profile, format, &ColumnLocales::new())),
+                _ => continue,
+            };
+            clues.add(&column, profile.clues(), format);
+        }
+        clues
+    }
+
+    /// The type that is stated for a new column, or else the one that fits every row.
+    fn kind(&self, name: &str, profile: &Profile, format: &Format, locales: &ColumnLocales) -> ColumnType {
+        self.stated_kind(name, format).unwrap_or_else(|| profile.kind(name, mark_of(name, format, locales)))
+    }
+
+    /// The values that an import would ask about.
+    pub fn doubts(&self, format: &Format, locales: &ColumnLocales) -> Vec<String> {
+        let doubt = |(name, profile): &(String, Profile)| {
+            let column = Column::new(name, self.kind(name, profile, format, locales));
+            let locale = locales.get(name).copied().unwrap_or_default();
+            let mut caster = Caster::new(&column, &format.clone().into(), locale, false);
+            profile.doubtful_values().find_map(|value| {
+                Some(format!(
+                    "column {name}, value {value:?}: {}",
+                    caster.cast(Cell::typed(value), &mut Vec::new()).err()?
+                ))
+            })
+        };
+        self.columns.iter().filter_map(doubt).collect()
+    }
+
+    /// The type that the job's `columns` give a column.
+    pub fn stated_kind(&self, name: &str, format: &Format) -> Option<ColumnType> {
+        let file_column = self.headers.iter().enumerate().find(|(_, (_, column))| column == name);
+        matching::stated_kind(format, name, file_column.map(|(index, (header, _))| (index, header.as_str()))).cloned()
+    }
+
+    /// The columns that `existing` lacks, typed to fit every row.
+    pub fn new_columns(&self, existing: &[Column], format: &Format, locales: &ColumnLocales) -> Vec<Column> {
+        let new = self.columns.iter().filter(|(name, _)| existing.iter().all(|column| column.name != *name));
+        new.map(|(name, profile)| Column::new(name, self.kind(name, profile, format, locales))).collect()
+    }
+
+    /// The column with more room, if it needs that. `whole_digits` is the most that its numbers now have before the point.
+    pub fn widened(
+        &self,
+        column: &Column,
+        format: &Format,
+        locales: &ColumnLocales,
+        is_unused: bool,
+        whole_digits: u16,
+    ) -> Option<Column> {
+        let (name, profile) = self.columns.iter().find(|(name, _)| *name == column.name)?;
+        let kind = profile.widen(&column.kind, mark_of(name, format, locales), is_unused, whole_digits)?;
+        self.stated_kind(name, format).is_none().then(|| Column { kind, declared: String::new(), ..column.clone() })
+    }
+}
+
+pub fn mark_of(name: &str, format: &Format, locales: &ColumnLocales) -> Option<DecimalMark> {
+    format.decimal.or(locales.get(name).and_then(|locale| locale.mark))
+}

@@ -1,0 +1,53 @@
+//! The columns that rows are cast for, and how far they may change to fit the files.
+
+use super::DropFindings;
+use crate::cast::ColumnLocales;
+use crate::config::{Format, NewColumns};
+use crate::model::Column;
+use std::{collections::BTreeSet, sync::Arc};
+
+/// What rows are cast for.
+#[derive(Debug, Clone)]
+pub struct Target {
+    pub format: Arc<Format>,
+    /// Empty where there is no table yet.
+    pub columns: Vec<Column>,
+    /// Columns that hold one value in every row, with that value encoded.
+    pub constants: Vec<(String, Vec<u8>)>,
+    pub key: Vec<String>,
+    pub new_columns: NewColumns,
+    pub growth: Growth,
+    /// Columns that are text only because they have had no values yet.
+    pub untyped: BTreeSet<String>,
+    /// None until the drop has been surveyed.
+    pub locales: Option<ColumnLocales>,
+    /// What the drop's loaded parts have shown.
+    pub earlier: Arc<DropFindings>,
+}
+
+impl Target {
+    /// A target for files that no table's types bind: those for a new table, and those for `select`.
+    pub fn unbound(format: Arc<Format>) -> Self {
+        Target {
+            format,
+            columns: Vec::new(),
+            constants: Vec::new(),
+            key: Vec::new(),
+            new_columns: NewColumns::Add,
+            growth: Growth::None,
+            untyped: BTreeSet::new(),
+            locales: None,
+            earlier: Arc::default(),
+        }
+    }
+}
+
+/// How far the table's types may change to fit the files.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Growth {
+    None,
+    /// We made the table, so its columns may widen.
+    Wider,
+    /// We made it and it has never had rows.
+    Any,
+}
