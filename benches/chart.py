@@ -1,22 +1,21 @@
-"""A bar for each workload's ratio to its fastest peer, with a tick at its target."""
+"""A bar for each workload's ratio to its fastest peer."""
 
 LEFT, WIDTH, ROW = 130, 520, 24
 
 
-def draw(ratios: list[tuple[str, float, float]]) -> str:
-    scale = WIDTH / max(max(ratio, target) for _, ratio, target in ratios)
+def draw(ratios: list[tuple[str, float]]) -> str:
+    scale = WIDTH / max(1, *(ratio for _, ratio in ratios))
     bottom = 40 + ROW * len(ratios)
     shapes = [
         f'<rect width="720" height="{bottom + 30}" fill="white"/>',
-        f'<text x="{LEFT}" y="22" font-weight="600">Times as fast as the fastest peer. A tick is the target.</text>',
+        f'<text x="{LEFT}" y="22" font-weight="600">Times as fast as the fastest peer</text>',
     ]
-    for index, (name, ratio, target) in enumerate(ratios):
-        top, colour = 40 + ROW * index, "#2563c9" if ratio >= target else "#c9701f"
+    for index, (name, ratio) in enumerate(ratios):
+        top, colour = 40 + ROW * index, "#2563c9" if ratio >= 1 else "#c9701f"
         shapes += [
             f'<text x="{LEFT - 8}" y="{top + 13}" text-anchor="end">{name}</text>',
             f'<rect x="{LEFT}" y="{top}" width="{ratio * scale:.0f}" height="17" rx="2" fill="{colour}"/>',
-            f'<rect x="{LEFT + target * scale - 1:.0f}" y="{top - 2}" width="2" height="21"/>',
-            f'<text x="{LEFT + max(ratio, target) * scale + 6:.0f}" y="{top + 13}">{ratio:.2f}</text>',
+            f'<text x="{LEFT + ratio * scale + 6:.0f}" y="{top + 13}">{ratio:.2f}</text>',
         ]
     level = LEFT + scale
     shapes += [

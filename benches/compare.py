@@ -17,7 +17,7 @@ from workloads import GROUPS, Workload
 # These take long enough for one run to tell.
 SLOW_PEERS = {"sling", "dlt", "pgloader"}
 OURS = ["workload", "seconds", "CPU s", "servers' CPU s", "MB"]
-HEADINGS = [*OURS, "fastest peer", "its seconds", "its MB", "ratio", "target", "others"]
+HEADINGS = [*OURS, "fastest peer", "its seconds", "its MB", "ratio", "others"]
 
 
 def floor(workload: Workload, database: Database) -> Timing:
@@ -125,7 +125,7 @@ def main() -> None:
     workloads = [workload for name in arguments.names for workload in by_name.get(name, [])]
     if workloads:
         print(f"| {' | '.join(HEADINGS)} |")
-        print("| --- | --: | --: | --: | --: | --- | --: | --: | --: | --: | --- |")
+        print("| --- | --: | --: | --: | --: | --- | --: | --: | --: | --- |")
     ratios = []
     for workload in workloads:
         timings = measure(workload, arguments.runs)
@@ -135,9 +135,9 @@ def main() -> None:
         if peers := [side for side in timings if side != "floor"]:
             fastest = min(peers, key=lambda side: timings[side].seconds)
             best = timings.pop(fastest)
-            ratios.append((workload.name, best.seconds / ours.seconds, workload.target))
+            ratios.append((workload.name, best.seconds / ours.seconds))
             cells += [fastest, f"{best.seconds:.2f}", f"{best.megabytes:.0f}", f"{ratios[-1][1]:.2f}"]
-            cells += [f"{workload.target or ''}", ", ".join(f"{side} {t.seconds:.2f}" for side, t in timings.items())]
+            cells += [", ".join(f"{side} {t.seconds:.2f}" for side, t in timings.items())]
         print(f"| {' | '.join(cells + [''] * (len(HEADINGS) - len(cells)))} |", flush=True)
     if arguments.chart:
         arguments.chart.write_text(chart.draw(ratios))

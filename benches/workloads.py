@@ -16,7 +16,6 @@ class Workload:
     indexed: bool = False
     flags: tuple[str, ...] = ()
     peers: tuple[str, ...] = ("duckdb",)
-    target: float = 0
     # Empty where the table is missing.
     columns: str = ORDERS
     # Seconds added to each round trip.
@@ -30,18 +29,18 @@ WIDE_TABLE = ", ".join(f"c{column} {'text' if column % 2 else 'bigint'}" for col
 SELECT = ("--select", "SELECT * FROM {rows} WHERE quantity > 0")
 
 PEERS = [
-    Workload("nextday-pg", "nextday", "pg", "replace", "csv", True, target=5),
-    Workload("nextday-mysql", "nextday", "mysql", "replace", "csv", True, target=5),
-    Workload("nextday-bare-pg", "nextday", "pg", "replace", "csv", target=1),
-    Workload("upsert-pg", "nextday", "pg", "upsert", "csv", True, KEY, target=4),
-    Workload("rebuild-pg", "allnew", "pg", "replace", "csv", True, ("--publish", "rebuild"), target=2.5),
-    Workload("allnew-pg", "allnew", "pg", "replace", "csv", True, target=0.7),
-    Workload("csv-pg", "csv", peers=("duckdb", "floor", "sling", "dlt", "pgloader"), target=1.5),
-    Workload("single-pg", "single", peers=("duckdb", "floor"), target=1.1),
-    Workload("small-pg", "small", peers=("polars", "duckdb"), target=1.8),
-    Workload("xlsx-pg", "xlsx", peers=("polars",), target=2.5),
-    Workload("csv-mysql", "csv", "mysql", peers=("duckdb", "floor"), target=3),
-    Workload("csv-sqlite", "csv", "sqlite", peers=("duckdb", "floor"), target=2),
+    Workload("nextday-pg", "nextday", "pg", "replace", "csv", True),
+    Workload("nextday-mysql", "nextday", "mysql", "replace", "csv", True),
+    Workload("nextday-bare-pg", "nextday", "pg", "replace", "csv"),
+    Workload("upsert-pg", "nextday", "pg", "upsert", "csv", True, KEY),
+    Workload("rebuild-pg", "allnew", "pg", "replace", "csv", True, ("--publish", "rebuild")),
+    Workload("allnew-pg", "allnew", "pg", "replace", "csv", True),
+    Workload("csv-pg", "csv", peers=("duckdb", "floor", "sling", "dlt", "pgloader")),
+    Workload("single-pg", "single", peers=("duckdb", "floor")),
+    Workload("small-pg", "small", peers=("polars", "duckdb")),
+    Workload("xlsx-pg", "xlsx", peers=("polars",)),
+    Workload("csv-mysql", "csv", "mysql", peers=("duckdb", "floor")),
+    Workload("csv-sqlite", "csv", "sqlite", peers=("duckdb", "floor")),
 ]
 
 WIDE = [
