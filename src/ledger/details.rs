@@ -1,49 +1,32 @@
-//! A JSON document for a table, a drop or a part, under its id. A new field with a default needs no migration.
+//! JSON documents that are kept under an id, such as a part's. Unlike a column, a field with a default can be added to
+//! one without a migration. Tables and drops have theirs read and saved with their records.
 
-use super::record::{self, Field, Json, ROWS_IN_A_STATEMENT, id_lists};
-use crate::db::{Connection, Dialect};
+use super::record::{self, DetailsRow, Stored};
+use crate::db::Connection;
 use crate::error::Result;
 use serde::{Serialize, de::DeserializeOwned};
 use std::collections::HashMap;
 
-const TABLE: &str = "bucketload_details";
+const TABLE: &str = DetailsRow::SCHEMA.name;
 
-pub(super) fn row(dialect: &dyn Dialect, id: i64, details: &impl Serialize) -> String {
-    format!("({id}, {})", dialect.text(&serde_json::to_string(details).unwrap_or_default()))
-}
-
-pub(super) async fn save_rows(db: &mut Connection, rows: Vec<String>) -> Result<()> {
-    let overwrite = db.dialect().overwrite(&["details"]);
-    for rows in rows.chunks(ROWS_IN_A_STATEMENT) {
-        db.execute(&format!("INSERT INTO {TABLE} (id, details) VALUES {} {overwrite}", rows.join(", "))).await?;
-    }
-    Ok(())
-}
-
-/// The parts must be locked by this transaction.
+/// Saves each document under its id. This transaction must have locked the parts that the ids belong to.
 pub async fn save<T: Serialize + Sync>(db: &mut Connection, parts: &[(i64, T)]) -> Result<()> {
-    save_rows(db, parts.iter().map(|(id, details)| row(db.dialect(), *id, details)).collect()).await
+    let rows: Vec<_> = parts.iter().map(|(id, details)| DetailsRow::new(*id, details)).collect();
+    record::save(db, &rows).await
 }
 
-/// The details of those parts that have some.
-pub async fn read<T>(db: &mut Connection, ids: Vec<i64>) -> Result<HashMap<i64, T>>
-where
-    T: Serialize + DeserializeOwned + Default,
-{
+/// Reads the documents with these ids. An id that has none is left out.
+pub async fn read<T: DeserializeOwned>(db: &mut Connection, ids: Vec<i64>) -> Result<HashMap<i64, T>> {
     let mut found = HashMap::new();
-    for ids in id_lists(ids) {
-        for mut record in db.query(&format!("SELECT id, details FROM {TABLE} WHERE id IN {ids}")).await? {
-            let pair = i64::from_sql(record[0].take()).zip(Json::from_sql(record[1].take()));
-            let (id, Json(details)) = pair.ok_or_else(|| record::unreadable(TABLE))?;
-            found.insert(id, details);
+    // One list at a time, so that the text of all the documents is never in memory at once.
+    for ids in record::id_lists(ids) {
+        for row in record::select::<DetailsRow>(db, &format!("id IN {ids}")).await? {
+            found.insert(row.id, serde_json::from_str(&row.json).map_err(|_| record::unreadable(TABLE))?);
         }
     }
     Ok(found)
 }
 
 pub(super) async fn clear(db: &mut Connection, ids: Vec<i64>) -> Result<()> {
-    for ids in id_lists(ids) {
-        db.execute(&format!("DELETE FROM {TABLE} WHERE id IN {ids}")).await?;
-    }
-    Ok(())
+    record::delete_in(db, TABLE, "id", ids).await
 }

@@ -1,6 +1,7 @@
 //! Drops.
 
-use super::record::{self, Json, id_lists, stored};
+use super::field::Json;
+use super::record::{self, id_lists, stored};
 pub use super::tables::{id as table_id, lock as lock_table};
 use crate::db::Connection;
 use crate::decode::ColumnLocales;
@@ -8,50 +9,54 @@ use crate::error::Result;
 use crate::model::{Column, Counts, DropState, Extract, Hold};
 use jiff::Timestamp;
 
-stored!(DropRecord in "bucketload_drops" {
-    id: i64,
-    table_id: i64,
-    job_id: i64,
-    /// Empty for a source with no date.
-    date: String,
-    source: String,
-    /// Drops with the same scope replace one another.
-    scope_id: i64,
-    state: DropState,
-    message: String,
-    holds: Json<Vec<Hold>>,
-    /// The command that lifts the holds.
-    command: String,
-    habits: Json<ColumnLocales>,
-    /// The N of the latest `--shard I/N`, or 0.
-    shards: u64,
-    /// Totals over the parts, kept here so that `status` need not read them.
-    parts: u64,
-    parts_finished: u64,
-    parts_failed: u64,
-    bytes: u64,
-    attempts: u64,
-    /// Publishes that have failed in a row, and when a watcher tries the next.
-    failures: u64,
-    retry_at: Option<Timestamp>,
-    worker: String,
-    updated_at: Timestamp,
-    published_at: Option<Timestamp>,
-    /// None while the table is not known to reflect these files.
-    published_fingerprint: Option<i64>,
-    published_parts: u64,
-    published_columns: Json<Vec<Column>>,
-    was_marked: bool,
-    counts: Json<Counts>,
-    /// How many rows the table should have from it.
-    rows_live: u64,
-    /// Under `replace`: its scope holds this drop's rows.
-    is_live: bool,
-    /// Under `upsert`: stands for the key's columns, while its keys are kept to protect its rows from an older drop.
-    key_mark: Option<i64>,
-    /// Its attempts, rejects and keys have been deleted.
-    is_pruned: bool,
-} with details: DropDetails);
+stored! {
+    pub struct DropRecord in "bucketload_drops" {
+        id: i64,
+        table_id: i64,
+        job_id: i64,
+        /// Empty for a source with no date.
+        date: String as SortedText,
+        source: String,
+        /// Drops with the same scope replace one another.
+        scope_id: i64,
+        state: DropState,
+        message: String,
+        holds: Json<Vec<Hold>>,
+        /// The command that lifts the holds.
+        command: String,
+        habits: Json<ColumnLocales> => "habits",
+        /// The N of the latest `--shard I/N`, or 0.
+        shards: u64,
+        /// Totals over the parts, kept here so that `status` need not read them.
+        parts: u64,
+        parts_finished: u64,
+        parts_failed: u64,
+        bytes: u64,
+        attempts: u64,
+        /// Publishes that have failed in a row, and when a watcher tries the next.
+        failures: u64,
+        retry_at: Option<Timestamp>,
+        worker: String,
+        updated_at: Timestamp,
+        published_at: Option<Timestamp>,
+        /// None while the table is not known to reflect these files.
+        published_fingerprint: Option<i64>,
+        published_parts: u64,
+        published_columns: Json<Vec<Column>>,
+        was_marked: bool,
+        counts: Json<Counts>,
+        /// How many rows the table should have from it.
+        rows_live: u64,
+        /// Under `replace`: its scope holds this drop's rows.
+        is_live: bool,
+        /// Under `upsert`: stands for the key's columns, while its keys are kept to protect its rows from an older drop.
+        key_mark: Option<i64> => "key_mark",
+        /// Its attempts, rejects and keys have been deleted.
+        is_pruned: bool,
+    }
+    primary key (id) unique (job_id, date, id) unique (table_id, date, id)
+    with details: DropDetails
+}
 
 #[derive(Debug, Clone, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 #[serde(default)]
@@ -87,11 +92,7 @@ pub async fn of_table(db: &mut Connection, table_id: i64) -> Result<Vec<DropReco
 }
 
 pub async fn find_each(db: &mut Connection, ids: impl IntoIterator<Item = i64>) -> Result<Vec<DropRecord>> {
-    let mut drops = Vec::new();
-    for ids in id_lists(ids) {
-        drops.extend(record::select(db, &format!("id IN {ids}")).await?);
-    }
-    Ok(drops)
+    record::select_in(db, "id", ids, "").await
 }
 
 /// The table's other drops that have parts, and whose time overlaps this one's. A drop with no date overlaps all.

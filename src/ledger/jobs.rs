@@ -1,26 +1,32 @@
 //! Jobs: whether they are paused, when a watcher last spoke for them, and what it last told their owners.
 
-use super::record::{self, Field, stored};
+use super::record::{self, stored};
 use crate::db::Connection;
 use crate::error::{Kind, Result};
 use crate::model::stable_id;
 use jiff::Timestamp;
 
-stored!(JobRecord in "bucketload_jobs" {
-    id: i64,
-    name: String,
-    paused: bool,
-    first_watched_at: Option<Timestamp>,
-    /// None after a watcher has stopped cleanly.
-    watched_at: Option<Timestamp>,
-    /// What keeps the watcher from even listing the source.
-    error: Option<String>,
-});
+stored! {
+    pub struct JobRecord in "bucketload_jobs" {
+        id: i64,
+        name: String,
+        paused: bool,
+        first_watched_at: Option<Timestamp>,
+        /// None after a watcher has stopped cleanly.
+        watched_at: Option<Timestamp>,
+        /// What keeps the watcher from even listing the source.
+        error: Option<String>,
+    }
+    primary key (id)
+}
 
-stored!(Notice in "bucketload_notices" {
-    id: i64,
-    state: String,
-});
+stored! {
+    pub struct Notice in "bucketload_notices" {
+        id: i64,
+        state: String,
+    }
+    primary key (id)
+}
 
 pub fn id(name: &str) -> i64 {
     stable_id(&[name])
@@ -46,7 +52,7 @@ async fn put(db: &mut Connection, names: &[&str], template: JobRecord, columns: 
         names.iter().map(|name| JobRecord { id: id(name), name: name.to_string(), ..template.clone() }).collect();
     jobs.sort_by_key(|job| job.id);
     db.begin().await?;
-    record::insert(db, &jobs, &db.dialect().overwrite(columns)).await?;
+    record::upsert(db, &jobs, columns).await?;
     db.commit().await
 }
 
@@ -84,9 +90,9 @@ pub async fn claim_notice(db: &mut Connection, job: &str, date: &str, state: &st
     if before == state {
         return Ok(None);
     }
-    let (old, new) = (before.to_sql(db.dialect()), db.dialect().text(state));
+    let (old, new) = (db.dialect().text(&before), db.dialect().text(state));
     db.begin().await?;
-    record::insert(db, &[Notice { id, state: String::new() }], &db.dialect().overwrite(&["id"])).await?;
+    record::upsert(db, &[Notice { id, state: String::new() }], &["id"]).await?;
     let claimed =
         db.execute(&format!("UPDATE bucketload_notices SET state = {new} WHERE id = {id} AND state = {old}")).await?
             == 1;

@@ -1,72 +1,56 @@
-//! The ledger's schema. A released migration is never edited: a change is a new one at the end.
+//! Creates the ledger, and brings one of an earlier format up to date.
+//!
+//! The columns of a table are the fields of its record, and never change once it is released: a test compares them with
+//! the dumps in `fixtures/ledgers`. Migrations only add tables, because PostgreSQL lets none but its owner alter a table,
+//! and a ledger that was restored from a dump often belongs to another role. So there are two ways to store more:
+//!
+//! - Add a field with a default to a details document, such as `DropDetails`. That needs no migration.
+//! - Define a new record with `stored!`, and add a format that lists it to the end of `FORMATS`.
 
+use super::drops::DropRecord;
+use super::jobs::{JobRecord, Notice};
+use super::parts::{Attempt, Part, StoredReject};
+use super::record::{self, DetailsRow, Stored, stored};
+use super::schema::TableSchema;
+use super::staging;
+use super::tables::TableRecord;
 use crate::db::{Connection, TableName};
 use crate::error::{Kind, Result, failpoint};
-use crate::model::ColumnType;
 
-/// Each step may run twice, because MySQL commits DDL as it goes and a process may die between two steps.
-enum Step {
-    /// A name and its columns. TEXT and BYTES stand for the database's unlimited types, and SORTED for short text in
-    /// byte order.
-    Table(&'static str, &'static str),
-}
-
-/// Steps add tables and alter none. Only a table's owner may alter it in PostgreSQL, and a ledger that was restored from
-/// a dump often belongs to another role.
-const MIGRATIONS: &[&[Step]] = &[FORMAT_1, FORMAT_2];
-
-const FORMAT_1: &[Step] = &[
-    Step::Table("bucketload_tables", "id BIGINT PRIMARY KEY, name TEXT NOT NULL"),
-    Step::Table(
-        "bucketload_jobs",
-        "id BIGINT PRIMARY KEY, name TEXT NOT NULL, paused SMALLINT NOT NULL, first_watched_at BIGINT, watched_at BIGINT, error TEXT",
-    ),
-    Step::Table(
-        "bucketload_drops",
-        "id BIGINT PRIMARY KEY, table_id BIGINT NOT NULL, job_id BIGINT NOT NULL, date SORTED NOT NULL, source TEXT NOT NULL,
-         scope_id BIGINT NOT NULL, state VARCHAR(16) NOT NULL, message TEXT NOT NULL, holds TEXT NOT NULL, 
-         command TEXT NOT NULL, habits TEXT NOT NULL, shards BIGINT NOT NULL, parts BIGINT NOT NULL,
-         parts_finished BIGINT NOT NULL, parts_failed BIGINT NOT NULL, bytes BIGINT NOT NULL, attempts BIGINT NOT NULL, failures BIGINT NOT NULL,
-         retry_at BIGINT, worker TEXT NOT NULL, updated_at BIGINT NOT NULL, published_at BIGINT, published_fingerprint BIGINT,
-         published_parts BIGINT NOT NULL, published_columns TEXT NOT NULL, was_marked SMALLINT NOT NULL,
-         counts TEXT NOT NULL, rows_live BIGINT NOT NULL, is_live SMALLINT NOT NULL, key_mark BIGINT,
-         is_pruned SMALLINT NOT NULL,
-         UNIQUE (job_id, date, id), UNIQUE (table_id, date, id)",
-    ),
-    Step::Table(
-        "bucketload_parts",
-        "id BIGINT PRIMARY KEY, drop_id BIGINT NOT NULL, ordinal BIGINT NOT NULL, url TEXT NOT NULL, name TEXT NOT NULL, version TEXT NOT NULL,
-         size BIGINT NOT NULL, modified_at BIGINT NOT NULL, state VARCHAR(16) NOT NULL, settings BIGINT NOT NULL, rows_read BIGINT NOT NULL,
-         rows_rejected BIGINT NOT NULL, staged_columns TEXT NOT NULL, chunks BIGINT NOT NULL, resume TEXT NOT NULL, digest TEXT,
-         live_version TEXT, rows_live BIGINT NOT NULL, tag BIGINT, attempts BIGINT NOT NULL, worker TEXT NOT NULL, started_at BIGINT,
-         finished_at BIGINT, error TEXT, retry_at BIGINT, UNIQUE (drop_id, id)",
-    ),
-    Step::Table(
-        "bucketload_attempts",
-        "part_id BIGINT NOT NULL, started_at BIGINT NOT NULL, number BIGINT NOT NULL, worker TEXT NOT NULL, finished_at BIGINT NOT NULL,
-         error TEXT, PRIMARY KEY (part_id, started_at, number)",
-    ),
-    Step::Table(
-        "bucketload_rejects",
-        "part_id BIGINT NOT NULL, number BIGINT NOT NULL, file_row BIGINT NOT NULL, column_name TEXT NOT NULL, value TEXT NOT NULL,
-         reason TEXT NOT NULL, PRIMARY KEY (part_id, number)",
-    ),
-    Step::Table("bucketload_staging", "owner_id BIGINT NOT NULL, number BIGINT NOT NULL, kind BIGINT NOT NULL, data BYTES NOT NULL, PRIMARY KEY (owner_id, number)"),
-    Step::Table("bucketload_notices", "id BIGINT PRIMARY KEY, state TEXT NOT NULL"),
+/// The tables that each format added. The first entry is format 1.
+const FORMATS: &[&[TableSchema]] = &[
+    &[
+        TableRecord::SCHEMA,
+        JobRecord::SCHEMA,
+        DropRecord::SCHEMA,
+        Part::SCHEMA,
+        Attempt::SCHEMA,
+        StoredReject::SCHEMA,
+        staging::SCHEMA,
+        Notice::SCHEMA,
+    ],
+    &[DetailsRow::SCHEMA],
 ];
 
-const FORMAT_2: &[Step] = &[Step::Table("bucketload_details", "id BIGINT PRIMARY KEY, details TEXT NOT NULL")];
+stored! {
+    /// A format whose tables have all been created.
+    pub struct AppliedFormat in "bucketload_version" {
+        version: u64,
+    }
+    primary key (version)
+}
 
+/// The ledger's format, or 0 if there is no ledger.
 async fn version(db: &mut Connection) -> Result<usize> {
-    let name = db.resolve(&TableName { schema: None, name: "bucketload_version".into() }).await?;
+    let name = db.resolve(&TableName { schema: None, name: AppliedFormat::SCHEMA.name.into() }).await?;
     if db.describe(&name).await?.is_none() {
         return Ok(0);
     }
     match db.number("SELECT max(version) FROM bucketload_version").await? as usize {
-        version if version > MIGRATIONS.len() => Err(Kind::Unavailable
+        version if version > FORMATS.len() => Err(Kind::Unavailable
             .error(format!(
                 "the ledger has format {version}, and this bucketload knows formats up to {}",
-                MIGRATIONS.len()
+                FORMATS.len()
             ))
             .remedy("Upgrade bucketload.")),
         version => Ok(version),
@@ -77,7 +61,7 @@ async fn version(db: &mut Connection) -> Result<usize> {
 pub async fn exists(db: &mut Connection) -> Result<bool> {
     match version(db).await? {
         0 => Ok(false),
-        version if version == MIGRATIONS.len() => Ok(true),
+        version if version == FORMATS.len() => Ok(true),
         _ => migrate(db).await.map(|()| true),
     }
 }
@@ -87,26 +71,18 @@ pub async fn open(db: &mut Connection) -> Result<()> {
     if exists(db).await? { Ok(()) } else { migrate(db).await.map_err(|error| error.at("creating the ledger")) }
 }
 
+/// MySQL commits each CREATE TABLE by itself, so a process that dies here may leave some tables of a format. The next
+/// one creates the rest.
 async fn migrate(db: &mut Connection) -> Result<()> {
     db.begin_ddl().await?;
-    let done = version(db).await?;
-    run(db, &Step::Table("bucketload_version", "version BIGINT PRIMARY KEY")).await?;
-    for (index, steps) in MIGRATIONS.iter().enumerate().skip(done) {
-        for step in *steps {
-            run(db, step).await?;
+    let applied = version(db).await?;
+    db.execute(&AppliedFormat::SCHEMA.create(db.dialect())).await?;
+    for (index, tables) in FORMATS.iter().enumerate().skip(applied) {
+        for table in *tables {
+            db.execute(&table.create(db.dialect())).await?;
             failpoint("in-migration")?;
         }
-        db.execute(&format!("INSERT INTO bucketload_version VALUES ({})", index + 1)).await?;
+        record::insert(db, &[AppliedFormat { version: index as u64 + 1 }]).await?;
     }
     db.commit().await
-}
-
-async fn run(db: &mut Connection, Step::Table(name, columns): &Step) -> Result<()> {
-    let dialect = db.dialect();
-    let suffix = dialect.ledger_table_suffix(name, columns.contains("BYTES"));
-    let columns = columns
-        .replace("TEXT", &dialect.type_name(&ColumnType::TEXT, false))
-        .replace("BYTES", &dialect.type_name(&ColumnType::Bytes, false));
-    let columns = columns.replace("SORTED", dialect.sorted_text());
-    db.execute(&format!("CREATE TABLE IF NOT EXISTS {name} ({columns}){suffix}")).await.map(drop)
 }

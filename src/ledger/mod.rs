@@ -6,17 +6,19 @@
 
 pub mod details;
 pub mod drops;
+mod field;
 pub mod jobs;
 mod migrate;
 pub mod others;
 pub mod parts;
 mod record;
+mod schema;
 pub mod staging;
 pub mod tables;
 
 pub use drops::DropRecord;
+pub use field::Json;
 pub use jobs::JobRecord;
 pub use migrate::{exists, open};
 pub use parts::{Attempt, Part};
-pub use record::Json;
 pub use tables::TableRecord;

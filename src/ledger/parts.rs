@@ -1,6 +1,7 @@
 //! Parts, with their attempts and rejects.
 
-use super::record::{self, Json, id_lists, stored};
+use super::field::Json;
+use super::record::{self, id_lists, stored};
 use crate::db::Connection;
 use crate::decode::{MOST_KEPT_REJECTS, Resume};
 use crate::error::Result;
@@ -8,9 +9,9 @@ use crate::model::{Column, PartState, Reject, stable_id};
 use jiff::Timestamp;
 use std::{borrow::Borrow, sync::Arc};
 
-stored!(
+stored! {
     /// One file of one table. Its row goes on from version to version, so one lock covers them all.
-    Part in "bucketload_parts" {
+    pub struct Part in "bucketload_parts" {
         id: i64,
         drop_id: i64,
         /// Its place among the drop's parts in the order they were first seen, which decides its shard.
@@ -42,25 +43,32 @@ stored!(
         /// When a watcher tries a failed part again. None where that needs a new version or a person.
         retry_at: Option<Timestamp>,
     }
-);
+    primary key (id) unique (drop_id, id)
+}
 
-stored!(Attempt in "bucketload_attempts" {
-    part_id: i64,
-    started_at: Timestamp,
-    number: u64,
-    worker: String,
-    finished_at: Timestamp,
-    error: Option<String>,
-});
+stored! {
+    pub struct Attempt in "bucketload_attempts" {
+        part_id: i64,
+        started_at: Timestamp,
+        number: u64,
+        worker: String,
+        finished_at: Timestamp,
+        error: Option<String>,
+    }
+    primary key (part_id, started_at, number)
+}
 
-stored!(StoredReject in "bucketload_rejects" {
-    part_id: i64,
-    number: u64,
-    file_row: u64,
-    column_name: String,
-    value: String,
-    reason: String,
-});
+stored! {
+    pub struct StoredReject in "bucketload_rejects" {
+        part_id: i64,
+        number: u64,
+        file_row: u64,
+        column_name: String,
+        value: String,
+        reason: String,
+    }
+    primary key (part_id, number)
+}
 
 impl Part {
     /// Forgets its loading, but not what it has put into the table.
@@ -120,7 +128,7 @@ pub async fn last_tagged(db: &mut Connection, table_id: i64, most: usize) -> Res
 pub async fn relocate(db: &mut Connection, moves: Vec<(i64, Part)>) -> Result<()> {
     let changed: Vec<_> = moves.iter().filter(|(old, new)| *old != new.id).map(|(old, new)| (*old, new.id)).collect();
     forget(db, changed.iter().map(|(_, new)| *new).collect()).await?;
-    for changed in changed.chunks(record::ROWS_IN_A_STATEMENT) {
+    for changed in changed.chunks(record::ROWS_PER_STATEMENT) {
         let old = id_lists(changed.iter().map(|(old, _)| *old)).concat();
         let cases: String = changed.iter().map(|(old, new)| format!(" WHEN {old} THEN {new}")).collect();
         for (table, column) in [
@@ -172,26 +180,18 @@ pub async fn failed_first(db: &mut Connection, drop_id: i64, most: usize) -> Res
     record::select(db, &format!("drop_id = {drop_id} ORDER BY {rank}, ordinal LIMIT {most}")).await
 }
 
-async fn select_each(db: &mut Connection, ids: Vec<i64>, suffix: &str) -> Result<Vec<Part>> {
-    let mut parts = Vec::new();
-    for ids in id_lists(ids) {
-        parts.extend(record::select(db, &format!("id IN {ids} {suffix}")).await?);
-    }
-    Ok(parts)
-}
-
 pub async fn find(db: &mut Connection, ids: Vec<i64>) -> Result<Vec<Part>> {
-    select_each(db, ids, "").await
+    record::select_in(db, "id", ids, "").await
 }
 
 /// Locks those of the parts that nobody else has, until the transaction ends, and returns them as they now are.
 pub async fn try_lock(db: &mut Connection, ids: Vec<i64>) -> Result<Vec<Part>> {
-    select_each(db, ids, db.dialect().skip_locked()).await
+    record::select_in(db, "id", ids, db.dialect().skip_locked()).await
 }
 
 /// The parts must be new, or locked by this transaction.
 pub async fn save(db: &mut Connection, parts: &[impl Borrow<Part> + Sync]) -> Result<()> {
-    for parts in parts.chunks(record::ROWS_IN_A_STATEMENT) {
+    for parts in parts.chunks(record::ROWS_PER_STATEMENT) {
         record::save(db, &parts.iter().map(|part| part.borrow().clone()).collect::<Vec<_>>()).await?;
     }
     Ok(())
@@ -211,9 +211,7 @@ pub async fn mark_loading(db: &mut Connection, ids: Vec<i64>, worker: &str) -> R
 
 /// Deletes the staging, details and rejects of these locked parts.
 pub async fn clear(db: &mut Connection, ids: Vec<i64>) -> Result<()> {
-    for ids in id_lists(ids.clone()) {
-        db.execute(&format!("DELETE FROM bucketload_rejects WHERE part_id IN {ids}")).await?;
-    }
+    record::delete_in(db, "bucketload_rejects", "part_id", ids.clone()).await?;
     super::details::clear(db, ids.clone()).await?;
     super::staging::clear(db, ids).await
 }
@@ -256,16 +254,12 @@ pub async fn end_attempts(db: &mut Connection, parts: &[Part]) -> Result<()> {
         ))
         .await?;
     }
-    record::insert(db, &parts.iter().map(attempt).collect::<Vec<_>>(), "").await?;
+    record::insert(db, &parts.iter().map(attempt).collect::<Vec<_>>()).await?;
     save(db, parts).await
 }
 
 pub async fn attempts(db: &mut Connection, ids: Vec<i64>) -> Result<Vec<Attempt>> {
-    let mut attempts = Vec::new();
-    for ids in id_lists(ids) {
-        attempts.extend(record::select(db, &format!("part_id IN {ids} ORDER BY started_at")).await?);
-    }
-    Ok(attempts)
+    record::select_in(db, "part_id", ids, "ORDER BY started_at").await
 }
 
 /// Keeps rejects in place of any after the first `earlier`. Those of `select` belong to the drop's id.
@@ -280,7 +274,7 @@ pub async fn save_rejects(db: &mut Connection, owner: i64, earlier: u64, rejects
     };
     let rejects: Vec<_> = (earlier..MOST_KEPT_REJECTS as u64).zip(rejects).map(stored).collect();
     db.execute(&format!("DELETE FROM bucketload_rejects WHERE part_id = {owner} AND number >= {earlier}")).await?;
-    record::insert(db, &rejects, "").await
+    record::insert(db, &rejects).await
 }
 
 /// A drop's parts that have rejects, including those that failed for them.

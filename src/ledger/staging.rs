@@ -1,20 +1,34 @@
 //! Staged rows, in compressed chunks. They need no DDL, are as durable as the ledger, and cost the database
 //! one row for some thousands of theirs.
 
-use super::record::id_lists;
+use super::record::{self, id_lists};
+use super::schema::{ColumnSchema, SqlType, TableSchema};
 use crate::db::{Connection, Dialect, Encoded, RowSource};
 use crate::error::{Kind, Result};
 use crate::model::{Batch, Column, ColumnType, Value, Values};
 use std::sync::LazyLock;
+
+/// Chunks go through the database's bulk read and write, so this table has no record.
+pub(super) const SCHEMA: TableSchema = TableSchema {
+    name: TABLE,
+    columns: &[
+        ColumnSchema::not_null("owner_id", SqlType::BigInt),
+        ColumnSchema::not_null("number", SqlType::BigInt),
+        ColumnSchema::not_null("kind", SqlType::BigInt),
+        ColumnSchema::not_null("data", SqlType::Bytes),
+    ],
+    primary_key: &["owner_id", "number"],
+    unique: &[],
+};
 
 const TABLE: &str = "bucketload_staging";
 
 /// Fewer are deleted sooner than a table is truncated.
 const MANY_CHUNKS: u64 = 32;
 
-static COLUMNS: LazyLock<[Column; 4]> = LazyLock::new(|| {
-    let number = |name| Column::new(name, ColumnType::BIGINT);
-    [number("owner_id"), number("number"), number("kind"), Column::new("data", ColumnType::Bytes)]
+static COLUMNS: LazyLock<Vec<Column>> = LazyLock::new(|| {
+    let kind = |sql_type| if sql_type == SqlType::Bytes { ColumnType::Bytes } else { ColumnType::BIGINT };
+    SCHEMA.columns.iter().map(|column| Column::new(column.name, kind(column.sql_type))).collect()
 });
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -45,12 +59,12 @@ impl Chunk<'_> {
             Value::Int(self.content as i64),
             Value::Bytes(self.data),
         ]);
-        dialect.encode(&*COLUMNS, &row)
+        dialect.encode(&COLUMNS, &row)
     }
 }
 
 pub async fn write(db: &mut Connection, chunks: RowSource<'_>) -> Result<()> {
-    db.write(TABLE, &*COLUMNS, chunks).await
+    db.write(TABLE, &COLUMNS, chunks).await
 }
 
 /// Hands over the owners' chunks, in no order.
@@ -59,7 +73,8 @@ pub async fn read(
     owners: Vec<i64>,
     each: &mut (dyn FnMut(Chunk) -> Result<()> + Send),
 ) -> Result<()> {
-    let kinds = COLUMNS.clone().map(|column| column.kind);
+    let names = SCHEMA.column_names().join(", ");
+    let kinds: Vec<_> = COLUMNS.iter().map(|column| column.kind.clone()).collect();
     let mut take = |row: &[u8]| match Values(row).collect::<Vec<_>>()[..] {
         [Value::Int(owner), Value::Int(number), Value::Int(kind @ 0..=2), Value::Bytes(data)] => each(Chunk {
             owner,
@@ -70,21 +85,13 @@ pub async fn read(
         _ => Err(Kind::Data.error("staged rows are damaged").remedy("Load them again with --reload.")),
     };
     for owners in id_lists(owners) {
-        db.scan(
-            &format!("SELECT owner_id, number, kind, data FROM {TABLE} WHERE owner_id IN {owners}"),
-            &kinds,
-            &mut take,
-        )
-        .await?;
+        db.scan(&format!("SELECT {names} FROM {TABLE} WHERE owner_id IN {owners}"), &kinds, &mut take).await?;
     }
     Ok(())
 }
 
 pub async fn clear(db: &mut Connection, owners: impl IntoIterator<Item = i64>) -> Result<()> {
-    for owners in id_lists(owners) {
-        db.execute(&format!("DELETE FROM {TABLE} WHERE owner_id IN {owners}")).await?;
-    }
-    Ok(())
+    record::delete_in(db, TABLE, "owner_id", owners).await
 }
 
 /// As `clear`, for a transaction that is about to commit, since it may keep others out of staging until then.

@@ -12,10 +12,14 @@ use std::time::Duration;
 /// How often a process asks for the lock of a table that another holds.
 const LOCK_BACKOFF: Backoff = Backoff::new(Duration::from_millis(5), 1.25, Duration::from_millis(250));
 
-stored!(TableRecord in "bucketload_tables" {
-    id: i64,
-    name: String,
-} with details: TableDetails);
+stored! {
+    pub struct TableRecord in "bucketload_tables" {
+        id: i64,
+        name: String,
+    }
+    primary key (id)
+    with details: TableDetails
+}
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -80,7 +84,7 @@ pub async fn lock(db: &mut Connection, table: &TableName) -> Result<()> {
         if db.number(&format!("SELECT 1 {this}")).await? == 0 {
             // Another process may enter it at the same time, and go on to change its details.
             let record = find(db, table).await?;
-            record::insert(db, std::slice::from_ref(&record), &db.dialect().overwrite(&["name"])).await?;
+            record::upsert(db, std::slice::from_ref(&record), &["name"]).await?;
             if find(db, table).await?.details.namespaces.is_none() {
                 save(db, &record).await?;
             }

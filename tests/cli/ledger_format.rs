@@ -7,7 +7,7 @@ use crate::support::*;
 use std::process::Command;
 
 on_every_database!(bucket: each_released_ledger_opens_whole, each_released_ledgers_unfinished_work_goes_on);
-on_every_database!(local: a_newer_ledger_is_refused);
+on_every_database!(local: a_new_ledger_has_the_tables_of_each_released_one, a_newer_ledger_is_refused);
 
 const FORMATS: [u32; 1] = [1];
 
@@ -70,10 +70,13 @@ fn dump(w: &World, path: &str) {
     std::fs::write(path, dump.stdout).unwrap();
 }
 
+fn fixture_path(format: u32, name: &str, engine: Engine) -> String {
+    format!("{}/fixtures/ledgers/{format}/{name}{}.sql", env!("CARGO_MANIFEST_DIR"), engine.name())
+}
+
 /// A database for each format, with that format's dump of this name restored.
 fn restored(first: &World, name: &str, write: fn(&World)) -> Vec<World> {
-    let path =
-        |format| format!("{}/fixtures/ledgers/{format}/{name}{}.sql", env!("CARGO_MANIFEST_DIR"), first.engine.name());
+    let path = |format| fixture_path(format, name, first.engine);
     if let format @ 1.. = number_from_environment("WRITE_LEDGER_FIXTURES", 0) as u32
         && !std::fs::exists(path(format)).unwrap()
     {
@@ -167,6 +170,44 @@ fn each_released_ledgers_unfinished_work_goes_on(first: &World) {
         ]);
         assert_eq!(w.rows("SELECT * FROM keyed"), ["0|old", "1|new", "2|old"]);
     }
+}
+
+/// What the catalog says of the columns and indexes of the ledger's tables, once the ledger is opened.
+fn opened_schema(w: &World) -> Vec<String> {
+    let mut db = w.connect();
+    block_on(bucketload::ledger::open(&mut db)).unwrap();
+    let postgres = "
+        SELECT concat_ws(' ', relname, attnum, attname, format_type(atttypid, atttypmod), attnotnull, atthasdef,
+                         attcollation::regcollation, attstorage)
+        FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid
+        WHERE relname LIKE 'bucketload%' AND relkind = 'r' AND attnum > 0
+        UNION ALL SELECT indexdef FROM pg_indexes WHERE tablename LIKE 'bucketload%'";
+    let mysql = "
+        SELECT concat_ws(' ', table_name, ordinal_position, column_name, column_type, is_nullable, collation_name)
+        FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name LIKE 'bucketload%'
+        UNION ALL SELECT concat_ws(' ', table_name, index_name, seq_in_index, column_name, non_unique)
+        FROM information_schema.statistics WHERE table_schema = DATABASE() AND table_name LIKE 'bucketload%'";
+    let sqlite = "SELECT sql FROM sqlite_master WHERE name LIKE 'bucketload%'";
+    let rows = w.rows(w.pick(postgres, mysql, sqlite));
+    rows.iter().map(|row| row.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
+}
+
+/// The tables are made from the ledger's records, so this fails if a field is added, removed, renamed or retyped.
+fn a_new_ledger_has_the_tables_of_each_released_one(new: &World) {
+    let schema = opened_schema(new);
+    assert!(schema.iter().any(|line| line.contains("published_fingerprint")));
+    for format in FORMATS {
+        let released = World::local(new.engine);
+        released.sql(&std::fs::read_to_string(fixture_path(format, "", new.engine)).unwrap());
+        assert_eq!(schema, opened_schema(&released), "format {format} has changed: see src/ledger/migrate.rs");
+    }
+    // No dump has the table that format 2 added.
+    let details = bucketload::db::TableName { schema: None, name: "bucketload_details".into() };
+    let mut db = new.connect();
+    let details = block_on(db.resolve(&details)).unwrap();
+    let details = block_on(db.describe(&details)).unwrap().unwrap();
+    let columns: Vec<_> = details.columns.iter().map(|column| format!("{} {}", column.name, column.kind)).collect();
+    assert_eq!((columns.join(", "), details.primary_key.join(", ")), ("id bigint, details text".into(), "id".into()));
 }
 
 fn a_newer_ledger_is_refused(w: &World) {
