@@ -20,14 +20,6 @@ stored! {
     primary key (id)
 }
 
-stored! {
-    pub struct Notice in "bucketload_notices" {
-        id: i64,
-        state: String,
-    }
-    primary key (id)
-}
-
 pub fn id(name: &str) -> i64 {
     stable_id(&[name])
 }
@@ -80,22 +72,4 @@ pub async fn first_watched_at(db: &mut Connection, name: &str) -> Result<Timesta
     let now = Timestamp::now();
     put(db, &[name], JobRecord { first_watched_at: Some(now), ..JobRecord::default() }, &["first_watched_at"]).await?;
     Ok(now)
-}
-
-/// Notes that a job's owners are being told of a date's state. Returns what they were told before, or None if it was
-/// this, so that of several watchers only one tells them.
-pub async fn claim_notice(db: &mut Connection, job: &str, date: &str, state: &str) -> Result<Option<String>> {
-    let id = stable_id(&[job, date]);
-    let before = record::select::<Notice>(db, &format!("id = {id}")).await?.pop().unwrap_or_default().state;
-    if before == state {
-        return Ok(None);
-    }
-    let (old, new) = (db.dialect().text(&before), db.dialect().text(state));
-    db.begin().await?;
-    record::upsert(db, &[Notice { id, state: String::new() }], &["id"]).await?;
-    let claimed =
-        db.execute(&format!("UPDATE bucketload_notices SET state = {new} WHERE id = {id} AND state = {old}")).await?
-            == 1;
-    db.commit().await?;
-    Ok(claimed.then_some(before))
 }

@@ -8,7 +8,8 @@
 //! - Define a new record with `stored!`, and add a format that lists it to the end of `FORMATS`.
 
 use super::drops::DropRecord;
-use super::jobs::{JobRecord, Notice};
+use super::jobs::JobRecord;
+use super::notices::Notice;
 use super::parts::{Attempt, Part, StoredReject};
 use super::record::{self, DetailsRow, Stored, stored};
 use super::schema::TableSchema;

@@ -9,6 +9,7 @@ pub mod drops;
 mod field;
 pub mod jobs;
 mod migrate;
+pub mod notices;
 pub mod others;
 pub mod parts;
 mod record;

@@ -3,7 +3,7 @@
 use crate::config::Job;
 use crate::error::{Kind, Result, with_causes};
 use crate::import::Importer;
-use crate::ledger::jobs;
+use crate::ledger::notices;
 use crate::model::DropState;
 use crate::report::{self, Selection};
 use jiff::{SignedDuration, Timestamp};
@@ -47,10 +47,10 @@ async fn tell(importer: &Importer, url: &Url) -> Result<()> {
             .map(|date| (date.clone(), "late".into(), Some(date.as_str()), "it is past due and not published".into())),
     );
     for (subject, mark, date, details) in news {
-        if let Some(before) = jobs::claim_notice(&mut db, &job.name, &subject, &mark).await?
+        if let Some(before) = notices::claim(&mut db, &job.name, &subject, &mark).await?
             && let Err(error) = send(url, job, date, mark.split(' ').next().unwrap_or_default(), details.trim()).await
         {
-            jobs::claim_notice(&mut db, &job.name, &subject, &before).await?;
+            notices::claim(&mut db, &job.name, &subject, &before).await?;
             return Err(error);
         }
     }

@@ -1,11 +1,20 @@
 //! Parts, with their attempts and rejects.
 
+mod attempts;
+mod rejects;
+mod totals;
+
+pub use attempts::{Attempt, attempts, end_attempts};
+pub(super) use rejects::StoredReject;
+pub use rejects::{rejects, save_rejects, with_rejects};
+pub use totals::{Totals, missing_shards, totals};
+
 use super::field::Json;
 use super::record::{self, id_lists, stored};
 use crate::db::Connection;
-use crate::decode::{MOST_KEPT_REJECTS, Resume};
+use crate::decode::Resume;
 use crate::error::Result;
-use crate::model::{Column, PartState, Reject, stable_id};
+use crate::model::{Column, PartState, stable_id};
 use jiff::Timestamp;
 use std::{borrow::Borrow, sync::Arc};
 
@@ -44,30 +53,6 @@ stored! {
         retry_at: Option<Timestamp>,
     }
     primary key (id) unique (drop_id, id)
-}
-
-stored! {
-    pub struct Attempt in "bucketload_attempts" {
-        part_id: i64,
-        started_at: Timestamp,
-        number: u64,
-        worker: String,
-        finished_at: Timestamp,
-        error: Option<String>,
-    }
-    primary key (part_id, started_at, number)
-}
-
-stored! {
-    pub struct StoredReject in "bucketload_rejects" {
-        part_id: i64,
-        number: u64,
-        file_row: u64,
-        column_name: String,
-        value: String,
-        reason: String,
-    }
-    primary key (part_id, number)
 }
 
 impl Part {
@@ -230,110 +215,4 @@ pub async fn forget(db: &mut Connection, ids: Vec<i64>) -> Result<()> {
         .await?;
     }
     clear(db, ids).await
-}
-
-/// A watcher may retry one part for weeks.
-const MOST_KEPT_ATTEMPTS: u64 = 20;
-
-/// Saves parts whose attempt has just ended, and that attempt.
-pub async fn end_attempts(db: &mut Connection, parts: &[Part]) -> Result<()> {
-    let attempt = |part: &Part| Attempt {
-        part_id: part.id,
-        started_at: part.started_at.unwrap_or_default(),
-        number: part.attempts,
-        worker: part.worker.clone(),
-        finished_at: part.finished_at.unwrap_or_default(),
-        error: part.error.clone(),
-    };
-    for part in parts.iter().filter(|part| part.attempts > 1).collect::<Vec<_>>() {
-        let (oldest, started) =
-            (part.attempts.saturating_sub(MOST_KEPT_ATTEMPTS), part.started_at.unwrap_or_default().as_millisecond());
-        db.execute(&format!(
-            "DELETE FROM bucketload_attempts WHERE part_id = {} AND (number <= {oldest} OR started_at = {started})",
-            part.id
-        ))
-        .await?;
-    }
-    record::insert(db, &parts.iter().map(attempt).collect::<Vec<_>>()).await?;
-    save(db, parts).await
-}
-
-pub async fn attempts(db: &mut Connection, ids: Vec<i64>) -> Result<Vec<Attempt>> {
-    record::select_in(db, "part_id", ids, "ORDER BY started_at").await
-}
-
-/// Keeps rejects in place of any after the first `earlier`. Those of `select` belong to the drop's id.
-pub async fn save_rejects(db: &mut Connection, owner: i64, earlier: u64, rejects: &[Reject]) -> Result<()> {
-    let stored = |(number, reject): (u64, &Reject)| StoredReject {
-        part_id: owner,
-        number,
-        file_row: reject.row,
-        column_name: reject.column.clone(),
-        value: reject.value.clone(),
-        reason: reject.reason.clone(),
-    };
-    let rejects: Vec<_> = (earlier..MOST_KEPT_REJECTS as u64).zip(rejects).map(stored).collect();
-    db.execute(&format!("DELETE FROM bucketload_rejects WHERE part_id = {owner} AND number >= {earlier}")).await?;
-    record::insert(db, &rejects).await
-}
-
-/// A drop's parts that have rejects, including those that failed for them.
-pub async fn with_rejects(db: &mut Connection, drop_id: i64) -> Result<Vec<Part>> {
-    record::select(db, &format!("drop_id = {drop_id} AND EXISTS (SELECT 1 FROM bucketload_rejects WHERE part_id = bucketload_parts.id) ORDER BY name")).await
-}
-
-pub async fn rejects(db: &mut Connection, owner: i64) -> Result<Vec<Reject>> {
-    let stored = record::select::<StoredReject>(db, &format!("part_id = {owner} ORDER BY file_row, number")).await?;
-    Ok(stored
-        .into_iter()
-        .map(|stored| Reject {
-            row: stored.file_row,
-            column: stored.column_name,
-            value: stored.value,
-            reason: stored.reason,
-        })
-        .collect())
-}
-
-/// Sums over a drop's parts.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Totals {
-    pub parts: u64,
-    pub finished: u64,
-    pub failed: u64,
-    pub bytes: u64,
-    pub attempts: u64,
-    /// Of the finished parts.
-    pub read: u64,
-    pub rejected: u64,
-}
-
-pub async fn totals(db: &mut Connection, drop_id: i64) -> Result<Totals> {
-    let query = format!(
-        "SELECT state, count(*), sum(size), sum(attempts), sum(rows_read), sum(rows_rejected) FROM bucketload_parts WHERE drop_id = {drop_id} GROUP BY state"
-    );
-    let mut totals = Totals::default();
-    for record in db.query(&query).await? {
-        let state: PartState = record[0].as_deref().and_then(|state| state.parse().ok()).unwrap_or_default();
-        let [parts, bytes, attempts, read, rejected] =
-            [1, 2, 3, 4, 5].map(|index| record[index].as_deref().and_then(|sum| sum.parse::<u64>().ok()).unwrap_or(0));
-        totals.parts += parts;
-        totals.bytes += bytes;
-        totals.attempts += attempts;
-        totals.failed += if state == PartState::Failed { parts } else { 0 };
-        if state.is_finished() {
-            totals.finished += parts;
-            totals.read += read;
-            totals.rejected += rejected;
-        }
-    }
-    Ok(totals)
-}
-
-/// The shards of `count` that have parts left to load.
-pub async fn missing_shards(db: &mut Connection, drop_id: i64, count: u64) -> Result<Vec<u64>> {
-    let query = format!(
-        "SELECT DISTINCT ordinal % {count} FROM bucketload_parts WHERE drop_id = {drop_id} AND state IN ('pending', 'loading', 'failed') ORDER BY 1"
-    );
-    Ok(db.query(&query).await?.into_iter().filter_map(|record| record[0].as_deref()?.parse().ok()).collect())
 }

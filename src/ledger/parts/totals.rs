@@ -1,0 +1,48 @@
+//! How far the parts of a drop have got, summed by the database.
+
+use crate::db::Connection;
+use crate::error::Result;
+use crate::model::PartState;
+
+/// Sums over a drop's parts.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Totals {
+    pub parts: u64,
+    pub finished: u64,
+    pub failed: u64,
+    pub bytes: u64,
+    pub attempts: u64,
+    /// Of the finished parts.
+    pub read: u64,
+    pub rejected: u64,
+}
+
+pub async fn totals(db: &mut Connection, drop_id: i64) -> Result<Totals> {
+    let query = format!(
+        "SELECT state, count(*), sum(size), sum(attempts), sum(rows_read), sum(rows_rejected) FROM bucketload_parts WHERE drop_id = {drop_id} GROUP BY state"
+    );
+    let mut totals = Totals::default();
+    for record in db.query(&query).await? {
+        let state: PartState = record[0].as_deref().and_then(|state| state.parse().ok()).unwrap_or_default();
+        let [parts, bytes, attempts, read, rejected] =
+            [1, 2, 3, 4, 5].map(|index| record[index].as_deref().and_then(|sum| sum.parse::<u64>().ok()).unwrap_or(0));
+        totals.parts += parts;
+        totals.bytes += bytes;
+        totals.attempts += attempts;
+        totals.failed += if state == PartState::Failed { parts } else { 0 };
+        if state.is_finished() {
+            totals.finished += parts;
+            totals.read += read;
+            totals.rejected += rejected;
+        }
+    }
+    Ok(totals)
+}
+
+/// The shards of `count` that have parts left to load.
+pub async fn missing_shards(db: &mut Connection, drop_id: i64, count: u64) -> Result<Vec<u64>> {
+    let query = format!(
+        "SELECT DISTINCT ordinal % {count} FROM bucketload_parts WHERE drop_id = {drop_id} AND state IN ('pending', 'loading', 'failed') ORDER BY 1"
+    );
+    Ok(db.query(&query).await?.into_iter().filter_map(|record| record[0].as_deref()?.parse().ok()).collect())
+}
