@@ -8,6 +8,7 @@ use std::process::Command;
 
 on_every_database!(bucket: each_released_ledger_opens_whole, each_released_ledgers_unfinished_work_goes_on);
 on_every_database!(local: a_new_ledger_has_the_tables_of_each_released_one, a_newer_ledger_is_refused);
+on_every_database!(local: an_unreadable_part_is_not_counted_as_zero);
 
 const FORMATS: [u32; 1] = [1];
 
@@ -216,4 +217,14 @@ fn a_newer_ledger_is_refused(w: &World) {
     w.load("append", DAY_2, &["id,name\n2,b\n"], &[]).is("failed").says(&["format 999", "Upgrade"]);
     w.run(&["status"]).exits(1).says(&["format 999"]);
     assert_eq!(w.count("t"), 1);
+}
+
+fn an_unreadable_part_is_not_counted_as_zero(w: &World) {
+    w.load("append", DAY_1, &["id,name\n1,a\n"], &[]).is("published");
+    let drop_id = w.rows("SELECT id FROM bucketload_drops")[0].parse().unwrap();
+    let mut db = w.connect();
+    assert_eq!(block_on(bucketload::ledger::parts::totals(&mut db, drop_id)).unwrap().read, 1);
+    w.sql("UPDATE bucketload_parts SET rows_read = -1");
+    let error = block_on(bucketload::ledger::parts::totals(&mut db, drop_id)).unwrap_err();
+    assert_eq!(error.message, "a row of bucketload_parts cannot be read");
 }

@@ -1,7 +1,9 @@
 //! How far the parts of a drop have got, summed by the database.
 
-use crate::db::Connection;
+use crate::db::{Connection, Record};
 use crate::error::Result;
+use crate::ledger::field::Field;
+use crate::ledger::record::unreadable;
 use crate::model::PartState;
 
 /// Sums over a drop's parts.
@@ -23,9 +25,8 @@ pub async fn totals(db: &mut Connection, drop_id: i64) -> Result<Totals> {
     );
     let mut totals = Totals::default();
     for record in db.query(&query).await? {
-        let state: PartState = record[0].as_deref().and_then(|state| state.parse().ok()).unwrap_or_default();
-        let [parts, bytes, attempts, read, rejected] =
-            [1, 2, 3, 4, 5].map(|index| record[index].as_deref().and_then(|sum| sum.parse::<u64>().ok()).unwrap_or(0));
+        let (state, [parts, bytes, attempts, read, rejected]) =
+            read_sums(record).ok_or_else(|| unreadable("bucketload_parts"))?;
         totals.parts += parts;
         totals.bytes += bytes;
         totals.attempts += attempts;
@@ -37,6 +38,12 @@ pub async fn totals(db: &mut Connection, drop_id: i64) -> Result<Totals> {
         }
     }
     Ok(totals)
+}
+
+fn read_sums(record: Record) -> Option<(PartState, [u64; 5])> {
+    let mut values = record.into_iter();
+    let state = PartState::from_sql(values.next()?)?;
+    Some((state, values.map(u64::from_sql).collect::<Option<Vec<_>>>()?.try_into().ok()?))
 }
 
 /// The shards of `count` that have parts left to load.
