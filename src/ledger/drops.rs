@@ -1,4 +1,4 @@
-//! Drops.
+//! Drops: the state of each, and what its last publish did.
 
 use super::field::Json;
 use super::record::{self, id_lists, stored};
@@ -10,72 +10,83 @@ use crate::model::{Column, Counts, DropState, Extract, Hold};
 use jiff::Timestamp;
 
 stored! {
+    /// One delivery of files, as one table has received it.
     pub struct DropRecord in "bucketload_drops" {
         id: i64,
         table_id: i64,
         job_id: i64,
-        /// Empty for a source with no date.
+        /// The text of a `DropDate`, or empty for a source with no date.
         date: String as SortedText,
         source: String,
-        /// Drops with the same scope replace one another.
+        /// A hash of the scope's columns and values. Under `replace`, drops with the same scope replace one another.
         scope_id: i64,
         state: DropState,
+        /// Why the drop is in this state, as the user sees it.
         message: String,
         holds: Json<Vec<Hold>>,
         /// The command that lifts the holds.
         command: String,
+        /// The decimal mark and date order that have been settled for each column.
         habits: Json<ColumnLocales> => "habits",
-        /// The N of the latest `--shard I/N`, or 0.
+        /// The N of the latest `--shard I/N`, or 0 if the drop is not loaded in shards.
         shards: u64,
-        /// Totals over the parts, kept here so that `status` need not read them.
+        /// This field and the next four are totals over the parts, kept here so that `status` need not read those.
         parts: u64,
         parts_finished: u64,
         parts_failed: u64,
         bytes: u64,
         attempts: u64,
-        /// Publishes that have failed in a row, and when a watcher tries the next.
+        /// How many publishes have failed in a row.
         failures: u64,
+        /// When a watcher tries a failed publish again.
         retry_at: Option<Timestamp>,
+        /// The process that worked on the drop last, as `host:pid`.
         worker: String,
         updated_at: Timestamp,
         published_at: Option<Timestamp>,
-        /// None while the table is not known to reflect these files.
+        /// A hash of the files that were last published. None if the drop has to be published again even
+        /// though they are the same.
         published_fingerprint: Option<i64>,
         published_parts: u64,
         published_columns: Json<Vec<Column>>,
+        /// Whether the source itself said that the published drop was complete, as a marker file does. If so, the job's
+        /// next drop waits for the same.
         was_marked: bool,
         counts: Json<Counts>,
-        /// How many rows the table should have from it.
+        /// How many of the table's rows should be from this drop.
         rows_live: u64,
-        /// Under `replace`: its scope holds this drop's rows.
+        /// Under `replace`, whether this is the drop whose rows the scope now holds.
         is_live: bool,
-        /// Under `upsert`: stands for the key's columns, while its keys are kept to protect its rows from an older drop.
+        /// Under `upsert`, a hash of the key's columns and types. It is set for as long as the drop's keys are kept in
+        /// staging, where they stop an older drop from overwriting its rows.
         key_mark: Option<i64> => "key_mark",
-        /// Its attempts, rejects and keys have been deleted.
+        /// Whether `prune` has deleted its attempts, rejects and keys.
         is_pruned: bool,
     }
     primary key (id) unique (job_id, date, id) unique (table_id, date, id)
     with details: DropDetails
 }
 
+/// What is known of a drop besides its columns. The fields' names are stored, so they must not change.
 #[derive(Debug, Clone, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 #[serde(default)]
 pub struct DropDetails {
-    /// The table's columns that its publish supplied. Empty for a drop that format 1 recorded.
+    /// The columns of the table that the last publish wrote. Empty if the drop was recorded in ledger format 1.
     pub written_columns: Vec<String>,
-    /// None for a drop that format 1 recorded.
+    /// Which rows the job took from the files. None if the drop was recorded in ledger format 1.
     pub extract: Option<Extract>,
-    /// Its job was given by flags. Such jobs of one table are one job, however they spell the table's name.
+    /// Whether the job was given by flags, not by the config file. All such jobs of one table count as one job, even if
+    /// they spell the table's name differently.
     pub is_by_flags: bool,
     pub has_select: bool,
-    /// The version of its files that its holds were found in.
+    /// The version that the drop's files had when it was held. `--if-version` is compared with this.
     pub held_version: Option<String>,
 }
 
 const FINISHED: &str = "('published', 'superseded', 'withdrawn')";
 
-/// Holds for a drop that should have rows in its table. While it is published its own count says so, and before that
-/// its appended parts do.
+/// An SQL condition for a drop that should have rows in its table. A published drop has its own count of them. An
+/// unpublished one may already have appended some parts.
 const HAS_ROWS: &str = "(rows_live > 0 OR (published_fingerprint IS NULL
     AND EXISTS (SELECT 1 FROM bucketload_parts AS p WHERE p.drop_id = bucketload_drops.id AND p.rows_live > 0)))";
 
@@ -100,7 +111,8 @@ pub async fn overlapping(db: &mut Connection, drop: &DropRecord) -> Result<Vec<D
     let DropRecord { id, table_id, date, .. } = drop;
     let dialect = db.dialect();
     let text = |date: &str| dialect.text(date);
-    // A date's text starts with that of its month and its year, and Z sorts after its hours.
+    // A date's text starts with that of its year, its month and its day, so its prefixes are the longer periods that
+    // contain it. The shorter periods within it sort between the date and the date followed by Z.
     let wider = [0, 4, 7, 10].iter().filter_map(|length| date.get(..*length)).map(text).collect::<Vec<_>>().join(", ");
     let dates = format!("date IN ({wider}) OR (date >= {} AND date < {})", text(date), text(&format!("{date}Z")));
     record::select(db, &format!("table_id = {table_id} AND id <> {id} AND parts > 0 AND ({dates})")).await
@@ -126,7 +138,8 @@ pub async fn latest_of_each_job(db: &mut Connection, table_id: i64) -> Result<Ve
     Ok(latest)
 }
 
-/// The job's other drops of this date that were held before any part was entered. Its settings have changed since.
+/// The job's other drops of the same date that were held before any part was recorded. They have another id because the
+/// job's settings have changed since.
 pub async fn obsolete_holds(db: &mut Connection, drop: &DropRecord) -> Result<Vec<DropRecord>> {
     let (DropRecord { id, job_id, .. }, date) = (drop, db.dialect().text(&drop.date));
     record::select(db, &format!("job_id = {job_id} AND date = {date} AND id <> {id} AND state = 'held' AND parts = 0"))
@@ -147,7 +160,8 @@ pub async fn forget_if_empty(db: &mut Connection, ids: Vec<i64>) -> Result<()> {
     Ok(())
 }
 
-/// Of a table's drops, the one that is live in the scope, and the one that the job published last.
+/// Returns two drops of the same table as `like`: the one that is live in its scope, and the one that its job published
+/// last.
 pub async fn live_and_last(db: &mut Connection, like: &DropRecord) -> Result<(Option<DropRecord>, Option<DropRecord>)> {
     let DropRecord { table_id, job_id, scope_id, .. } = like;
     let live =
@@ -158,7 +172,7 @@ pub async fn live_and_last(db: &mut Connection, like: &DropRecord) -> Result<(Op
     Ok((live, record::select(db, &last).await?.pop()))
 }
 
-/// The table's later drops that have rows in it.
+/// The drops of the same table that have a later date, and have rows in the table.
 pub async fn newer(db: &mut Connection, than: &DropRecord) -> Result<Vec<DropRecord>> {
     record::select(
         db,
@@ -171,25 +185,25 @@ pub async fn newer(db: &mut Connection, than: &DropRecord) -> Result<Vec<DropRec
     .await
 }
 
-/// A job's drops, the latest first. `dates` are the first one and the end, which is left out.
+/// A job's drops, the latest first. `dates` confines them to a range, which includes its start but not its end.
 pub async fn of_job(
     db: &mut Connection,
     job_id: i64,
     dates: Option<(String, String)>,
-    most: usize,
+    limit: usize,
 ) -> Result<Vec<DropRecord>> {
     let dialect = db.dialect();
     let text = |date: &str| dialect.text(date);
     let range =
         dates.map(|(first, end)| format!("AND date >= {} AND date < {}", text(&first), text(&end))).unwrap_or_default();
-    record::select(db, &format!("job_id = {job_id} {range} ORDER BY date DESC, updated_at DESC LIMIT {most}")).await
+    record::select(db, &format!("job_id = {job_id} {range} ORDER BY date DESC, updated_at DESC LIMIT {limit}")).await
 }
 
-pub async fn in_trouble(db: &mut Connection, job_id: i64) -> Result<Vec<DropRecord>> {
+pub async fn failed_or_held(db: &mut Connection, job_id: i64) -> Result<Vec<DropRecord>> {
     record::select(db, &format!("job_id = {job_id} AND state IN ('failed', 'held') ORDER BY date DESC LIMIT 100")).await
 }
 
-/// The drop whose rows went into the table last.
+/// The drop that the job published most recently, whatever its date.
 pub async fn last_published(db: &mut Connection, job_id: i64) -> Result<Option<DropRecord>> {
     Ok(record::select(
         db,
@@ -211,7 +225,8 @@ pub async fn dates_since(db: &mut Connection, job_id: i64, first: &str) -> Resul
     Ok(db.query(&query).await?.into_iter().filter_map(read).collect())
 }
 
-/// Makes a drop the only live one in its scope. It ends the older ones that never were, and withdraws the later ones.
+/// Makes a drop the only live one in its scope. Unfinished drops of the same or an earlier date become superseded, and
+/// published drops of a later date become withdrawn.
 pub async fn displace_others(db: &mut Connection, drop: &DropRecord) -> Result<()> {
     let others = format!("table_id = {} AND scope_id = {} AND id <> {}", drop.table_id, drop.scope_id, drop.id);
     let date = db.dialect().text(&drop.date);
@@ -225,14 +240,15 @@ pub async fn displace_others(db: &mut Connection, drop: &DropRecord) -> Result<(
     db.execute(&update).await.map(|_| ())
 }
 
-/// The `job_id` of a drop that no job's status shows, until a job takes it up.
+/// The `job_id` of a drop that belongs to no job. `status` does not show it until a job imports it again.
 pub const NO_JOB: i64 = 0;
 
+/// Takes all the drops of a table away from their jobs.
 pub async fn disown(db: &mut Connection, table_id: i64) -> Result<()> {
     db.execute(&format!("UPDATE bucketload_drops SET job_id = {NO_JOB} WHERE table_id = {table_id}")).await.map(|_| ())
 }
 
-/// Makes the drops whose rows the table should have due to be published again.
+/// Forgets the fingerprint of each drop that has rows in the table, so that its next import publishes it again.
 pub async fn doubt_live(db: &mut Connection, table_id: i64) -> Result<()> {
     let update = format!(
         "UPDATE bucketload_drops SET published_fingerprint = NULL WHERE table_id = {table_id} AND rows_live > 0"
@@ -251,7 +267,8 @@ pub async fn has_written(db: &mut Connection, table_id: i64) -> Result<bool> {
     Ok(db.number(&has_written_query("", table_id)).await? == 1)
 }
 
-/// `schema` is a schema's quoted name and a dot, or nothing for this connection's ledger.
+/// A query that gives a row if a ledger has put rows into the table. `schema` is the quoted name of that ledger's
+/// schema followed by a dot, or empty for this connection's own ledger.
 pub(super) fn has_written_query(schema: &str, table_id: i64) -> String {
     format!(
         "SELECT 1 FROM {schema}bucketload_drops AS d WHERE table_id = {table_id} AND (published_at IS NOT NULL
@@ -259,11 +276,12 @@ pub(super) fn has_written_query(schema: &str, table_id: i64) -> String {
     )
 }
 
-/// How many rows the ledger knows the table to have, or more where drops overlap.
+/// How many rows the table should have. A row that several drops wrote is counted once for each.
 pub async fn rows_expected(db: &mut Connection, table_id: i64) -> Result<u64> {
     db.number(&format!("SELECT sum(rows_live) FROM bucketload_drops WHERE table_id = {table_id}")).await
 }
 
+/// Whether any drop has ever been published to the table.
 pub async fn has_published(db: &mut Connection, table_id: i64) -> Result<bool> {
     Ok(db
         .number(&format!(
@@ -280,7 +298,8 @@ pub async fn abandoned(db: &mut Connection, table_id: i64, before: Timestamp) ->
     record::select(db, &format!("table_id = {table_id} AND state <> 'published' AND (state = 'superseded' OR updated_at < {before}) AND {staged}")).await
 }
 
-/// Forgets what only explains the past, for drops not touched since `before`. What prevents a double import stays.
+/// Deletes the attempts, rejects and upserted keys of finished drops that have not been touched since `before`. The
+/// records of the drops and their parts stay, because they prevent a second import.
 pub async fn prune(db: &mut Connection, table_id: i64, before: Timestamp) -> Result<()> {
     let old = format!("table_id = {table_id} AND updated_at < {} AND is_pruned = 0", before.as_millisecond());
     for drop in record::select::<DropRecord>(db, &format!("{old} AND state IN {FINISHED} LIMIT 50")).await? {

@@ -49,7 +49,7 @@ impl Field for bool {
     }
 }
 
-/// Milliseconds since 1970.
+/// A time is kept as milliseconds since 1970.
 impl Field for Timestamp {
     const SQL_TYPE: SqlType = SqlType::BigInt;
 

@@ -1,4 +1,4 @@
-//! Jobs: whether they are paused, when a watcher last spoke for them, and what it last told their owners.
+//! Jobs: whether each is paused, and its watcher's last heartbeat and error.
 
 use super::record::{self, stored};
 use crate::db::Connection;
@@ -12,9 +12,9 @@ stored! {
         name: String,
         paused: bool,
         first_watched_at: Option<Timestamp>,
-        /// None after a watcher has stopped cleanly.
+        /// The watcher's last heartbeat. None after it has stopped cleanly.
         watched_at: Option<Timestamp>,
-        /// What keeps the watcher from even listing the source.
+        /// A failure of the watcher that no drop records, such as a source that cannot be listed.
         error: Option<String>,
     }
     primary key (id)
@@ -38,8 +38,8 @@ pub async fn obey_pause(db: &mut Connection, name: &str) -> Result<()> {
     if is_paused { Err(Kind::Paused.error("the job is paused")) } else { Ok(()) }
 }
 
-/// Adds the jobs that are new, and sets `columns` of the others.
-async fn put(db: &mut Connection, names: &[&str], template: JobRecord, columns: &[&str]) -> Result<()> {
+/// Inserts `template` under each name that is new. For the jobs that exist, it overwrites only `columns`.
+async fn upsert(db: &mut Connection, names: &[&str], template: JobRecord, columns: &[&str]) -> Result<()> {
     let mut jobs: Vec<_> =
         names.iter().map(|name| JobRecord { id: id(name), name: name.to_string(), ..template.clone() }).collect();
     jobs.sort_by_key(|job| job.id);
@@ -49,27 +49,29 @@ async fn put(db: &mut Connection, names: &[&str], template: JobRecord, columns: 
 }
 
 pub async fn register(db: &mut Connection, name: &str) -> Result<()> {
-    put(db, &[name], JobRecord::default(), &["name"]).await
+    upsert(db, &[name], JobRecord::default(), &["name"]).await
 }
 
 pub async fn set_paused(db: &mut Connection, name: &str, paused: bool) -> Result<()> {
-    put(db, &[name], JobRecord { paused, ..JobRecord::default() }, &["paused"]).await
+    upsert(db, &[name], JobRecord { paused, ..JobRecord::default() }, &["paused"]).await
 }
 
 pub async fn set_error(db: &mut Connection, name: &str, error: Option<String>) -> Result<()> {
-    put(db, &[name], JobRecord { error, ..JobRecord::default() }, &["error"]).await
+    upsert(db, &[name], JobRecord { error, ..JobRecord::default() }, &["error"]).await
 }
 
+/// Records a heartbeat for the jobs, or with None that their watcher has stopped.
 pub async fn set_watched(db: &mut Connection, names: &[&str], at: Option<Timestamp>) -> Result<()> {
-    put(db, names, JobRecord { watched_at: at, ..JobRecord::default() }, &["watched_at"]).await
+    upsert(db, names, JobRecord { watched_at: at, ..JobRecord::default() }, &["watched_at"]).await
 }
 
-/// When a watcher first ran the job, which may be now.
+/// When a watcher first ran the job. If none has, this records the present time and returns that.
 pub async fn first_watched_at(db: &mut Connection, name: &str) -> Result<Timestamp> {
     if let Some(first) = find(db, name).await?.and_then(|job| job.first_watched_at) {
         return Ok(first);
     }
     let now = Timestamp::now();
-    put(db, &[name], JobRecord { first_watched_at: Some(now), ..JobRecord::default() }, &["first_watched_at"]).await?;
+    upsert(db, &[name], JobRecord { first_watched_at: Some(now), ..JobRecord::default() }, &["first_watched_at"])
+        .await?;
     Ok(now)
 }

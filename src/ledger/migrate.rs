@@ -58,7 +58,7 @@ async fn version(db: &mut Connection) -> Result<usize> {
     }
 }
 
-/// Whether there is a ledger. One that is out of date is migrated, but none is created.
+/// Says whether there is a ledger. It migrates one of an earlier format, but never creates one.
 pub async fn exists(db: &mut Connection) -> Result<bool> {
     match version(db).await? {
         0 => Ok(false),

@@ -1,8 +1,12 @@
-//! Our `bucketload_*` tables in the target database. Every statement on them is here, once for all databases.
+//! The ledger: the `bucketload_*` tables in the target database, which record what has been loaded and published. Every
+//! statement on them is here.
 //!
-//! Two kinds of row lock order everything. A part's row is locked by whoever loads it, in the transaction that
-//! holds its rows. A table's row is locked to change its drops, to add or reset its parts, and to publish.
-//! Nobody waits for a lock while holding one, so they cannot deadlock.
+//! Each public module has the records and statements of one subject. `record` maps records to rows, and `migrate`
+//! creates the tables.
+//!
+//! Processes coordinate through two kinds of row lock. Whoever loads a part locks the part's row, in the transaction
+//! that writes its rows. A table's row is locked to change its drops, to add or reset its parts, and to publish. Nobody
+//! waits for one lock while holding another, so there can be no deadlock.
 
 pub mod details;
 pub mod drops;

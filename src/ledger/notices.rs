@@ -7,14 +7,16 @@ use crate::model::stable_id;
 
 stored! {
     pub struct Notice in "bucketload_notices" {
+        /// A hash of the job's name and the subject.
         id: i64,
+        /// The state that was announced last.
         state: String,
     }
     primary key (id)
 }
 
-/// Notes that a job's owners are being told of a date's state. Returns what they were told before, or None if it was
-/// this, so that of several watchers only one tells them.
+/// Records that `state` is about to be announced for a subject, which is a drop or a late date. Returns the state that
+/// was announced before, or None if it was already this one. Of several processes that try at once, only one gets Some.
 pub async fn claim(db: &mut Connection, job: &str, subject: &str, state: &str) -> Result<Option<String>> {
     let id = stable_id(&[job, subject]);
     let before = record::select::<Notice>(db, &format!("id = {id}")).await?.pop().unwrap_or_default().state;

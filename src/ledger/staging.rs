@@ -1,5 +1,5 @@
-//! Staged rows, in compressed chunks. They need no DDL, are as durable as the ledger, and cost the database
-//! one row for some thousands of theirs.
+//! Staging: rows that wait for their drop to be published, kept in compressed chunks. One table serves every job, so
+//! staging needs no DDL and is as durable as the ledger. A chunk of some thousands of rows costs the database one row.
 
 use super::record::{self, id_lists};
 use super::schema::{ColumnSchema, SqlType, TableSchema};
@@ -31,18 +31,19 @@ static COLUMNS: LazyLock<Vec<Column>> = LazyLock::new(|| {
     SCHEMA.columns.iter().map(|column| Column::new(column.name, kind(column.sql_type))).collect()
 });
 
+/// What a chunk holds. The numbers are stored, so they must not change.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Content {
     /// A part's rows.
     Rows = 0,
-    /// A part's rejected rows, for their keys.
+    /// A part's rejected rows. They are kept so that the publish knows their keys.
     Rejected = 1,
     /// The keys of an upserted drop.
     Keys = 2,
 }
 
 pub struct Chunk<'a> {
-    /// A part, or for keys a drop.
+    /// The id of a part, or of a drop if the content is `Keys`.
     pub owner: i64,
     pub number: u64,
     pub content: Content,
@@ -67,7 +68,7 @@ pub async fn write(db: &mut Connection, chunks: RowSource<'_>) -> Result<()> {
     db.write(TABLE, &COLUMNS, chunks).await
 }
 
-/// Hands over the owners' chunks, in no order.
+/// Calls `each` with every chunk of these owners, in no particular order.
 pub async fn read(
     db: &mut Connection,
     owners: Vec<i64>,

@@ -1,4 +1,4 @@
-//! Target tables: the lock on each, and what ties its drops and parts to it.
+//! Target tables: the lock on each, and the record that ties drops and parts to it even through a rename.
 
 use super::drops;
 use super::record::{self, stored};
@@ -21,30 +21,33 @@ stored! {
     with details: TableDetails
 }
 
+/// What is known of a table besides its name. The fields' names are stored, so they must not change.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TableDetails {
-    /// The ids of the table's drops and parts are hashed from one of these. They follow the table through a rename.
-    /// None in format 1, which hashed them from the table's id.
+    /// The id of each of the table's drops and parts is a hash that includes one of these numbers. They move with the
+    /// record when the table is renamed, so the ids stay valid. None in ledger format 1, which used the table's id.
     namespaces: Option<Vec<i64>>,
-    /// It grows with each exchange of records, so that a name never makes the same namespace for two tables.
+    /// Goes into each new namespace, and grows with each `exchange`. So two tables that have had the same name in turn
+    /// never get the same namespace.
     pub generation: u32,
-    /// What the table looked like when it was last known to have this record's rows.
+    /// The table's stamp at the last time when it was known to hold the rows that this record describes.
     pub stamp: Option<Stamp>,
-    /// The table that this one last exchanged records with.
+    /// The id of the table that this one last exchanged records with.
     pub exchanged_with: Option<i64>,
-    /// Tables of which a person has said that this one does not hold their rows.
+    /// The ids of other tables whose rows this one does not hold, as a person has confirmed with `--allow`.
     pub unrelated: Vec<i64>,
-    /// A person has said that no other ledger loads this table.
+    /// Whether a person has confirmed, with `--allow ledger`, that no other ledger loads this table.
     pub is_sole_ledger: bool,
 }
 
-/// It is cheap to read, and changes when another table takes the name. It may also change when none does.
+/// Two facts about a table that are cheap to read, and that change when another table takes its name. They can change
+/// for other reasons too, so a new stamp only calls for a closer look.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Stamp {
-    /// The server's own mark of the table, which a rename keeps.
+    /// The server's internal id for the table, which a rename does not change.
     pub object: Option<String>,
-    /// A `_part_id` from among its first rows.
+    /// The `_part_id` of one of the table's first rows.
     pub tag: Option<String>,
 }
 
@@ -58,7 +61,7 @@ pub fn id(table: &TableName) -> i64 {
     stable_id(&[&table.to_string()])
 }
 
-/// The table's record, as it would be entered if it is not in the ledger.
+/// The table's record, or a new and unsaved one if the ledger does not have it.
 pub async fn find(db: &mut Connection, table: &TableName) -> Result<TableRecord> {
     let found = record::select(db, &format!("id = {}", id(table))).await?.pop();
     Ok(found.unwrap_or_else(|| TableRecord {
@@ -72,7 +75,8 @@ pub async fn all(db: &mut Connection) -> Result<Vec<TableRecord>> {
     record::select(db, "1 = 1 ORDER BY name").await
 }
 
-/// Begins a transaction that holds the table's lock, once another process that has it lets go.
+/// Begins a transaction that holds the table's lock. If another process has the lock, this waits for it outside any
+/// transaction.
 pub async fn lock(db: &mut Connection, table: &TableName) -> Result<()> {
     let (this, mut wait) =
         (format!("FROM bucketload_tables WHERE id = {}", id(table)), Wait::new(db.database().timeout()));
@@ -82,7 +86,8 @@ pub async fn lock(db: &mut Connection, table: &TableName) -> Result<()> {
             break;
         }
         if db.number(&format!("SELECT 1 {this}")).await? == 0 {
-            // Another process may enter it at the same time, and go on to change its details.
+            // The table has no record to lock yet. Another process may insert one at the same time and then change its
+            // details, so those are saved only if there are still none.
             let record = find(db, table).await?;
             record::upsert(db, std::slice::from_ref(&record), &["name"]).await?;
             if find(db, table).await?.details.namespaces.is_none() {
@@ -98,7 +103,8 @@ pub async fn lock(db: &mut Connection, table: &TableName) -> Result<()> {
     Ok(())
 }
 
-/// Locks a second table in a transaction that holds one, and returns its record as it now is.
+/// Locks a second table in a transaction that holds the lock of a first, and returns its current record. To wait could
+/// deadlock, so if the lock is taken this rolls back and fails.
 pub async fn lock_also(db: &mut Connection, table: &TableRecord) -> Result<TableRecord> {
     let this = format!("id = {}", table.id);
     if db.number(&format!("SELECT 1 FROM bucketload_tables WHERE {this} {}", db.dialect().skip_locked())).await? == 1
@@ -125,7 +131,8 @@ pub async fn add_namespace(db: &mut Connection, name: &TableName, namespace: i64
     save(db, &table).await
 }
 
-/// Makes two locked names exchange their records. Nothing is lost, so a second exchange undoes the first.
+/// Swaps the drops and details of two locked tables, as a rename calls for. Nothing is lost, so a second exchange
+/// undoes the first.
 pub async fn exchange(db: &mut Connection, one: &TableRecord, other: &TableRecord) -> Result<()> {
     let (a, b) = (one.id, other.id);
     let exchange = format!(
@@ -146,7 +153,8 @@ pub fn name_when_missing(table: &TableName) -> TableName {
     TableName { name: format!("{}~missing", table.name), ..table.clone() }
 }
 
-/// Starts the locked table's record afresh, and keeps the old one under `name_when_missing`, in place of any before it.
+/// Gives a locked table an empty record. The old record is kept under `name_when_missing`, and replaces any that was
+/// kept there before.
 pub async fn set_aside(db: &mut Connection, table: &TableName) -> Result<()> {
     let (record, mut kept) = (find(db, table).await?, find(db, &name_when_missing(table)).await?);
     let earlier = drops::of_table(db, kept.id).await?;

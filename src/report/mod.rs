@@ -116,7 +116,7 @@ pub async fn job_status(db: &mut Connection, name: &str, job: Option<&Job>, sele
     if let Some(job) = job {
         status.late = lateness::late_dates(db, job, &record, last.as_ref(), now).await?;
     }
-    status.problems = problems(&record, &status.late, &drops::in_trouble(db, jobs::id(name)).await?, now);
+    status.problems = problems(&record, &status.late, &drops::failed_or_held(db, jobs::id(name)).await?, now);
     for drop in find_drops(db, name, selection).await? {
         status.drops.push(drop_status(db, drop).await?);
     }

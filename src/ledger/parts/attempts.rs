@@ -18,10 +18,10 @@ stored! {
     primary key (part_id, started_at, number)
 }
 
-/// A watcher may retry one part for weeks.
-const MOST_KEPT_ATTEMPTS: u64 = 20;
+/// A watcher may retry one part for weeks, so only its latest attempts are kept.
+const MAX_KEPT_ATTEMPTS: u64 = 20;
 
-/// Saves parts whose attempt has just ended, and that attempt.
+/// Saves parts whose attempt has just ended, and adds that attempt to the history of each.
 pub async fn end_attempts(db: &mut Connection, parts: &[Part]) -> Result<()> {
     let attempt = |part: &Part| Attempt {
         part_id: part.id,
@@ -33,7 +33,7 @@ pub async fn end_attempts(db: &mut Connection, parts: &[Part]) -> Result<()> {
     };
     for part in parts.iter().filter(|part| part.attempts > 1).collect::<Vec<_>>() {
         let (oldest, started) =
-            (part.attempts.saturating_sub(MOST_KEPT_ATTEMPTS), part.started_at.unwrap_or_default().as_millisecond());
+            (part.attempts.saturating_sub(MAX_KEPT_ATTEMPTS), part.started_at.unwrap_or_default().as_millisecond());
         db.execute(&format!(
             "DELETE FROM bucketload_attempts WHERE part_id = {} AND (number <= {oldest} OR started_at = {started})",
             part.id

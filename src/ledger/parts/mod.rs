@@ -1,4 +1,4 @@
-//! Parts, with their attempts and rejects.
+//! Parts: which version of each file has been loaded, and how far.
 
 mod attempts;
 mod rejects;
@@ -19,7 +19,8 @@ use jiff::Timestamp;
 use std::{borrow::Borrow, sync::Arc};
 
 stored! {
-    /// One file of one table. Its row goes on from version to version, so one lock covers them all.
+    /// One file, as one table has received it. The same row is used for every version of the file, so one lock covers
+    /// them all.
     pub struct Part in "bucketload_parts" {
         id: i64,
         drop_id: i64,
@@ -31,32 +32,38 @@ stored! {
         size: u64,
         modified_at: Timestamp,
         state: PartState,
+        /// A hash of the job's settings that shape rows, as they were when the part was recorded.
         settings: i64,
         rows_read: u64,
         rows_rejected: u64,
+        /// The columns of its staged rows.
         staged_columns: Json<Arc<[Column]>>,
+        /// How many chunks it has in staging.
         chunks: u64,
+        /// Where reading goes on, if a checkpoint has committed some of its rows.
         resume: Json<Option<Box<Resume>>>,
-        /// A hash of the bytes last loaded, which tells a second upload of the same file from a rewrite.
+        /// A hash of the bytes that were loaded last. It tells a second upload of the same file from one with new
+        /// contents.
         digest: Option<String>,
         /// The version whose rows went into the table.
         live_version: Option<String>,
-        /// Under `append`: how many rows those are, and their `_part_id` if the table has that column.
+        /// Under `append`, how many rows that version put into the table.
         rows_live: u64,
+        /// Under `append`, the `_part_id` of those rows, if the table has that column.
         tag: Option<i64>,
         attempts: u64,
         worker: String,
         started_at: Option<Timestamp>,
         finished_at: Option<Timestamp>,
         error: Option<String>,
-        /// When a watcher tries a failed part again. None where that needs a new version or a person.
+        /// When a watcher tries a failed part again. None if it will fail until the file changes or a person steps in.
         retry_at: Option<Timestamp>,
     }
     primary key (id) unique (drop_id, id)
 }
 
 impl Part {
-    /// Forgets its loading, but not what it has put into the table.
+    /// The part as it was before it was loaded, but still with the record of the rows that it has in the table.
     pub fn reset(self) -> Part {
         Part {
             state: PartState::Pending,
@@ -77,11 +84,12 @@ impl Part {
     }
 }
 
+/// The id of the part at `url`. `TableRecord::namespaces` gives the namespaces of a table.
 pub fn id(namespace: i64, url: &str) -> i64 {
     stable_id(&[itoa::Buffer::new().format(namespace), url])
 }
 
-/// The mark of the settings that a drop's parts were entered with.
+/// The hash of the settings that a drop's parts were recorded with. None if it has no parts.
 pub async fn settings_of(db: &mut Connection, drop_id: i64) -> Result<Option<i64>> {
     let part = record::select::<Part>(db, &format!("drop_id = {drop_id} LIMIT 1")).await?.pop();
     Ok(part.map(|part| part.settings))
@@ -100,16 +108,17 @@ pub async fn published_with_sizes(db: &mut Connection, drop_ids: Vec<i64>, sizes
 }
 
 /// The parts that were last appended to a table with a `_part_id`, the latest first.
-pub async fn last_tagged(db: &mut Connection, table_id: i64, most: usize) -> Result<Vec<Part>> {
+pub async fn last_tagged(db: &mut Connection, table_id: i64, limit: usize) -> Result<Vec<Part>> {
     let drops = format!("SELECT id FROM bucketload_drops WHERE table_id = {table_id}");
     record::select(
         db,
-        &format!("drop_id IN ({drops}) AND tag IS NOT NULL ORDER BY COALESCE(finished_at, 0) DESC LIMIT {most}"),
+        &format!("drop_id IN ({drops}) AND tag IS NOT NULL ORDER BY COALESCE(finished_at, 0) DESC LIMIT {limit}"),
     )
     .await
 }
 
-/// Gives each locked part, by its id, a new record that has another id. Its staging, attempts and rejects go along.
+/// Replaces locked parts with records that may have other ids. Each move is the old id and the new record. The staged
+/// rows, details, attempts and rejects move to the new id.
 pub async fn relocate(db: &mut Connection, moves: Vec<(i64, Part)>) -> Result<()> {
     let changed: Vec<_> = moves.iter().filter(|(old, new)| *old != new.id).map(|(old, new)| (*old, new.id)).collect();
     forget(db, changed.iter().map(|(_, new)| *new).collect()).await?;
@@ -132,7 +141,8 @@ pub async fn relocate(db: &mut Connection, moves: Vec<(i64, Part)>) -> Result<()
     save(db, &moves.into_iter().map(|(_, part)| part).collect::<Vec<_>>()).await
 }
 
-/// Hands a drop's parts over one by one. It reads a page at a time, since a row takes far more memory than its part.
+/// Calls `take` with each part of a drop. It reads them a page at a time, because a row of a query's result takes far
+/// more memory than the `Part` that is made from it.
 pub async fn each_of_drop(db: &mut Connection, drop_id: i64, mut take: impl FnMut(Part)) -> Result<()> {
     const PAGE: usize = 5000;
     let (mut last_id, mut columns) = (-1, Json::default());
@@ -142,7 +152,7 @@ pub async fn each_of_drop(db: &mut Connection, drop_id: i64, mut take: impl FnMu
         let is_last = page.len() < PAGE;
         for part in page {
             last_id = part.id;
-            // Nearly all parts have the same columns, and then share one copy of them.
+            // Nearly all parts have the same columns. Those that do share one copy, to save memory.
             if part.staged_columns != columns {
                 columns = part.staged_columns.clone();
             }
@@ -159,10 +169,10 @@ pub async fn of_drop(db: &mut Connection, drop_id: i64) -> Result<Vec<Part>> {
     each_of_drop(db, drop_id, |part| parts.push(part)).await.map(|()| parts)
 }
 
-/// The parts of a drop that most need a look: failed ones, then unfinished ones, then by name.
-pub async fn failed_first(db: &mut Connection, drop_id: i64, most: usize) -> Result<Vec<Part>> {
+/// A drop's parts in the order in which `status` shows them: failed, loading, with rejects, pending, and then the rest.
+pub async fn failed_first(db: &mut Connection, drop_id: i64, limit: usize) -> Result<Vec<Part>> {
     let rank = "CASE WHEN state = 'failed' THEN 0 WHEN state = 'loading' THEN 1 WHEN rows_rejected > 0 THEN 2 WHEN state = 'pending' THEN 3 ELSE 4 END";
-    record::select(db, &format!("drop_id = {drop_id} ORDER BY {rank}, ordinal LIMIT {most}")).await
+    record::select(db, &format!("drop_id = {drop_id} ORDER BY {rank}, ordinal LIMIT {limit}")).await
 }
 
 pub async fn find(db: &mut Connection, ids: Vec<i64>) -> Result<Vec<Part>> {
@@ -182,7 +192,7 @@ pub async fn save(db: &mut Connection, parts: &[impl Borrow<Part> + Sync]) -> Re
     Ok(())
 }
 
-/// Notes, for `status`, that a worker is taking up these locked parts.
+/// Records that a worker has begun an attempt on these locked parts. Only `status` needs to know.
 pub async fn mark_loading(db: &mut Connection, ids: Vec<i64>, worker: &str) -> Result<()> {
     let (worker, now) = (db.dialect().text(worker), Timestamp::now().as_millisecond());
     for ids in id_lists(ids) {
@@ -201,12 +211,13 @@ pub async fn clear(db: &mut Connection, ids: Vec<i64>) -> Result<()> {
     super::staging::clear(db, ids).await
 }
 
-/// Puts these locked parts back to before their loading.
+/// Makes these locked parts pending again, and deletes what their loading left in the ledger.
 pub async fn unload(db: &mut Connection, parts: Vec<Part>) -> Result<()> {
     clear(db, parts.iter().map(|part| part.id).collect()).await?;
     save(db, &parts.into_iter().map(Part::reset).collect::<Vec<_>>()).await
 }
 
+/// Deletes these locked parts from the ledger, with all that belongs to them.
 pub async fn forget(db: &mut Connection, ids: Vec<i64>) -> Result<()> {
     for ids in id_lists(ids.clone()) {
         db.execute(&format!(

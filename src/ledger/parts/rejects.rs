@@ -19,7 +19,8 @@ stored! {
     primary key (part_id, number)
 }
 
-/// Keeps rejects in place of any after the first `earlier`. Those of `select` belong to the drop's id.
+/// Saves an owner's rejects. Its first `earlier` ones, which an earlier checkpoint saved, stay. Any others are
+/// replaced.
 pub async fn save_rejects(db: &mut Connection, owner: i64, earlier: u64, rejects: &[Reject]) -> Result<()> {
     let stored = |(number, reject): (u64, &Reject)| StoredReject {
         owner,
@@ -34,7 +35,7 @@ pub async fn save_rejects(db: &mut Connection, owner: i64, earlier: u64, rejects
     record::insert(db, &rejects).await
 }
 
-/// A drop's parts that have rejects, including those that failed for them.
+/// A drop's parts that have rejects, including the parts that failed because they had too many.
 pub async fn with_rejects(db: &mut Connection, drop_id: i64) -> Result<Vec<Part>> {
     record::select(db, &format!("drop_id = {drop_id} AND EXISTS (SELECT 1 FROM bucketload_rejects WHERE part_id = bucketload_parts.id) ORDER BY name")).await
 }

@@ -14,7 +14,7 @@ pub struct Totals {
     pub failed: u64,
     pub bytes: u64,
     pub attempts: u64,
-    /// Of the finished parts.
+    /// This count of rows and the next cover only the finished parts.
     pub read: u64,
     pub rejected: u64,
 }
@@ -46,7 +46,7 @@ fn read_sums(record: Record) -> Option<(PartState, [u64; 5])> {
     Some((state, values.map(u64::from_sql).collect::<Option<Vec<_>>>()?.try_into().ok()?))
 }
 
-/// The shards of `count` that have parts left to load.
+/// The indexes of the shards that have parts left to load, when the drop is split into `count` shards.
 pub async fn missing_shards(db: &mut Connection, drop_id: i64, count: u64) -> Result<Vec<u64>> {
     let query = format!(
         "SELECT DISTINCT ordinal % {count} FROM bucketload_parts WHERE drop_id = {drop_id} AND state IN ('pending', 'loading', 'failed') ORDER BY 1"
