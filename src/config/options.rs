@@ -1,37 +1,67 @@
 //! The values that settings take, each with its one spelling.
 
 use super::Template;
-use crate::model::{ColumnType, DropDate, Grain, named_enum};
+use crate::model::{ColumnType, DropDate, Grain};
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp, ZonedDateTime, tz::TimeZone};
+use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr, time::Duration};
+use strum::{Display, EnumString, VariantNames};
 
-named_enum!(Publish { Diff = "diff", Rebuild = "rebuild" });
-named_enum!(OnChange { Replace = "replace", Add = "add", Hold = "hold" });
-named_enum!(NewColumns { Add = "add", Fail = "fail", Ignore = "ignore" });
-named_enum!(DecimalMark { Point = ".", Comma = "," });
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Publish {
+    Diff,
+    Rebuild,
+}
 
-#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum OnChange {
+    Replace,
+    Add,
+    Hold,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum NewColumns {
+    Add,
+    Fail,
+    Ignore,
+}
+
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumString, VariantNames,
+)]
+pub enum DecimalMark {
+    #[serde(rename = ".")]
+    #[strum(serialize = ".")]
+    Point,
+    #[serde(rename = ",")]
+    #[strum(serialize = ",")]
+    Comma,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, EnumString)]
 #[serde(rename_all = "snake_case")]
+#[strum(parse_err_ty = String, parse_err_fn = unknown_escape)]
 pub enum Escape {
     /// Quotes are doubled, and a backslash is an ordinary character.
+    #[strum(serialize = "none", serialize = "\"")]
     None,
     /// Spark: `\"` and `\\`, inside quotes.
+    #[strum(serialize = "quoted")]
     Quoted,
     /// Redshift and MySQL: also before a delimiter or line end, outside quotes.
+    #[strum(serialize = "backslash", serialize = "\\")]
     Everywhere,
 }
 
-impl FromStr for Escape {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text {
-            "none" | "\"" => Ok(Escape::None),
-            "quoted" => Ok(Escape::Quoted),
-            "\\" | "backslash" => Ok(Escape::Everywhere),
-            _ => Err("expected none, quoted or backslash".into()),
-        }
-    }
+fn unknown_escape(_: &str) -> String {
+    "expected none, quoted or backslash".into()
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -96,7 +126,7 @@ impl fmt::Display for Limit {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub enum HeaderRow {
     None,
     /// The names are in the first row. The rest, such as a row of units, are skipped.
@@ -117,7 +147,7 @@ impl FromStr for HeaderRow {
 }
 
 /// `HEADER=NAME`, `HEADER=NAME:TYPE` or `HEADER=:TYPE`.
-#[derive(Debug, Clone, PartialEq, serde::Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct ColumnRule {
     pub header: String,
     pub name: Option<String>,
@@ -290,21 +320,16 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
     length.and_then(Duration::try_from).map_err(|_| "expected a length of time such as 30s, 10m or 2h".into())
 }
 
+/// Reads a number of bytes. `MB` is 10⁶ of them and `MiB` is 2²⁰.
 pub fn parse_size(text: &str) -> Result<u64, String> {
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let units = [
-        ("", 1),
-        ("b", 1),
-        ("kb", 1000),
-        ("kib", 1 << 10),
-        ("mb", 1_000_000),
-        ("mib", 1 << 20),
-        ("gb", 1_000_000_000),
-        ("gib", 1 << 30),
-    ];
-    let unit = units.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(unit.trim()));
-    let size = unit.zip(number.parse::<u64>().ok()).and_then(|((_, unit), number)| number.checked_mul(unit));
-    size.filter(|size| *size > 0).ok_or_else(|| "expected a size such as 64MiB".into())
+    let size = text.trim_end().parse::<bytesize::ByteSize>().ok().map(|size| size.as_u64());
+    // A size that overflows is parsed as the greatest one.
+    size.filter(|size| (1..u64::MAX).contains(size)).ok_or_else(|| "expected a size such as 64MiB".into())
+}
+
+/// Reads one of an enum's words, ignoring letter case and surrounding spaces. The error lists the words.
+pub fn parse_word<T: FromStr + VariantNames>(text: &str) -> Result<T, String> {
+    text.trim().to_lowercase().parse().map_err(|_| format!("expected one of: {}", T::VARIANTS.join(", ")))
 }
 
 pub fn parse_endpoint(text: &str) -> Result<String, std::convert::Infallible> {
@@ -333,5 +358,36 @@ pub fn parse_date_format(text: &str) -> Result<String, String> {
         order @ ("dmy" | "mdy") => Ok(order.into()),
         _ if text.contains('%') => Ok(text.into()),
         _ => Err("expected dmy, mdy or a strftime format such as %d/%m/%Y".into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Mode;
+
+    #[test]
+    fn a_size_has_decimal_and_binary_units() {
+        for (text, bytes) in [
+            ("7", 7),
+            ("7b", 7),
+            ("2kB", 2_000),
+            ("2KiB", 2 << 10),
+            ("64MB", 64_000_000),
+            ("64 mib", 64 << 20),
+            ("3GB", 3_000_000_000),
+            ("3GiB", 3 << 30),
+        ] {
+            assert_eq!(parse_size(text), Ok(bytes), "{text}");
+        }
+        for text in ["", "0", "0MiB", "-1", "MiB", "5 rows", "99999999999999GiB"] {
+            assert_eq!(parse_size(text), Err("expected a size such as 64MiB".into()), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_word_may_have_any_case_and_a_wrong_one_is_answered_with_the_choices() {
+        assert_eq!(parse_word(" Replace "), Ok(Mode::Replace));
+        assert_eq!(parse_word::<Mode>("merge"), Err("expected one of: append, replace, upsert".into()));
     }
 }

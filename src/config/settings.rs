@@ -15,7 +15,7 @@ pub struct Settings {
     #[arg(long, help_heading = "Table")]
     pub table: Option<String>,
     /// append, replace or upsert [required with {date}, else append]
-    #[arg(long, help_heading = "Table")]
+    #[arg(long, value_parser = parse_word::<Mode>, help_heading = "Table")]
     pub mode: Option<Mode>,
     /// Columns that identify a row [default: the primary key, if the files supply it]
     #[arg(long, value_name = "COLUMN,...", value_delimiter = ',', help_heading = "Table")]
@@ -33,13 +33,13 @@ pub struct Settings {
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", help_heading = "Table")]
     pub changes: Option<bool>,
     /// diff, or rebuild: PostgreSQL rewrites the table while readers wait [default: diff]
-    #[arg(long, value_name = "HOW", help_heading = "Table")]
+    #[arg(long, value_name = "HOW", value_parser = parse_word::<Publish>, help_heading = "Table")]
     pub publish: Option<Publish>,
     /// A header's column and type: HEADER=NAME, HEADER=NAME:TYPE or HEADER=:TYPE; may be repeated
     #[arg(long, value_name = "RULE", help_heading = "Table")]
     pub columns: Vec<ColumnRule>,
     /// add, fail or ignore [default: add to a table that bucketload made, else fail]
-    #[arg(long, value_name = "WHAT", help_heading = "Table")]
+    #[arg(long, value_name = "WHAT", value_parser = parse_word::<NewColumns>, help_heading = "Table")]
     pub new_columns: Option<NewColumns>,
 
     /// Which files are parts [default: all but hidden files, markers and manifests]
@@ -49,10 +49,10 @@ pub struct Settings {
     #[arg(long, value_name = "GATE", help_heading = "Drops")]
     pub ready: Option<Ready>,
     /// replace, add or hold, when appended files are rewritten
-    #[arg(long, value_name = "WHAT", help_heading = "Drops")]
+    #[arg(long, value_name = "WHAT", value_parser = parse_word::<OnChange>, help_heading = "Drops")]
     pub on_change: Option<OnChange>,
     /// Holds to lift: incomplete, empty, shrink, parts, columns, older, emptied, withdrawn, moved, copies, table, ledger, job
-    #[arg(long, value_name = "REASON,...", value_delimiter = ',', help_heading = "Drops")]
+    #[arg(long, value_name = "REASON,...", value_delimiter = ',', value_parser = parse_word::<Hold>, help_heading = "Drops")]
     pub allow: Vec<Hold>,
     /// How far replace may shrink the rows in scope [default: 50%]
     #[arg(long, value_name = "LIMIT", help_heading = "Drops")]
@@ -83,7 +83,7 @@ pub struct Settings {
     #[arg(long, help_heading = "Files")]
     pub sheet: Option<String>,
     /// The decimal mark: . or ,
-    #[arg(long, value_name = "MARK", help_heading = "Files")]
+    #[arg(long, value_name = "MARK", value_parser = parse_word::<DecimalMark>, help_heading = "Files")]
     pub decimal: Option<DecimalMark>,
     /// dmy, mdy or a strftime format such as %d/%m/%y
     #[arg(long, value_name = "FORMAT", value_parser = parse_date_format, help_heading = "Files")]

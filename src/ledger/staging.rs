@@ -32,7 +32,8 @@ static COLUMNS: LazyLock<Vec<Column>> = LazyLock::new(|| {
 });
 
 /// What a chunk holds. The numbers are stored, so they must not change.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, strum::FromRepr)]
+#[repr(i64)]
 pub enum Content {
     /// A part's rows.
     Rows = 0,
@@ -77,12 +78,11 @@ pub async fn read(
     let names = SCHEMA.column_names().join(", ");
     let kinds: Vec<_> = COLUMNS.iter().map(|column| column.kind.clone()).collect();
     let mut take = |row: &[u8]| match Values(row).collect::<Vec<_>>()[..] {
-        [Value::Int(owner), Value::Int(number), Value::Int(kind @ 0..=2), Value::Bytes(data)] => each(Chunk {
-            owner,
-            number: number as u64,
-            content: [Content::Rows, Content::Rejected, Content::Keys][kind as usize],
-            data,
-        }),
+        [Value::Int(owner), Value::Int(number), Value::Int(kind), Value::Bytes(data)]
+            if let Some(content) = Content::from_repr(kind) =>
+        {
+            each(Chunk { owner, number: number as u64, content, data })
+        }
         _ => Err(Kind::Data.error("staged rows are damaged").remedy("Load them again with --reload.")),
     };
     for owners in id_lists(owners) {

@@ -13,7 +13,6 @@ pub use batch::Batch;
 pub use column::*;
 pub use date::{DropDate, Grain};
 pub use extract::Extract;
-pub(crate) use state::named_enum;
 pub use state::{Counts, DropState, Hold, Mode, Outcome, PartState, Reject};
 pub use value::{Value, Values};
 

@@ -1,35 +1,16 @@
 //! States, outcomes and counts.
 
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, VariantNames};
 
-/// An enum that is written as one word in settings, the ledger and JSON.
-macro_rules! named_enum {
-    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal),+ $(,)? }) => {
-        $(#[$meta])*
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
-        pub enum $name { $($(#[$doc])* #[serde(rename = $word)] $variant),+ }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-                out.pad(match self { $(Self::$variant => $word),+ })
-            }
-        }
-
-        impl std::str::FromStr for $name {
-            type Err = String;
-
-            fn from_str(word: &str) -> Result<Self, String> {
-                match word.trim().to_lowercase().as_str() {
-                    $($word => Ok(Self::$variant),)+
-                    _ => Err(format!("expected one of: {}", [$($word),+].join(", "))),
-                }
-            }
-        }
-    };
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Mode {
+    Append,
+    Replace,
+    Upsert,
 }
-pub(crate) use named_enum;
-
-named_enum!(Mode { Append = "append", Replace = "replace", Upsert = "upsert" });
 
 impl Mode {
     pub fn is_staged(self) -> bool {
@@ -37,38 +18,41 @@ impl Mode {
     }
 }
 
-named_enum!(
-    /// Why a drop is not published, in the words that `--allow` takes.
-    Hold {
-        Incomplete = "incomplete",
-        Empty = "empty",
-        Shrink = "shrink",
-        Parts = "parts",
-        Columns = "columns",
-        Older = "older",
-        Withdrawn = "withdrawn",
-        Emptied = "emptied",
-        Moved = "moved",
-        Copies = "copies",
-        Table = "table",
-        Ledger = "ledger",
-        Job = "job",
-    }
-);
+/// Why a drop is not published, in the words that `--allow` takes.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumString, VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Hold {
+    Incomplete,
+    Empty,
+    Shrink,
+    Parts,
+    Columns,
+    Older,
+    Withdrawn,
+    Emptied,
+    Moved,
+    Copies,
+    Table,
+    Ledger,
+    Job,
+}
 
-named_enum!(
-    #[derive(Default)]
-    PartState {
-        #[default]
-        Pending = "pending",
-        Loading = "loading",
-        Failed = "failed",
-        Staged = "staged",
-        Published = "published",
-        /// Its rows were appended, and its file has left the bucket.
-        Expired = "expired",
-    }
-);
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumString)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum PartState {
+    #[default]
+    Pending,
+    Loading,
+    Failed,
+    Staged,
+    Published,
+    /// Its rows were appended, and its file has left the bucket.
+    Expired,
+}
 
 impl PartState {
     pub fn is_finished(self) -> bool {
@@ -76,20 +60,20 @@ impl PartState {
     }
 }
 
-named_enum!(
-    #[derive(Default)]
-    DropState {
-        #[default]
-        Loading = "loading",
-        Incomplete = "incomplete",
-        Failed = "failed",
-        Held = "held",
-        Published = "published",
-        Superseded = "superseded",
-        /// It was published, and then a person went back to an older drop.
-        Withdrawn = "withdrawn",
-    }
-);
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumString)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum DropState {
+    #[default]
+    Loading,
+    Incomplete,
+    Failed,
+    Held,
+    Published,
+    Superseded,
+    /// It was published, and then a person went back to an older drop.
+    Withdrawn,
+}
 
 impl DropState {
     pub fn is_finished(self) -> bool {
@@ -97,23 +81,24 @@ impl DropState {
     }
 }
 
-named_enum!(
-    /// How one run of one drop ended, from best to worst.
-    Outcome {
-        Published = "published",
-        Unchanged = "unchanged",
-        Superseded = "superseded",
-        Withdrawn = "withdrawn",
-        /// This shard's parts are in, and other shards' are not.
-        Loaded = "loaded",
-        Absent = "absent",
-        Incomplete = "incomplete",
-        Paused = "paused",
-        Stopped = "stopped",
-        Held = "held",
-        Failed = "failed",
-    }
-);
+/// How one run of one drop ended, from best to worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Outcome {
+    Published,
+    Unchanged,
+    Superseded,
+    Withdrawn,
+    /// This shard's parts are in, and other shards' are not.
+    Loaded,
+    Absent,
+    Incomplete,
+    Paused,
+    Stopped,
+    Held,
+    Failed,
+}
 
 impl Outcome {
     pub fn exit_code(self) -> u8 {

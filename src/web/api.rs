@@ -1,7 +1,7 @@
 //! The HTTP API. It reads the same report as `status`, and asks for the same imports as `import`.
 
 use super::refusal;
-use crate::config::When;
+use crate::config::{When, parse_word};
 use crate::error::{Kind, Result};
 use crate::import::Request;
 use crate::ledger::jobs;
@@ -169,7 +169,7 @@ pub async fn import(
     let Wishes { mut allow, mut version, reload, links } =
         if is_json { serde_json::from_str(&body).map_err(wrong)? } else { Wishes::default() };
     for hold in options.allow.iter().flat_map(|holds| holds.split(',')) {
-        allow.push(hold.parse().map_err(|problem| Kind::Usage.error(format!("allow: {problem}")))?);
+        allow.push(parse_word(hold).map_err(|problem| Kind::Usage.error(format!("allow: {problem}")))?);
     }
     let has_links = links.is_some() || !(is_json || body.trim().is_empty());
     let links = has_links.then(|| Links::confined(&body, &watched.importer.job, date)).transpose()?;
