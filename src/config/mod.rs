@@ -1,6 +1,7 @@
 //! Turns the file, flags and environment into checked jobs.
 
 mod file;
+mod format;
 mod job;
 mod options;
 mod secrets;
@@ -11,7 +12,8 @@ mod url;
 
 pub use self::url::DatabaseUrl;
 pub use file::{ConfigFile, WatchSettings};
-pub use job::{Format, Job};
+pub use format::Format;
+pub use job::Job;
 pub use options::*;
 pub use secrets::{parse_arguments, without_credentials};
 pub use settings::Settings;

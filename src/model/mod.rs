@@ -3,17 +3,21 @@
 mod batch;
 pub mod calendar;
 mod column;
+mod counts;
 mod date;
 mod extract;
+mod reject;
 mod state;
 pub mod text;
 mod value;
 
 pub use batch::Batch;
 pub use column::*;
+pub use counts::Counts;
 pub use date::{DropDate, Grain};
 pub use extract::Extract;
-pub use state::{Counts, DropState, Hold, Mode, Outcome, PartState, Reject};
+pub use reject::Reject;
+pub use state::{DropState, Hold, Mode, Outcome, PartState};
 pub use value::{Value, Values};
 
 /// The column that ties an appended row to its part.

@@ -1,0 +1,48 @@
+//! The settings that say how a job's files are read.
+
+use super::Settings;
+use super::options::{ColumnRule, DecimalMark, Escape, HeaderRow};
+use crate::model::Batch;
+use jiff::tz::TimeZone;
+
+/// How to read a job's files. What is None is found from the file.
+#[derive(Debug, Clone)]
+pub struct Format {
+    pub encoding: &'static encoding_rs::Encoding,
+    pub delimiter: Option<u8>,
+    pub escape: Option<Escape>,
+    pub quotes: bool,
+    pub header: Option<HeaderRow>,
+    pub footer: Option<u16>,
+    pub sheet: Option<String>,
+    pub decimal: Option<DecimalMark>,
+    pub date_format: Option<String>,
+    pub nulls: Vec<String>,
+    pub round: bool,
+    pub columns: Vec<ColumnRule>,
+    pub zone: TimeZone,
+    /// How much text is parsed at a time.
+    pub block_bytes: usize,
+}
+
+impl Format {
+    pub fn new(settings: &Settings) -> Self {
+        Format {
+            encoding: settings.encoding.unwrap_or(encoding_rs::UTF_8),
+            delimiter: settings.delimiter,
+            escape: settings.escape,
+            quotes: settings.quotes.unwrap_or(true),
+            header: settings.header,
+            footer: settings.footer,
+            sheet: settings.sheet.clone(),
+            decimal: settings.decimal,
+            date_format: settings.date_format.clone(),
+            nulls: settings.nulls.clone(),
+            round: settings.round.unwrap_or(false),
+            columns: settings.columns.clone(),
+            zone: settings.timezone.clone().unwrap_or_else(TimeZone::system),
+            // A checkpoint lies between two blocks.
+            block_bytes: (settings.checkpoint.unwrap_or(u64::MAX) / 4).clamp(1, Batch::FULL as u64) as usize,
+        }
+    }
+}

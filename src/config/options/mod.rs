@@ -1,0 +1,13 @@
+//! The types of the settings' values, and how each is parsed. A parser's error says what it expected.
+
+mod drops;
+mod files;
+mod parse;
+mod table;
+mod time;
+
+pub use drops::*;
+pub use files::*;
+pub use parse::*;
+pub use table::*;
+pub use time::*;
