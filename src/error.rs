@@ -1,4 +1,4 @@
-//! What can go wrong, and what each kind of fault calls for.
+//! The one error type. An error's kind decides whether it is retried, and what advice the user gets.
 
 use std::{fmt, io};
 
@@ -17,7 +17,8 @@ pub enum Kind {
     Usage,
     /// A fault that may be gone in a moment: a cut connection, a busy server, a deadlock.
     Passing,
-    /// A fault that outlasted its attempts, or that someone must mend elsewhere: a privilege, a full disk.
+    /// A fault that was still there after every retry, or that someone must mend elsewhere, such as a missing privilege
+    /// or a full disk.
     Unavailable,
     /// A file, the table or the ledger changed under the run, so its plan is out of date.
     Changed,
@@ -34,19 +35,25 @@ pub enum Kind {
     Duplicate,
     /// Ctrl-C or SIGTERM.
     Stopped,
+    /// Someone has paused the job.
     Paused,
+    /// A fault in bucketload itself.
     Bug,
 }
 
 /// When another attempt makes sense.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Retry {
+    /// Within this run, after a short backoff.
     Now,
+    /// In a later run.
     Later,
+    /// Only after the files, the table or the settings have changed.
     AfterChange,
 }
 
 impl Kind {
+    /// When to try again, and the advice for an error that has none of its own.
     fn policy(self) -> (Retry, &'static str) {
         match self {
             Kind::Usage => (Retry::AfterChange, ""),
@@ -67,6 +74,7 @@ impl Kind {
         self.policy().0
     }
 
+    /// Whether the database refused a row, as opposed to failing.
     pub fn is_refusal(self) -> bool {
         matches!(self, Kind::Refused | Kind::Duplicate)
     }
@@ -81,13 +89,13 @@ impl Error {
         Kind::Stopped.error("stopped before the end")
     }
 
-    /// Says what to do next, in place of the kind's general advice.
+    /// Sets the advice that follows the message, in place of the kind's general advice.
     pub fn remedy(mut self, remedy: impl fmt::Display) -> Self {
         self.remedy = Some(remedy.to_string());
         self
     }
 
-    /// Says where it happened.
+    /// Puts the place where it happened, such as a file's name, before the message.
     pub fn at(mut self, place: impl fmt::Display) -> Self {
         self.message = format!("{place}: {}", self.message);
         self
@@ -98,7 +106,8 @@ impl Error {
         self
     }
 
-    /// Recovers an error that travelled through a reader. Any other one is the reader's own complaint.
+    /// Recovers one of our errors that was wrapped to pass through `io::Read`. Any other I/O error comes from a
+    /// decompressor or parser, and means that the file is damaged.
     pub fn from_reader(error: io::Error) -> Self {
         error.downcast().unwrap_or_else(|error| Kind::Data.error(format!("the file is damaged or cut short: {error}")))
     }
@@ -133,7 +142,7 @@ impl From<tokio::task::JoinError> for Error {
     }
 }
 
-/// An error with its causes, which is where HTTP clients keep the part that matters.
+/// An error's message followed by those of its causes. HTTP clients keep the useful part in a cause.
 pub fn with_causes(error: &dyn std::error::Error) -> String {
     let mut text = error.to_string();
     for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
@@ -144,7 +153,7 @@ pub fn with_causes(error: &dyn std::error::Error) -> String {
     text
 }
 
-/// A named place where a test can kill the process (`return(kill)`), fail the step (`return`) or panic.
+/// A named place where a test can kill the process (with the action `return(kill)`), fail the step (`return`) or panic.
 #[cfg(feature = "failpoints")]
 pub fn failpoint(name: &str) -> Result<()> {
     match fail::eval(name, |argument| argument) {

@@ -1,4 +1,5 @@
-//! bucketload.toml. A job's keys are turned into flags, so that both are read by the same rules.
+//! The config file, bucketload.toml. A job's keys are turned into flags and parsed as such, so both follow the same
+//! rules.
 
 use super::{Job, Settings, parse_arguments};
 use crate::error::{Error, Kind, Result};
@@ -14,6 +15,7 @@ pub struct ConfigFile {
     top: Table,
 }
 
+/// The `[watch]` section.
 #[derive(Clone)]
 pub struct WatchSettings {
     pub listen: String,
@@ -23,18 +25,18 @@ pub struct WatchSettings {
 }
 
 impl ConfigFile {
-    /// Only a file that was asked for by name has to exist.
+    /// Reads the file at `path`, or else bucketload.toml. If only that default is missing, the result is an empty file.
     pub fn read(path: Option<&Path>) -> Result<Self> {
         let mut file = ConfigFile { path: path.unwrap_or("bucketload.toml".as_ref()).into(), top: Table::new() };
         let text = match std::fs::read_to_string(&file.path) {
             Ok(text) => text,
             Err(error) if path.is_none() && error.kind() == std::io::ErrorKind::NotFound => return Ok(file),
-            Err(error) => return Err(file.wrong(error)),
+            Err(error) => return Err(file.invalid(error)),
         };
         // The parser's own report quotes the line, which may hold a password.
         file.top = text.parse().map_err(|error: toml::de::Error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            file.wrong(format!("line {}: {}", before.matches('\n').count() + 1, error.message()))
+            file.invalid(format!("line {}: {}", before.matches('\n').count() + 1, error.message()))
         })?;
         file.check_keys("", &file.top, &["database", "watch", "jobs"])?;
         if let Some(watch) = file.section(&file.top, "watch")? {
@@ -57,7 +59,7 @@ impl ConfigFile {
         let get = |key| section.and_then(|watch| watch.get(key)).map(|value| self.text(key, value)).transpose();
         let listen = get("listen")?.unwrap_or_else(|| "127.0.0.1:8484".into());
         let parallel = get("parallel")?.map(|number| number.parse::<NonZero<u16>>()).transpose();
-        let parallel = parallel.map_err(|_| self.wrong("watch.parallel must be a number from 1 to 65535"))?;
+        let parallel = parallel.map_err(|_| self.invalid("watch.parallel must be a number from 1 to 65535"))?;
         Ok(WatchSettings {
             listen,
             token: get("token")?,
@@ -72,7 +74,7 @@ impl ConfigFile {
 
     pub fn job(&self, name: &str) -> Result<Job> {
         Job::new(Some(name), self.settings(name)?, self.folder())
-            .map_err(|error| self.wrong(error.at(format!("jobs.{name}"))))
+            .map_err(|error| self.invalid(error.at(format!("jobs.{name}"))))
     }
 
     pub fn jobs(&self) -> Result<Vec<Job>> {
@@ -82,7 +84,7 @@ impl ConfigFile {
     pub fn settings(&self, name: &str) -> Result<Settings> {
         let jobs = self.section(&self.top, "jobs")?;
         let Some(job) = jobs.map(|jobs| self.section(jobs, name)).transpose()?.flatten() else {
-            return Err(self.wrong(match self.job_names() {
+            return Err(self.invalid(match self.job_names() {
                 names if names.is_empty() => format!("there is no job {name}, nor any other"),
                 names => format!("there is no job {name}, only {}", listed(names)),
             }));
@@ -104,10 +106,12 @@ impl ConfigFile {
         matches.and_then(|matches| Settings::from_arg_matches(&matches)).map_err(|error| {
             let report = error.to_string();
             let first_line = report.lines().next().unwrap_or_default().trim_start_matches("error: ");
-            self.wrong(format!("jobs.{name}: {first_line}"))
+            self.invalid(format!("jobs.{name}: {first_line}"))
         })
     }
 
+    /// The values of the flags that a key stands for. An array gives one for each item, and a table gives `NAME=VALUE`
+    /// pairs.
     fn flag_values(&self, key: &str, value: &Value) -> Result<Vec<String>> {
         let pair = |(name, value): (&String, &Value)| match value {
             Value::Table(rule) => {
@@ -130,26 +134,27 @@ impl ConfigFile {
         let mut pieces = text.split("${");
         let mut filled = pieces.next().unwrap_or_default().to_string();
         for piece in pieces {
-            let (name, after) = piece.split_once('}').ok_or_else(|| self.wrong(format!("{key}: a ${{ has no }}")))?;
+            let (name, after) = piece.split_once('}').ok_or_else(|| self.invalid(format!("{key}: a ${{ has no }}")))?;
             let found = std::env::var(name).ok().filter(|found| !found.is_empty());
-            filled += &found.ok_or_else(|| self.wrong(format!("{key} uses ${{{name}}}, which is unset or empty")))?;
+            filled += &found.ok_or_else(|| self.invalid(format!("{key} uses ${{{name}}}, which is unset or empty")))?;
             filled += after;
         }
         Ok(filled)
     }
 
     fn section<'a>(&self, parent: &'a Table, key: &str) -> Result<Option<&'a Table>> {
-        let table = |value: &'a Value| value.as_table().ok_or_else(|| self.wrong(format!("{key} must be a [section]")));
+        let table =
+            |value: &'a Value| value.as_table().ok_or_else(|| self.invalid(format!("{key} must be a [section]")));
         parent.get(key).map(table).transpose()
     }
 
     fn check_keys(&self, prefix: &str, table: &Table, known: &[&str]) -> Result<()> {
         let Some(key) = table.keys().find(|key| !known.contains(&key.as_str())) else { return Ok(()) };
         let hint = nearest(&key.to_lowercase(), known.iter().copied()).map(|near| format!(": did you mean {near}?"));
-        Err(self.wrong(format!("unknown key {prefix}{key}{}", hint.unwrap_or_default())))
+        Err(self.invalid(format!("unknown key {prefix}{key}{}", hint.unwrap_or_default())))
     }
 
-    fn wrong(&self, problem: impl std::fmt::Display) -> Error {
+    fn invalid(&self, problem: impl std::fmt::Display) -> Error {
         Kind::Usage.error(problem).at(self.path.display())
     }
 }

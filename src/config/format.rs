@@ -5,7 +5,7 @@ use super::options::{ColumnRule, DecimalMark, Escape, HeaderRow};
 use crate::model::Batch;
 use jiff::tz::TimeZone;
 
-/// How to read a job's files. What is None is found from the file.
+/// A setting that is None is detected from the file. `Settings` describes each.
 #[derive(Debug, Clone)]
 pub struct Format {
     pub encoding: &'static encoding_rs::Encoding,
@@ -21,7 +21,7 @@ pub struct Format {
     pub round: bool,
     pub columns: Vec<ColumnRule>,
     pub zone: TimeZone,
-    /// How much text is parsed at a time.
+    /// How many bytes of text are parsed at a time.
     pub block_bytes: usize,
 }
 
@@ -41,7 +41,7 @@ impl Format {
             round: settings.round.unwrap_or(false),
             columns: settings.columns.clone(),
             zone: settings.timezone.clone().unwrap_or_else(TimeZone::system),
-            // A checkpoint lies between two blocks.
+            // A checkpoint can only fall between two blocks, so a small `checkpoint` needs small blocks.
             block_bytes: (settings.checkpoint.unwrap_or(u64::MAX) / 4).clamp(1, Batch::FULL as u64) as usize,
         }
     }

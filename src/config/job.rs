@@ -6,12 +6,14 @@ use crate::model::{DropDate, Extract, Grain, Hold, Mode, stable_id};
 use jiff::tz::TimeZone;
 use std::{path::Path, sync::Arc, time::Duration};
 
+/// A field that has the name of a setting is described in `Settings`.
 #[derive(Debug, Clone)]
 pub struct Job {
     pub name: String,
-    /// The config file names it. Jobs that are given by flags share their table's name, whatever their sources.
+    /// Whether the job comes from the config file. A job that is given by flags takes its table's name, so several such
+    /// jobs may have the same name.
     pub is_named: bool,
-    /// None for a job that is only ever given links.
+    /// None for a job that gets its files only as lists of links.
     pub source: Option<SourceUrl>,
     pub table: String,
     pub mode: Mode,
@@ -29,7 +31,8 @@ pub struct Job {
     pub max_shrink: Limit,
     pub max_rejects: Limit,
     pub format: Arc<Format>,
-    /// Machines may name one zone differently, and must still agree that their settings are the same.
+    /// The name of the `timezone` setting, if it is set. `settings_mark` uses this and never the machine's own zone,
+    /// which machines that share a job may name differently.
     stated_zone: Option<String>,
     pub parallel: usize,
     pub max_rate: Option<u64>,
@@ -51,7 +54,8 @@ pub struct Job {
 impl Job {
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
-    /// A job with no name takes its table's. A relative source starts at `folder`.
+    /// Checks the settings and fills in the defaults. A job with no name takes its table's. A relative source starts at
+    /// `folder`.
     pub fn new(name: Option<&str>, settings: Settings, folder: &Path) -> Result<Self> {
         let format = Arc::new(Format::new(&settings));
         let source = settings.source.map(|source| SourceUrl::parse(&source, folder)).transpose()?;
@@ -112,6 +116,7 @@ impl Job {
         }
     }
 
+    /// The message for the first combination of settings that cannot work, if there is one.
     fn conflict(&self) -> Option<&'static str> {
         let (append, rebuild) = (self.mode == Mode::Append, self.publish == Publish::Rebuild);
         let conflicts = [
@@ -138,7 +143,7 @@ impl Job {
         conflicts.into_iter().find_map(|(applies, conflict)| applies.then_some(conflict))
     }
 
-    /// How long a drop is. None for a job with one drop.
+    /// The period that one drop covers. None for a job without dates, which has only one drop.
     pub fn grain(&self) -> Option<Grain> {
         let source = self.source.as_ref().map_or(Some(Grain::Day), |source| source.path.grain());
         source.or_else(|| self.scope.iter().filter_map(|rule| rule.value.grain()).min())
@@ -149,7 +154,8 @@ impl Job {
         self.mode == Mode::Replace && self.scope.iter().all(|rule| rule.value.grain().is_none())
     }
 
-    /// The first date that a watcher imports, given when one first ran the job.
+    /// The first date that a watcher imports: the `start` setting, or else the day on which a watcher first ran the
+    /// job.
     pub fn first_date(&self, first_watched_at: jiff::Timestamp) -> DropDate {
         match &self.start {
             Some(start) => start.bounds(self.zone()).0,
@@ -161,6 +167,7 @@ impl Job {
         &self.format.zone
     }
 
+    /// The drops that `--date` selects, by default those of today. A job without dates has the single drop None.
     pub fn dates(&self, when: Option<&When>) -> Result<Vec<Option<DropDate>>> {
         match (self.grain(), when) {
             (None, None) => Ok(vec![None]),
@@ -181,6 +188,7 @@ impl Job {
         scope
     }
 
+    /// The settings that choose which rows the job takes from its source.
     pub fn extract(&self) -> Extract {
         let undated = self.scope.iter().filter(|rule| rule.value.grain().is_none());
         Extract {
@@ -190,7 +198,8 @@ impl Job {
         }
     }
 
-    /// Stands for the settings that shape a drop's rows. Unset ones are left out, so a new setting changes no mark.
+    /// A hash of the settings that shape a drop's rows. The ledger stores it, so it must not change between releases.
+    /// Settings that are unset are left out, so adding one to the program changes no hash.
     pub fn settings_mark(&self, date: Option<DropDate>) -> i64 {
         let format = &self.format;
         let mut shaping = serde_json::json!({

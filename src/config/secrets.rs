@@ -1,13 +1,15 @@
-//! Keeps a URL that was given in the wrong place out of messages and out of the ledger.
+//! Keeps secrets out of messages and the ledger when a URL or password is given to the wrong argument.
 
 use clap::error::ErrorKind;
 use clap::{ArgMatches, Command};
 use std::ffi::OsString;
 
-/// The arguments that take a URL, or data that may be one. Those that take a secret are parsed into types that hide it.
+/// The arguments whose value may rightly be or contain a URL. Those of them that take a secret are never shown as
+/// given.
 const MAY_BE_URLS: [&str; 7] = ["to", "endpoint", "notify", "select", "scope", "columns", "nulls"];
 
-/// Parses arguments as clap does, but no error quotes a secret, and no argument that is shown later holds one.
+/// Parses arguments as clap does, with two differences. An error never quotes a secret. And a value that looks like a
+/// secret is refused for any argument that may be printed or stored later.
 pub fn parse_arguments(mut command: Command, words: Vec<OsString>) -> Result<ArgMatches, clap::Error> {
     match command.try_get_matches_from_mut(&words) {
         Ok(matches) => match misplaced_url(&matches) {
@@ -17,18 +19,20 @@ pub fn parse_arguments(mut command: Command, words: Vec<OsString>) -> Result<Arg
                 format!("the value for {name} looks like a URL or a password. Give a database's URL with --to or DATABASE_URL"),
             )),
         },
-        // clap quotes what it cannot parse, so it is asked again without the secrets.
+        // clap's errors quote the wrong value. So the arguments are parsed again with their secrets hidden, and that
+        // error is shown.
         Err(_) => Err(command.try_get_matches_from_mut(words.into_iter().map(hidden)).err().unwrap_or_else(|| {
             command.error(ErrorKind::ValueValidation, "an argument that looks like a URL or a password is not valid")
         })),
     }
 }
 
-/// The name of an argument that was given something like a URL, and takes none.
+/// The name of an argument that takes no URL but was given something like one.
 fn misplaced_url(matches: &ArgMatches) -> Option<&str> {
     let is_misplaced = |name: &&str| {
         let is_wrong = |value: &str| has_credentials(value) || (*name != "source" && value.contains("://"));
-        // A group's values are the names of its members, and do no harm.
+        // clap also lists groups of arguments here. A group's values are only the names of its members, so they never
+        // match.
         let mut values = matches.try_get_raw(name).ok().flatten().into_iter().flatten();
         !MAY_BE_URLS.contains(name) && values.any(|value| is_wrong(&value.to_string_lossy()))
     };
@@ -41,12 +45,12 @@ fn has_credentials(text: &str) -> bool {
     let text = text.to_lowercase();
     let address = text.split_once("://").map_or(&*text, |(_, address)| address);
     let has_password = address.split_once(':').is_some_and(|(user, rest)| {
-        // One letter is a drive.
+        // A single letter before the colon is a Windows drive, not a user.
         (user.len() != 1 || !rest.starts_with(['/', '\\']))
             && !user.contains(['/', '{'])
             && rest.rsplit_once('@').is_some_and(|(_, host)| host.contains(['/', ':']) || text.contains("://"))
     });
-    // A source with a web address has a message of its own, which does not quote it.
+    // A web address is let through, because `SourceUrl::parse` refuses it with a better message that does not quote it.
     let has_query = !text.starts_with("http")
         && text
             .split('?')

@@ -5,12 +5,14 @@ use crate::error::{Kind, Result};
 use crate::model::DropDate;
 use std::{fmt, path::Path};
 
+/// What holds the files. `oss` is set for Alibaba Cloud's `oss://` scheme.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Store {
     Local,
     Bucket { name: String, oss: bool },
 }
 
+/// The `source` setting, whose path may hold a date placeholder.
 #[derive(Debug, Clone)]
 pub struct SourceUrl {
     pub store: Store,
@@ -18,7 +20,7 @@ pub struct SourceUrl {
     pub path: Template,
 }
 
-/// One drop's place: a source with its date filled in.
+/// Where one drop is: the source with that drop's date filled in.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Location {
     pub store: Store,
@@ -26,7 +28,7 @@ pub struct Location {
 }
 
 impl SourceUrl {
-    /// A relative path starts at `folder`.
+    /// Parses the `source` setting. A relative path starts at `folder`.
     pub fn parse(text: &str, folder: &Path) -> Result<Self> {
         let wrong = |problem: &dyn fmt::Display| Kind::Usage.error(format!("source: {problem}"));
         let (scheme, rest) = text.split_once("://").unwrap_or(("file", text));
@@ -48,6 +50,7 @@ impl SourceUrl {
         Ok(SourceUrl { store, path: path.parse().map_err(|problem| wrong(&problem))? })
     }
 
+    /// The location of the drop of this date.
     pub fn on(&self, date: Option<DropDate>) -> Location {
         Location { store: self.store.clone(), path: self.path.fill(date) }
     }

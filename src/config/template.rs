@@ -17,20 +17,22 @@ pub struct Template {
 }
 
 impl Template {
-    /// None where the text holds no date.
+    /// The shortest period that the text tells apart from the next. None if the text has no date in it.
     pub fn grain(&self) -> Option<Grain> {
         self.grain
     }
 
+    /// The text before the first date.
     pub fn fixed_prefix(&self) -> &str {
         &self.text[..self.fixed]
     }
 
+    /// The text with the date filled in, or as it was written if there is no date.
     pub fn fill(&self, date: Option<DropDate>) -> String {
         date.and_then(|date| strtime::format(&self.format, date.start).ok()).unwrap_or_else(|| self.text.clone())
     }
 
-    /// Whether a file's name spells some date as this text does, but not the given one.
+    /// Whether a file's name contains a date in this template's format, but does not contain `date`.
     pub fn spells_other_date(&self, name: &str, date: DropDate) -> bool {
         let Ok(spelled) = strtime::format(&self.first_date, date.start) else { return false };
         let is_date = |word: &[u8]| {
@@ -39,7 +41,8 @@ impl Template {
         !name.contains(&spelled) && name.as_bytes().windows(spelled.len()).any(is_date)
     }
 
-    /// The date of the drop that a path lies in, going by the path's start.
+    /// The date of the drop that a path belongs to. The path's start must match the template as far as its first
+    /// wildcard.
     pub fn date_of(&self, path: &str) -> Option<DropDate> {
         let grain = self.grain?;
         let literal = self.format.split(['*', '?']).next()?;
@@ -78,6 +81,7 @@ impl FromStr for Template {
         if base != spell(2001, 1, 1, 0, 1)? {
             return Err("a drop is at least an hour long: write * in place of minutes and seconds".into());
         }
+        // The grain is the smallest step of time that changes the text.
         let steps = [
             (2001, 1, 1, 1, Grain::Hour),
             (2001, 1, 2, 0, Grain::Day),

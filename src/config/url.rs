@@ -3,7 +3,7 @@
 mod parameters;
 
 use crate::error::{Kind, Result};
-use parameters::{Parameters, is_secret};
+use parameters::{ParameterRules, is_secret};
 use percent_encoding::percent_decode_str;
 use std::{fmt, path::PathBuf};
 use url::Url;
@@ -21,13 +21,13 @@ impl DatabaseUrl {
     pub fn parse(text: &str) -> Result<Self> {
         // No message may quote the text: a mistyped URL still holds the password.
         let wrong = |problem: &str| Kind::Usage.error(format!("the database URL {problem}"));
-        let server = |parameters: &Parameters| {
+        let server = |parameters: &ParameterRules| {
             // An unescaped / ? or # in a password ends the host early, and leaves the rest where it would be printed.
             let url = Url::parse(text).ok().filter(|url| url.fragment().is_none() && !url.path().contains('@'));
             let url = url
                 .filter(|url| url.query_pairs().all(|(name, _)| !name.contains('@')))
                 .ok_or_else(|| wrong("cannot be read: percent-encode any / ? # or @ in its password"))?;
-            // Other drivers take `;password=...` or `&password=...` there.
+            // Other drivers accept `;password=...` or `&password=...` in these parts of a URL, which we print.
             let has_any = |part: &str, marks: &[char]| percent_decode_str(part).decode_utf8_lossy().contains(marks);
             if has_any(url.username(), &[':', ';', '='])
                 || [url.host_str().unwrap_or_default(), url.path()].iter().any(|part| has_any(part, &[';', '=']))
@@ -70,7 +70,8 @@ impl DatabaseUrl {
         }
     }
 
-    /// The URL with all its parameters but the secret ones. It connects just as this one does, unless `has_secret`.
+    /// The URL without its password and secret parameters. Unless `has_secret` is true, it connects just as this one
+    /// does.
     pub fn without_secrets(&self) -> String {
         let (Self::Postgres(url) | Self::MySql(url)) = self else { return self.to_string() };
         let harmless = url.query_pairs().into_owned().filter(|(name, _)| !is_secret(name)).collect();

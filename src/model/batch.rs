@@ -1,17 +1,19 @@
-//! Encoded rows, end to end.
+//! A batch of encoded rows in one buffer.
 
 use super::{Value, Values, value::write_varint};
 use crate::error::{Kind, Result};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Batch {
-    /// Values are encoded straight onto the end of this, and `end_row` closes the row.
+    /// The rows, one after another. A writer encodes values onto the end of this and then calls `end_row`.
     pub bytes: Vec<u8>,
+    /// The offset in `bytes` at which each row ends.
     ends: Vec<u32>,
 }
 
 impl Batch {
-    /// Large enough to make round trips cheap, and small enough to stay in the processor's cache.
+    /// The size in bytes at which a batch is passed on. It is large enough to make round trips cheap, and small enough
+    /// to stay in the processor's cache.
     pub const FULL: usize = 512 << 10;
 
     pub fn with_capacity(bytes: usize, rows: usize) -> Self {
@@ -35,7 +37,7 @@ impl Batch {
         self.ends.push(self.bytes.len() as u32);
     }
 
-    /// Takes back the values encoded since the last row ended.
+    /// Removes the values that have been encoded since the last `end_row`.
     pub fn discard_open_row(&mut self) {
         self.bytes.truncate(self.ends.last().map_or(0, |end| *end as usize));
     }
@@ -73,7 +75,8 @@ impl Batch {
         slice
     }
 
-    /// The stored form: the number of rows, their lengths, and their bytes compressed if that is asked for.
+    /// The form in which staging stores a batch: the number of rows, each row's length, a byte that says whether the
+    /// rest is compressed, and the rows.
     pub fn pack(&self, compress: bool) -> Vec<u8> {
         let mut packed = Vec::with_capacity(self.bytes.len() + 2 * self.len() + 16);
         write_varint(self.len() as u64, &mut packed);

@@ -1,4 +1,5 @@
-//! Dates as days, and times as microseconds, since 1970.
+//! Reads and writes dates and times as numbers. A date is days since 1970, a time is microseconds since midnight, and a
+//! timestamp is microseconds since 1970.
 
 use jiff::{SignedDuration, civil};
 
@@ -6,7 +7,7 @@ pub const SECOND: i64 = 1_000_000;
 pub const DAY: i64 = 86_400 * SECOND;
 const EPOCH: civil::DateTime = civil::datetime(1970, 1, 1, 0, 0, 0, 0);
 
-/// None for a day that does not exist, such as 31 February.
+/// The number of a date. None if it does not exist, as 31 February does not.
 #[inline]
 pub fn days(year: u32, month: u32, day: u32) -> Option<i32> {
     if !(1..=9999).contains(&year) || month > 12 || day > 31 {
@@ -74,7 +75,7 @@ pub fn write_date(days: i32, out: &mut Vec<u8>) {
     out.extend_from_slice(&[a, b, c, d, b'-', e, f, b'-', g, h]);
 }
 
-/// Also writes durations, whose hours may pass 24.
+/// Writes a time of day, or a duration, which may be negative or longer than 24 hours.
 #[inline]
 pub fn write_time(micros: i64, out: &mut Vec<u8>) {
     if micros < 0 {

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr};
 
+/// The ledger stores a column's name and type as JSON. The other fields come from the database's catalog.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Column {
     pub name: String,
@@ -12,13 +13,13 @@ pub struct Column {
     pub declared: String,
     #[serde(skip)]
     pub not_null: bool,
-    /// The database fills it in when a row does not.
+    /// The database gives it a value when an INSERT does not.
     #[serde(skip)]
     pub has_default: bool,
     /// The database computes it, and it cannot be written.
     #[serde(skip)]
     pub generated: bool,
-    /// An identity that is GENERATED ALWAYS, to which an INSERT can give a value and an UPDATE cannot.
+    /// It is an identity column that is GENERATED ALWAYS, so an INSERT can give it a value but an UPDATE cannot.
     #[serde(skip)]
     pub is_insert_only: bool,
     #[serde(skip)]
@@ -47,58 +48,49 @@ impl Column {
     }
 }
 
-/// What a column can hold, where its `ColumnType` does not say. The database would round or cut anything else.
+/// A limit on a column's values that its `ColumnType` does not express. The database would silently round or cut a
+/// value beyond it, so such values are rejected first.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Capacity {
     /// MySQL's BOOLEAN is a TINYINT, and holds that type's other numbers too.
     AlsoIntegers(std::ops::RangeInclusive<i64>),
-    /// This many decimals. A negative scale rounds to tens, hundreds and so on.
+    /// It keeps this many decimals. A negative scale rounds to tens, hundreds and so on.
     Scale(i32),
-    /// The server reads an amount with the decimal point of its own locale.
-    Money {
-        scale: u16,
-        point: char,
-    },
+    /// PostgreSQL's `money`, which the server parses with the decimal point of its own locale.
+    Money { scale: u16, point: char },
     /// A binary float, which MySQL may also round to a scale.
-    Float {
-        single: bool,
-        scale: Option<u16>,
-    },
-    /// A date, time or interval of this type, which the server reads.
+    Float { single: bool, scale: Option<u16> },
+    /// A date, time or interval that is sent as text for the server to parse, and must fit this type.
     Moment(ColumnType),
-    Bytes {
-        least: u32,
-        most: u32,
-    },
-    /// MySQL's SET, which takes a number for a bit mask.
+    /// A length in bytes that lies between these.
+    Bytes { least: u32, most: u32 },
+    /// The labels of a MySQL SET. The server would take a number for a bit mask of them.
     Labels(Vec<String>),
     /// SQLite turns text that looks like a number into that number.
     NumericAffinity,
-    /// An array or a range.
-    Items {
-        separators: &'static str,
-        item: Box<Capacity>,
-    },
-    /// A composite type.
+    /// An array or a range, each of whose items has this limit.
+    Items { separators: &'static str, item: Box<Capacity> },
+    /// A composite type, with the limit of each field that has one.
     Fields(Vec<Option<Capacity>>),
-    /// The server compares each value with what the `unconstrained` type makes of it. `first` is checked before that.
-    RoundTrip {
-        unconstrained: String,
-        first: Option<Box<Capacity>>,
-    },
+    /// Only the server can tell whether a value fits. It casts the value both to the column's type and to the
+    /// `unconstrained` one, and the results must be equal. `first` is a limit to check before that.
+    RoundTrip { unconstrained: String, first: Option<Box<Capacity>> },
 }
 
-/// When the database takes two values of a column for the same.
+/// Which values of a column the database considers equal. For text this depends on the collation.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Equality {
+    /// Only values with the same bytes are equal.
     #[default]
     Bytes,
-    /// Printable ASCII is equal at most up to letter case and trailing spaces. Nothing is known of other text.
+    /// Values in printable ASCII can be equal only if they differ in no more than letter case and trailing spaces.
+    /// Nothing is known about other text.
     CaseBlind,
     /// Only the database can tell.
     Unknown,
 }
 
+/// The ledger stores this as JSON, so the names of variants and fields must not change.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ColumnType {
@@ -107,19 +99,20 @@ pub enum ColumnType {
         min: i64,
         max: i64,
     },
-    /// `finite`: the database keeps no NaN, infinity or negative zero.
+    /// `single` is set for 32 bits. `finite` is set if the database keeps no NaN, infinity or negative zero.
     Float {
         single: bool,
         finite: bool,
     },
-    /// `digits` is precision and scale. `as_float`: SQLite keeps it as a double, good for 15 digits.
+    /// `digits` is the precision and scale. `as_float` is set for SQLite, which keeps a decimal as a double, exact to
+    /// 15 digits.
     Decimal {
         digits: Option<(u16, u16)>,
         as_float: bool,
     },
     Text(TextLimits),
     Date,
-    /// `beyond_day`: MySQL's times are also durations.
+    /// `beyond_day` is set for MySQL's TIME, which also holds durations.
     Time {
         decimals: u8,
         beyond_day: bool,
@@ -127,19 +120,21 @@ pub enum ColumnType {
     Timestamp {
         decimals: u8,
     },
-    /// A time with a zone. `until_2038`: MySQL's TIMESTAMP.
+    /// A timestamp with a time zone. `until_2038` is set for MySQL's TIMESTAMP, whose range ends then.
     Instant {
         decimals: u8,
         until_2038: bool,
     },
     Uuid,
-    /// `binary`: the database respells what it is given.
+    /// `binary` is set if the database parses the document, and so may give it back with other spacing or order of
+    /// keys.
     Json {
         binary: bool,
     },
     Enum(Vec<String>),
     Bytes,
-    /// Given to the database as text, for it to read: intervals, arrays, addresses.
+    /// Any other type, such as an interval, an array or an address. Its values are sent as text for the database to
+    /// parse.
     Other,
 }
 
@@ -147,7 +142,7 @@ pub enum ColumnType {
 pub struct TextLimits {
     pub characters: Option<u32>,
     pub bytes: Option<u32>,
-    /// CHAR(n), where trailing spaces mean nothing.
+    /// Set for CHAR(n), where trailing spaces mean nothing.
     pub padded: bool,
     pub charset: Charset,
 }
@@ -197,7 +192,7 @@ impl ColumnType {
         matches!(self, Self::Json { binary: true } | Self::Other)
     }
 
-    /// `numeric(12,2)` as `("numeric", [12, 2])`.
+    /// Splits a declared type into its name and sizes: `numeric(12,2)` gives `("numeric", [12, 2])`.
     pub fn split_declared(declared: &str) -> (String, Vec<u32>) {
         let declared = declared.to_lowercase();
         let (before, rest) = declared.split_once('(').unwrap_or((&declared, ""));

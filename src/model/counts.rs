@@ -3,8 +3,8 @@
 use super::text::{counted, grouped};
 use serde::{Deserialize, Serialize};
 
-/// Where a drop's rows went: read = loaded + rejected, and
-/// loaded = filtered + duplicate + added + updated + unchanged, unless `select` makes more rows than it is given.
+/// Every row that was read is either loaded or rejected. Every loaded row is filtered, duplicate, added, updated or
+/// unchanged, so those add up to `loaded` unless `select` makes more rows than it is given.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Counts {
@@ -35,7 +35,7 @@ impl std::iter::Sum for Counts {
     }
 }
 
-/// `11 rows read: 3 added, 2 removed, 8 unchanged`
+/// For example `11 rows read: 3 added, 2 removed, 8 unchanged`.
 impl std::fmt::Display for Counts {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         let outcomes = [

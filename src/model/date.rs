@@ -1,8 +1,9 @@
-//! The hour, day or month that a drop belongs to.
+//! The hour, day, month or year that a drop belongs to.
 
 use jiff::{Span, Timestamp, civil::DateTime, tz::TimeZone};
 use std::{fmt, str::FromStr};
 
+/// The length of the period that one drop covers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Grain {
     Hour,
@@ -11,7 +12,8 @@ pub enum Grain {
     Year,
 }
 
-/// Its text sorts as its time does, so the ledger orders drops by that text.
+/// A period of wall-clock time, in the job's time zone. Its text sorts in the order of time, so the ledger can order
+/// drops by that text.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct DropDate {
     pub start: DateTime,
@@ -33,6 +35,7 @@ impl DropDate {
         Self::containing(zone.to_datetime(Timestamp::now()), grain)
     }
 
+    /// The period that is `count` periods later, or earlier if that is negative.
     pub fn step(self, count: i64) -> Self {
         let span = match self.grain {
             Grain::Hour => Span::new().hours(count),

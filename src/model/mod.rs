@@ -20,10 +20,11 @@ pub use reject::Reject;
 pub use state::{DropState, Hold, Mode, Outcome, PartState};
 pub use value::{Value, Values};
 
-/// The column that ties an appended row to its part.
+/// The optional column that says which part an appended row came from.
 pub const PART_ID: &str = "_part_id";
 
-/// A positive id that is the same for the same words, on every machine and in every release.
+/// A hash of the words that is never negative. The ledger stores these as ids, so it must be the same on every machine
+/// and in every release.
 pub fn stable_id(words: &[&str]) -> i64 {
     (xxhash_rust::xxh3::xxh3_64(words.join("\0").as_bytes()) >> 1) as i64
 }

@@ -3,10 +3,10 @@
 use super::text::shorten;
 use serde::Serialize;
 
-/// A row that did not load.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Reject {
     pub row: u64,
+    /// Empty if the fault is not in one column.
     pub column: String,
     pub value: String,
     pub reason: String,

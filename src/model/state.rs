@@ -1,8 +1,10 @@
-//! States, outcomes and counts.
+//! Modes, holds, states and outcomes. Each variant is written as its name in lower case in settings, JSON and the
+//! ledger, so none can be renamed.
 
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
+/// How a drop changes the table.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -13,12 +15,14 @@ pub enum Mode {
 }
 
 impl Mode {
+    /// Whether rows wait in staging until the whole drop is published. Under `append` each part goes straight into the
+    /// table.
     pub fn is_staged(self) -> bool {
         self != Mode::Append
     }
 }
 
-/// Why a drop is not published, in the words that `--allow` takes.
+/// A reason not to publish a drop until a person confirms it with `--allow`.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumString, VariantNames,
 )]
@@ -40,6 +44,7 @@ pub enum Hold {
     Job,
 }
 
+/// The finished states come last: `is_finished` relies on the order.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumString)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -60,6 +65,7 @@ impl PartState {
     }
 }
 
+/// The finished states come last: `is_finished` relies on the order.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, EnumString)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -81,7 +87,7 @@ impl DropState {
     }
 }
 
-/// How one run of one drop ended, from best to worst.
+/// How one import of one drop ended. The variants go from best to worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -90,7 +96,7 @@ pub enum Outcome {
     Unchanged,
     Superseded,
     Withdrawn,
-    /// This shard's parts are in, and other shards' are not.
+    /// This shard's parts are loaded, and the drop waits for other shards.
     Loaded,
     Absent,
     Incomplete,

@@ -1,6 +1,6 @@
 //! Wording that messages share.
 
-/// 1234567 as `1,234,567`.
+/// Writes 1234567 as `1,234,567`.
 pub fn grouped(number: u64) -> String {
     group_digits(&number.to_string())
 }
@@ -16,13 +16,13 @@ pub fn group_digits(digits: &str) -> String {
     text
 }
 
-/// `1 part`, `2 parts`.
+/// A number with its noun: `1 part`, `2 parts`.
 pub fn counted(number: impl TryInto<u64>, noun: &str) -> String {
     let number = number.try_into().unwrap_or_default();
     format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
 }
 
-/// `a, b, c, d, e and 7 more`.
+/// The first five items and a count of the rest: `a, b, c, d, e and 7 more`.
 pub fn listed(items: impl IntoIterator<Item = impl ToString>) -> String {
     let mut items = items.into_iter();
     let shown = items.by_ref().take(5).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
@@ -39,13 +39,13 @@ pub fn shorten(text: &str, most_characters: usize) -> String {
     }
 }
 
-/// The candidate that `word` is most likely a slip for.
+/// The candidate that `word` is most likely a misspelling of, if any is close.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let scored = candidates.into_iter().map(|candidate| (strsim::jaro_winkler(word, candidate), candidate));
     scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
 }
 
-/// One word of a command that can be pasted into a shell.
+/// Quotes a word, if it needs that, so that it can be pasted into a shell.
 pub fn shell_word(word: &str) -> String {
     if !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:=,@%+".contains(c)) {
         word.to_string()

@@ -13,9 +13,11 @@ pub enum Value<'a> {
     Decimal(&'a [u8]),
     /// UTF-8.
     Text(&'a [u8]),
+    /// Days since 1970.
     Date(i32),
+    /// Microseconds since midnight.
     Time(i64),
-    /// In UTC where the column holds instants.
+    /// Microseconds since 1970. They are in UTC if the column has a time zone.
     Timestamp(i64),
     Bytes(&'a [u8]),
 }
@@ -59,7 +61,7 @@ impl<'a> Value<'a> {
             Value::Null => out.push(0),
             Value::Bool(truth) => out.push(1 + u8::from(truth)),
             Value::Int(number) => write_signed(3, number, out),
-            // NaN has many bit patterns.
+            // NaN has many bit patterns, and all must encode alike.
             Value::Float(number) => write_word(4, if number.is_nan() { f64::NAN } else { number }.to_bits(), out),
             Value::Decimal(digits) => write_slice(5, digits, out),
             Value::Text(text) => write_slice(6, text, out),
@@ -70,7 +72,7 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// The plain spelling, which `cast` and every database read back as the same value. NULL has none.
+    /// Writes the value as text that our own cast and every database read back as the same value. NULL writes nothing.
     #[inline]
     pub fn write_text(self, out: &mut Vec<u8>) {
         match self {
@@ -91,7 +93,7 @@ impl<'a> Value<'a> {
         }
     }
 
-    /// The plain spelling, with the offset that an instant needs.
+    /// As `write_text`, but adds the UTC offset if the column has a time zone.
     #[inline]
     pub fn write_text_as(self, kind: &ColumnType, out: &mut Vec<u8>) {
         self.write_text(out);
@@ -100,6 +102,7 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// The text that `write_text_as` writes.
     pub fn spelled(self, kind: &ColumnType) -> String {
         let mut text = Vec::new();
         self.write_text_as(kind, &mut text);
@@ -107,7 +110,7 @@ impl<'a> Value<'a> {
     }
 }
 
-/// The values of an encoded row.
+/// An iterator over the values of an encoded row.
 #[derive(Clone)]
 pub struct Values<'a>(pub &'a [u8]);
 
@@ -141,7 +144,7 @@ impl<'a> Values<'a> {
         Some(u64::from_le_bytes(self.0.split_off(..8)?.try_into().ok()?))
     }
 
-    /// A row's bytes, cut after its first `count` values.
+    /// Splits a row's bytes after its first `count` values.
     #[inline]
     pub fn split(row: &'a [u8], count: usize) -> (&'a [u8], &'a [u8]) {
         let mut values = Values(row);

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr, time::Duration};
 use strum::{Display, EnumString, VariantNames};
 
+/// The gate: how a drop is known to be complete.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum Ready {
     #[default]
@@ -31,6 +32,7 @@ impl FromStr for Ready {
     }
 }
 
+/// What happens under `append` when a file that has been appended is rewritten.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -48,6 +50,7 @@ pub enum Limit {
 }
 
 impl Limit {
+    /// Whether `rows` out of `total` are within the limit.
     pub fn admits(self, rows: u64, total: u64) -> bool {
         match self {
             Limit::Rows(most) => rows <= most,
@@ -77,6 +80,7 @@ impl fmt::Display for Limit {
     }
 }
 
+/// `--shard I/N`: this process loads only the parts whose ordinal leaves `index` when divided by `count`.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Shard {
     pub index: u64,

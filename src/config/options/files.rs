@@ -16,6 +16,7 @@ pub enum DecimalMark {
     Comma,
 }
 
+/// What a backslash escapes in a CSV file.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, EnumString)]
 #[serde(rename_all = "snake_case")]
 #[strum(parse_err_ty = String, parse_err_fn = unknown_escape)]
@@ -23,10 +24,10 @@ pub enum Escape {
     /// Quotes are doubled, and a backslash is an ordinary character.
     #[strum(serialize = "none", serialize = "\"")]
     None,
-    /// Spark: `\"` and `\\`, inside quotes.
+    /// A quote or a backslash, inside quotes, as Spark writes them.
     #[strum(serialize = "quoted")]
     Quoted,
-    /// Redshift and MySQL: also before a delimiter or line end, outside quotes.
+    /// Also a delimiter or a line end, outside quotes, as Redshift and MySQL write them.
     #[strum(serialize = "backslash", serialize = "\\")]
     Everywhere,
 }
@@ -38,7 +39,8 @@ fn unknown_escape(_: &str) -> String {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub enum HeaderRow {
     None,
-    /// The names are in the first row. The rest, such as a row of units, are skipped.
+    /// The numbers of the header's first and last rows, from 1. The names are in the first. The rest, such as a row of
+    /// units, are skipped.
     Rows(u64, u64),
 }
 

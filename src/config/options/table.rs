@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use std::str::FromStr;
 use strum::{Display, EnumString, VariantNames};
 
+/// How `replace` changes the table: by applying only the difference, or by rewriting it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -14,6 +15,7 @@ pub enum Publish {
     Rebuild,
 }
 
+/// What happens to a column that the files have and the table lacks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -23,7 +25,7 @@ pub enum NewColumns {
     Ignore,
 }
 
-/// `HEADER=NAME`, `HEADER=NAME:TYPE` or `HEADER=:TYPE`.
+/// One entry of `columns`, written `HEADER=NAME`, `HEADER=NAME:TYPE` or `HEADER=:TYPE`.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct ColumnRule {
     pub header: String,
@@ -54,6 +56,7 @@ impl FromStr for ColumnRule {
     }
 }
 
+/// One entry of `scope`, written `COLUMN=VALUE`.
 #[derive(Debug, Clone, PartialEq)]
 pub struct ScopeRule {
     pub column: String,

@@ -5,6 +5,7 @@ use crate::model::{DropDate, Grain};
 use jiff::{SignedDuration, Timestamp, ZonedDateTime, tz::TimeZone};
 use std::{str::FromStr, time::Duration};
 
+/// When a watcher lists the source.
 #[derive(Debug, Clone)]
 pub enum Schedule {
     Every(Duration),
@@ -39,6 +40,7 @@ impl FromStr for Schedule {
 pub struct Due(SignedDuration);
 
 impl Due {
+    /// The time at which the drop of this date becomes late.
     pub fn of(self, date: DropDate, zone: &TimeZone) -> Timestamp {
         zone.to_timestamp(date.start.saturating_add(self.0)).unwrap_or(Timestamp::MAX)
     }
@@ -56,7 +58,7 @@ impl FromStr for Due {
     }
 }
 
-/// The drops that a command is about.
+/// A range of dates as `--date` gives it. Either end may be relative to today, so it needs a time zone to be resolved.
 #[derive(Debug, Clone, PartialEq)]
 pub struct When {
     first: Bound,
@@ -80,7 +82,7 @@ impl When {
         (resolve(self.first), resolve(self.last))
     }
 
-    /// `today` does not reach into hours that have not begun.
+    /// The date of each drop in the range. A range that ends with `today` stops at the current hour.
     pub fn dates(&self, zone: &TimeZone, grain: Grain) -> Vec<DropDate> {
         let (first, last) = self.bounds(zone);
         let last = if self.last == Bound::DaysAgo(0) { DropDate::current(zone, grain) } else { last };

@@ -2,11 +2,12 @@
 
 use url::Url;
 
-pub struct Parameters {
+pub struct ParameterRules {
     known: &'static [&'static str],
-    /// Other spellings that mean the same.
+    /// Pairs of another accepted spelling and the name in `known` that it means.
     aliases: &'static [(&'static str, &'static str)],
-    /// What other drivers call a thing, in lower case and without `-` or `_`, and how we spell it.
+    /// Parameters of other drivers, in lower case and without `-` or `_`, each group with the advice that the error
+    /// gives.
     foreign: &'static [(&'static [&'static str], &'static str)],
     /// The parameters that take only certain values.
     choices: &'static [(&'static str, &'static [&'static str])],
@@ -14,7 +15,7 @@ pub struct Parameters {
 
 const IN_THE_ADDRESS: &str = "user:password@host";
 
-pub const POSTGRES: Parameters = Parameters {
+pub const POSTGRES: ParameterRules = ParameterRules {
     known: &[
         "sslmode",
         "sslrootcert",
@@ -53,7 +54,7 @@ pub const POSTGRES: Parameters = Parameters {
     choices: &[("sslmode", &["disable", "allow", "prefer", "require", "verify-ca", "verify-full"])],
 };
 
-pub const MYSQL: Parameters = Parameters {
+pub const MYSQL: ParameterRules = ParameterRules {
     known: &["ssl-mode", "ssl-ca", "ssl-cert", "ssl-key", "tls-sni-servername", "socket", "timezone", "charset"],
     aliases: &[
         ("sslmode", "ssl-mode"),
@@ -83,8 +84,8 @@ pub fn is_secret(name: &str) -> bool {
     matches!(name, "password" | "options")
 }
 
-impl Parameters {
-    /// Gives each of the URL's parameters its usual name. An error says what is wrong with the URL, and quotes no value.
+impl ParameterRules {
+    /// Checks the URL's parameters, and replaces each alias with the usual name. An error never quotes a value.
     pub fn check(&self, mut url: Url) -> Result<Url, String> {
         let mut checked: Vec<(&str, String)> = Vec::new();
         for (given, value) in url.query_pairs() {
