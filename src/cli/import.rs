@@ -10,7 +10,7 @@ use crate::source::Links;
 use clap::ArgMatches;
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
-const MOST_FAILURES_SHOWN: usize = 20;
+const MAX_FAILURES_SHOWN: usize = 20;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -118,7 +118,7 @@ fn report(context: &Context, summary: &Summary) {
             .failures
             .iter()
             .skip(1)
-            .take(MOST_FAILURES_SHOWN)
+            .take(MAX_FAILURES_SHOWN)
             .map(|failure| format!("  {}: {}", failure.part, failure.error)),
     );
     let parts = summary.parts;

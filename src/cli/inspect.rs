@@ -13,8 +13,8 @@ use crate::model::text::{counted, shorten};
 use clap::ArgMatches;
 use indicatif::HumanBytes;
 
-const MOST_PARTS_SHOWN: usize = 10;
-const MOST_COLUMNS_IN_ROWS: usize = 10;
+const MAX_PARTS_SHOWN: usize = 10;
+const MAX_COLUMNS_IN_ROWS: usize = 10;
 
 pub async fn run(context: &Context, arguments: Arguments, flags: &ArgMatches) -> Result<u8> {
     let mut has_table = true;
@@ -84,7 +84,7 @@ fn print(inspection: &Inspection) {
     output::print(&format!("{}: {}, {}", inspection.source, counted(parts.len(), "part"), HumanBytes(bytes)));
     let shown = parts
         .iter()
-        .take(MOST_PARTS_SHOWN)
+        .take(MAX_PARTS_SHOWN)
         .map(|part| vec![part.name.clone(), HumanBytes(part.bytes).to_string(), format!("{:.0}", part.modified)]);
     output::print_table(&shown.collect::<Vec<_>>());
     output::print(&format!(
@@ -118,7 +118,7 @@ fn print(inspection: &Inspection) {
     );
 
     let names: Vec<_> =
-        inspection.columns.iter().take(MOST_COLUMNS_IN_ROWS).map(|column| column.column.clone()).collect();
+        inspection.columns.iter().take(MAX_COLUMNS_IN_ROWS).map(|column| column.column.clone()).collect();
     let rows = inspection
         .first_rows
         .iter()

@@ -4,7 +4,7 @@ use super::{Context, output};
 use crate::config::{Job, When};
 use crate::error::Result;
 use crate::model::text::{grouped, listed};
-use crate::report::{self, DropStatus, JobStatus, PartStatus, Selection};
+use crate::report::{self, DropSelection, DropStatus, JobStatus, PartStatus};
 use jiff::{Timestamp, tz::TimeZone};
 
 const DROPS_SHOWN: usize = 10;
@@ -22,12 +22,12 @@ pub struct Arguments {
     check: bool,
 }
 
-pub fn selection(when: Option<&When>, job: Option<&Job>, otherwise: usize) -> Selection {
+pub fn selection(when: Option<&When>, job: Option<&Job>, otherwise: usize) -> DropSelection {
     let zone = job.map_or_else(TimeZone::system, |job| job.zone().clone());
-    when.map(|when| when.bounds(&zone)).map_or(Selection::Latest(otherwise), |(first, last)| {
+    when.map(|when| when.bounds(&zone)).map_or(DropSelection::Latest(otherwise), |(first, last)| {
         // A day asked of a monthly job is that day's month.
         let grain = job.and_then(Job::grain).map_or(first.grain, |grain| grain.max(first.grain));
-        Selection::Dates(crate::model::DropDate::containing(first.start, grain), last)
+        DropSelection::Dates(crate::model::DropDate::containing(first.start, grain), last)
     })
 }
 

@@ -7,8 +7,10 @@ use crate::ledger::{DropRecord, JobRecord, drops, jobs};
 use crate::model::{DropDate, Grain};
 use jiff::Timestamp;
 
-/// The latest dates whose time is up, the oldest first. Only `lookback` of them count, so that a holiday with no drop
-/// does not stay late for ever. A job with one drop is due each day.
+/// The latest dates whose `due` time has passed, the oldest first. `since` is when the job was first expected to run.
+///
+/// At most `lookback` dates are returned, so that a holiday with no drop does not stay late for ever. A job without
+/// dates is due every day.
 pub fn due_dates(job: &Job, since: Option<Timestamp>, now: Timestamp) -> Vec<DropDate> {
     let Some(due) = job.due else { return Vec::new() };
     let grain = job.grain().unwrap_or(Grain::Day);
@@ -21,6 +23,7 @@ pub fn due_dates(job: &Job, since: Option<Timestamp>, now: Timestamp) -> Vec<Dro
     dates
 }
 
+/// The due dates that have no finished drop. `last` is the drop that the job published last.
 pub async fn late_dates(
     db: &mut Connection,
     job: &Job,
@@ -29,7 +32,7 @@ pub async fn late_dates(
     now: Timestamp,
 ) -> Result<Vec<String>> {
     let published_at = last.and_then(|last| last.published_at);
-    // A job that only cron runs has been expected since its last drop, at least.
+    // A job that no watcher has run counts as expected since its last publish.
     let mut dates = due_dates(job, record.first_watched_at.or(published_at), now);
     let Some(first) = dates.first() else { return Ok(Vec::new()) };
     if job.grain().is_none() {

@@ -4,6 +4,7 @@ use super::JobStatus;
 use crate::import::Progress;
 use jiff::Timestamp;
 
+/// The labels of each sample besides `job`, and its value.
 type Samples = Vec<(&'static str, f64)>;
 type Measure = fn(&JobStatus, &Progress) -> Samples;
 
@@ -11,7 +12,7 @@ fn one(value: u64) -> Samples {
     vec![("", value as f64)]
 }
 
-/// Name, type, help, and each sample's extra label and value.
+/// Each metric's name, type and help text, and the function that gives its samples.
 const METRICS: [(&str, &str, &str, Measure); 9] = [
     ("rows_total", "counter", "Rows that this process has loaded.", |_, progress| one(progress.all_rows.get())),
     ("rejected_rows_total", "counter", "Rows that this process has rejected.", |_, progress| {

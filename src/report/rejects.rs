@@ -13,11 +13,11 @@ pub struct FileReject {
     pub reject: Reject,
 }
 
-/// Stops after the part that brings it to `most`.
+/// A drop's rejects, part by part. It reads no further part once it has `most`, so it may return more than that.
 pub async fn of_drop(db: &mut Connection, drop_id: i64, most: usize) -> Result<Vec<FileReject>> {
     let mut owners: Vec<_> =
         parts::with_rejects(db, drop_id).await?.into_iter().map(|part| (part.id, part.name)).collect();
-    // These are found only when the drop's rows come together, so they have no file.
+    // The drop itself owns the rows that were rejected during its publish. They have no file to name.
     let has_select =
         drops::find(db, drop_id).await?.is_some_and(|drop| drop.details.has_select || drop.details.extract.is_none());
     owners.push((drop_id, if has_select { "(select)" } else { "(drop)" }.into()));
@@ -40,7 +40,7 @@ pub fn as_csv(rejects: &[FileReject]) -> String {
     "file,row,column,value,reason\n".to_string() + &rejects.iter().map(line).collect::<String>()
 }
 
-/// A spreadsheet runs what starts like a formula, unless an apostrophe comes first.
+/// Quotes a CSV field. One that a spreadsheet would run as a formula also gets an apostrophe in front.
 fn field(text: &str) -> String {
     let is_number =
         text.strip_prefix('-').is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.'));

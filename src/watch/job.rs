@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 const BURST: Duration = Duration::from_millis(100);
 /// How often dates that were never filled, and lie behind the `lookback`, are looked for again.
 const OLD_GAPS: SignedDuration = SignedDuration::from_hours(1);
-const MOST_WAITING: usize = 100;
+const MAX_WAITING: usize = 100;
 
 pub struct Watched {
     pub importer: Importer,
@@ -92,7 +92,7 @@ impl Watched {
     /// Queues a person's request. It runs whether or not the answer is waited for.
     pub fn request(&self, request: Request) -> Result<oneshot::Receiver<Summary>> {
         let (mut inbox, (sender, answer)) = (self.inbox(), oneshot::channel());
-        if inbox.requests.len() >= MOST_WAITING {
+        if inbox.requests.len() >= MAX_WAITING {
             return Err(Kind::Busy.error("the job has too many requests waiting").remedy("Ask again later."));
         }
         inbox.requests.push_back((request, sender));
@@ -117,7 +117,7 @@ impl Watched {
         }
         let mut inbox = self.inbox();
         match keys.iter().find_map(|key| source.path.date_of(key)) {
-            Some(date) if inbox.dates.len() < MOST_WAITING => inbox.dates.extend([date]),
+            Some(date) if inbox.dates.len() < MAX_WAITING => inbox.dates.extend([date]),
             _ => inbox.wants_round = true,
         }
         self.wake.notify_one();

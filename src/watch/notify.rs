@@ -5,7 +5,7 @@ use crate::error::{Kind, Result, with_causes};
 use crate::import::Importer;
 use crate::ledger::notices;
 use crate::model::DropState;
-use crate::report::{self, Selection};
+use crate::report::{self, DropSelection};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use url::Url;
@@ -24,7 +24,7 @@ pub async fn tell_of_changes(importer: &Importer) -> bool {
 
 async fn tell(importer: &Importer, url: &Url) -> Result<()> {
     let (job, mut db) = (&importer.job, importer.connect().await?);
-    let status = report::job_status(&mut db, &job.name, Some(job), Selection::Latest(DROPS_CONSIDERED)).await?;
+    let status = report::job_status(&mut db, &job.name, Some(job), DropSelection::Latest(DROPS_CONSIDERED)).await?;
     // The subject, the state with whatever makes it news, the date, and the details.
     let mut news = Vec::new();
     for drop in status.drops.iter().rev().filter(|drop| Timestamp::now().duration_since(drop.updated_at) < NEWS_FOR) {

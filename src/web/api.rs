@@ -6,7 +6,7 @@ use crate::error::{Kind, Result};
 use crate::import::Request;
 use crate::ledger::jobs;
 use crate::model::{DropDate, DropState, Hold};
-use crate::report::{self, DropStatus, JobStatus, Selection};
+use crate::report::{self, DropSelection, DropStatus, JobStatus};
 use crate::source::Links;
 use crate::watch::{Watched, Watcher, events, http_client};
 use axum::Json;
@@ -40,7 +40,7 @@ impl FromRequestParts<Arc<Watcher>> for Named {
     }
 }
 
-async fn job_status(watched: &Watched, selection: Selection) -> Result<JobStatus> {
+async fn job_status(watched: &Watched, selection: DropSelection) -> Result<JobStatus> {
     let job = &watched.importer.job;
     report::job_status(&mut watched.importer.connect().await?, &job.name, Some(job), selection).await
 }
@@ -61,7 +61,7 @@ fn with_progress(watched: &Watched, status: &JobStatus) -> Value {
 pub async fn status(State(watcher): Shared, Query(query): Query<HashMap<String, String>>) -> Result<Response> {
     let (mut jobs, mut is_ok) = (Vec::new(), true);
     for watched in &watcher.jobs {
-        let status = job_status(watched, Selection::Latest(DROPS_SHOWN)).await?;
+        let status = job_status(watched, DropSelection::Latest(DROPS_SHOWN)).await?;
         is_ok &= status.problems.is_empty();
         jobs.push(with_progress(watched, &status));
     }
@@ -70,14 +70,14 @@ pub async fn status(State(watcher): Shared, Query(query): Query<HashMap<String, 
 }
 
 pub async fn job(Named(watched): Named) -> Result<Json<Value>> {
-    Ok(Json(with_progress(&watched, &job_status(&watched, Selection::Latest(DROPS_SHOWN)).await?)))
+    Ok(Json(with_progress(&watched, &job_status(&watched, DropSelection::Latest(DROPS_SHOWN)).await?)))
 }
 
 pub async fn metrics(State(watcher): Shared) -> Result<Response> {
     let mut jobs = Vec::new();
     for watched in &watcher.jobs {
         let job = &watched.importer.job;
-        jobs.push((job_status(watched, Selection::Latest(job.lookback + 1)).await?, &*watched.importer.progress));
+        jobs.push((job_status(watched, DropSelection::Latest(job.lookback + 1)).await?, &*watched.importer.progress));
     }
     Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], report::metrics::render(&jobs)).into_response())
 }
@@ -120,8 +120,8 @@ fn one_date(watched: &Watched, text: &str) -> Result<Option<DropDate>> {
     }
 }
 
-fn one_drop(date: Option<DropDate>) -> Selection {
-    date.map_or(Selection::Latest(1), |date| Selection::Dates(date, date))
+fn one_drop(date: Option<DropDate>) -> DropSelection {
+    date.map_or(DropSelection::Latest(1), |date| DropSelection::Dates(date, date))
 }
 
 pub async fn drop(Named(watched): Named, Path((_, date)): Path<(String, String)>) -> Result<Response> {

@@ -15,9 +15,9 @@ use std::sync::Arc;
 use tokio::{net::TcpListener, sync::Semaphore};
 
 /// Room for some ten thousand signed links.
-const MOST_BODY_BYTES: usize = 16 << 20;
+const MAX_BODY_BYTES: usize = 16 << 20;
 /// How many requests read the ledger at once. Imports have a limit of their own.
-const MOST_CONNECTIONS: usize = 2;
+const MAX_CONNECTIONS: usize = 2;
 
 pub async fn bind(settings: &WatchSettings) -> Result<TcpListener> {
     let cannot = |error| Kind::Usage.error(format!("cannot listen on {}: {error}", settings.listen));
@@ -40,7 +40,7 @@ pub async fn serve(listener: TcpListener, watcher: Arc<Watcher>, token: Option<S
         .route("/api/jobs/{name}/pause", post(api::pause))
         .route("/api/jobs/{name}/resume", post(api::resume))
         .route("/api/jobs/{name}/drops/{date}", get(api::drop))
-        .route_layer(axum::middleware::from_fn_with_state(Arc::new(Semaphore::new(MOST_CONNECTIONS)), in_turn));
+        .route_layer(axum::middleware::from_fn_with_state(Arc::new(Semaphore::new(MAX_CONNECTIONS)), in_turn));
     let routes = ledger_routes
         .route("/", get(|| async { Html(include_str!("page/index.html")) }))
         .route("/page.js", asset("text/javascript; charset=utf-8", include_str!("page/page.js")))
@@ -50,7 +50,7 @@ pub async fn serve(listener: TcpListener, watcher: Arc<Watcher>, token: Option<S
         .with_state(watcher.clone())
         .route("/healthz", get(|| async { "ok\n" }))
         .route("/sign-in", post(guard::sign_in).layer(DefaultBodyLimit::max(4096)).with_state(guard.clone()))
-        .layer(DefaultBodyLimit::max(MOST_BODY_BYTES))
+        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .layer(axum::middleware::from_fn_with_state(guard, guard::check));
     let served = watcher.stop.run_until_cancelled(axum::serve(listener, routes).into_future()).await;
     served.transpose().map(drop).map_err(|error| Kind::Unavailable.error(error))
