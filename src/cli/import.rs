@@ -84,9 +84,9 @@ pub async fn run(context: &Context, arguments: Arguments, flags: &ArgMatches) ->
         }
     }
     if let Some(failed) = summaries.iter().find(|summary| summary.outcome == Outcome::Failed && summary.is_unrecorded) {
-        crate::watch::notify::tell_of_outage(&importer.job, &failed.message).await;
+        crate::watch::notify::announce_outage(&importer.job, &failed.message).await;
     }
-    crate::watch::notify::tell_of_changes(&importer).await;
+    crate::watch::notify::announce_changes(&importer).await;
 
     // The worst trouble, or else the best news.
     let outcomes = summaries.iter().map(|summary| summary.outcome);

@@ -3,17 +3,17 @@
 use base64::Engine;
 use serde_json::Value;
 
-/// SNS around SQS around base64 is as deep as envelopes go.
-const DEEPEST: usize = 4;
+/// How many nested `Message` envelopes are opened. No known sender nests more.
+const MAX_ENVELOPES: usize = 4;
 
 #[derive(Debug, PartialEq)]
-pub struct File {
+pub struct EventFile {
     pub bucket: String,
     key: String,
 }
 
-impl File {
-    /// S3 and MinIO form-encode the key, OSS does not, and EventBridge may do either.
+impl EventFile {
+    /// The key as it was sent, and form-decoded. S3 and MinIO encode it, OSS does not, and EventBridge may do either.
     pub fn spellings(&self) -> [String; 2] {
         [
             self.key.clone(),
@@ -22,14 +22,15 @@ impl File {
     }
 }
 
-/// None if the body is no event. A test message is one that names no file.
-pub fn files_in(body: &str) -> Option<Vec<File>> {
+/// The files that an event names, or None if the body is not an event. A sender's test message gives an empty list.
+pub fn files_in(body: &str) -> Option<Vec<EventFile>> {
     let mut files = Vec::new();
-    collect(&unwrap(body)?, 0, &mut files);
+    collect(&decode(body)?, 0, &mut files);
     Some(files)
 }
 
-fn unwrap(text: &str) -> Option<Value> {
+/// Parses a JSON object or array, which may be encoded in base64.
+fn decode(text: &str) -> Option<Value> {
     let text = text.trim();
     // OSS's message service pushes XML, unless it is set to JSON or to the bare message.
     let inside_xml = || text.split_once("<Message>")?.1.split_once("</Message>").map(|(message, _)| message.trim());
@@ -40,11 +41,11 @@ fn unwrap(text: &str) -> Option<Value> {
         .filter(|value: &Value| value.is_object() || value.is_array())
 }
 
-fn collect(value: &Value, depth: usize, files: &mut Vec<File>) {
+fn collect(value: &Value, depth: usize, files: &mut Vec<EventFile>) {
     if let (Some(bucket), Some(key)) = (value["bucket"]["name"].as_str(), value["object"]["key"].as_str()) {
-        return files.push(File { bucket: bucket.into(), key: key.into() });
+        return files.push(EventFile { bucket: bucket.into(), key: key.into() });
     }
-    if let Some(message) = value["Message"].as_str().filter(|_| depth < DEEPEST).and_then(unwrap) {
+    if let Some(message) = value["Message"].as_str().filter(|_| depth < MAX_ENVELOPES).and_then(decode) {
         collect(&message, depth + 1, files);
     }
     let children =

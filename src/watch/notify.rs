@@ -5,60 +5,79 @@ use crate::error::{Kind, Result, with_causes};
 use crate::import::Importer;
 use crate::ledger::notices;
 use crate::model::DropState;
-use crate::report::{self, DropSelection};
+use crate::report::{self, DropSelection, JobStatus};
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 use url::Url;
 
-/// A job that is given a URL today is not told of last month.
-const NEWS_FOR: SignedDuration = SignedDuration::from_hours(24);
+/// Older changes are not announced, so a job that gets a `notify` URL today does not send its whole history.
+const MAX_AGE: SignedDuration = SignedDuration::from_hours(24);
 const DROPS_CONSIDERED: usize = 100;
 
-/// Goes by the ledger, so a change that another process made, or that a crash hid, is told too.
-/// Returns false if something is left to tell.
-pub async fn tell_of_changes(importer: &Importer) -> bool {
+/// Announces the changes that the ledger shows, including those that another process made or that a crash left
+/// unannounced. Returns false if some could not be sent.
+pub async fn announce_changes(importer: &Importer) -> bool {
     let Some(url) = &importer.job.notify else { return true };
-    let told = tell(importer, url).await;
-    told.inspect_err(|error| tracing::warn!(job = importer.job.name, "cannot notify: {}", error.message)).is_ok()
+    let announced = announce(importer, url).await;
+    announced.inspect_err(|error| tracing::warn!(job = importer.job.name, "cannot notify: {}", error.message)).is_ok()
 }
 
-async fn tell(importer: &Importer, url: &Url) -> Result<()> {
+async fn announce(importer: &Importer, url: &Url) -> Result<()> {
     let (job, mut db) = (&importer.job, importer.connect().await?);
     let status = report::job_status(&mut db, &job.name, Some(job), DropSelection::Latest(DROPS_CONSIDERED)).await?;
-    // The subject, the state with whatever makes it news, the date, and the details.
-    let mut news = Vec::new();
-    for drop in status.drops.iter().rev().filter(|drop| Timestamp::now().duration_since(drop.updated_at) < NEWS_FOR) {
-        let (mark, details) = match drop.state {
-            DropState::Published => {
-                (format!("published {}", drop.published_at.unwrap_or_default()), drop.rows.to_string())
-            }
-            DropState::Failed | DropState::Held => (
-                format!("{} {}", drop.state, drop.published_at.unwrap_or_default()),
-                format!("{} {}", drop.message, drop.command.as_deref().unwrap_or_default()),
-            ),
-            _ => continue,
-        };
-        news.push((drop.id.to_string(), mark, drop.date.as_deref(), details));
-    }
-    news.extend(
-        status
-            .late
-            .iter()
-            .map(|date| (date.clone(), "late".into(), Some(date.as_str()), "it is past due and not published".into())),
-    );
-    for (subject, mark, date, details) in news {
-        if let Some(before) = notices::claim(&mut db, &job.name, &subject, &mark).await?
-            && let Err(error) = send(url, job, date, mark.split(' ').next().unwrap_or_default(), details.trim()).await
+    for change in changes(&status) {
+        if let Some(before) = notices::claim(&mut db, &job.name, &change.subject, &change.version).await?
+            && let Err(error) = send(url, job, change.date, &change.state, change.details.trim()).await
         {
-            notices::claim(&mut db, &job.name, &subject, &before).await?;
+            // Puts the earlier state back, so that this change is tried again.
+            notices::claim(&mut db, &job.name, &change.subject, &before).await?;
             return Err(error);
         }
     }
     Ok(())
 }
 
-/// For a fault that the ledger may not know of, such as that it cannot be reached.
-pub async fn tell_of_outage(job: &Job, error: &str) {
+/// Something to announce, unless the ledger says that it has been.
+struct Announcement<'a> {
+    /// The id of a drop, or a date that is late.
+    subject: String,
+    /// What the ledger keeps for the subject. It includes the time of the last publish, so each publish is announced.
+    version: String,
+    date: Option<&'a str>,
+    state: String,
+    details: String,
+}
+
+fn changes(status: &JobStatus) -> Vec<Announcement<'_>> {
+    let mut changes = Vec::new();
+    for drop in status.drops.iter().rev().filter(|drop| Timestamp::now().duration_since(drop.updated_at) < MAX_AGE) {
+        let details = match drop.state {
+            DropState::Published => drop.rows.to_string(),
+            DropState::Failed | DropState::Held => {
+                format!("{} {}", drop.message, drop.command.as_deref().unwrap_or_default())
+            }
+            _ => continue,
+        };
+        changes.push(Announcement {
+            subject: drop.id.to_string(),
+            version: format!("{} {}", drop.state, drop.published_at.unwrap_or_default()),
+            date: drop.date.as_deref(),
+            state: drop.state.to_string(),
+            details,
+        });
+    }
+    changes.extend(status.late.iter().map(|date| Announcement {
+        subject: date.clone(),
+        version: "late".into(),
+        date: Some(date),
+        state: "late".into(),
+        details: "it is past due and not published".into(),
+    }));
+    changes
+}
+
+/// Announces a failure without consulting the ledger, which may be what cannot be reached.
+pub async fn announce_outage(job: &Job, error: &str) {
     if let Some(url) = &job.notify
         && let Err(error) = send(url, job, None, "failed", error).await
     {
@@ -66,7 +85,8 @@ pub async fn tell_of_outage(job: &Job, error: &str) {
     }
 }
 
-/// The service is known by its path, which also holds behind a proxy.
+/// The message in the form that the service takes: DingTalk's and WeCom's, Feishu's, or else Slack's with extra fields.
+/// The service is recognised by the URL's path, since a proxy changes the host.
 fn body(url: &Url, job: &str, date: Option<&str>, state: &str, details: &str) -> Value {
     let text =
         format!("bucketload: {job}{} {state}: {details}", date.map(|date| format!(" {date}")).unwrap_or_default());
@@ -97,7 +117,7 @@ async fn send(url: &Url, job: &Job, date: Option<&str>, state: &str, details: &s
             .await
     };
     let answer = post.await.map_err(|error| Kind::Passing.error(with_causes(&error.without_url())))?;
-    // DingTalk and Feishu refuse with 200 and a code.
+    // DingTalk and Feishu report an error with HTTP status 200 and a code in the body.
     let answer: Value = serde_json::from_str(&answer).unwrap_or_default();
     match (answer["errcode"].as_i64().or(answer["code"].as_i64()), answer["errmsg"].as_str().or(answer["msg"].as_str()))
     {

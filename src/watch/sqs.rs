@@ -12,7 +12,7 @@ pub async fn poll(watcher: &Watcher, queue: String) {
     let url = url::Url::parse(&queue).ok();
     let region = url.as_ref().and_then(|url| url.host_str()?.strip_prefix("sqs.")?.split('.').next());
     let settings = aws_settings(None, region).await;
-    // The queue's own address is its endpoint: AWS_ENDPOINT_URL is the bucket's.
+    // The endpoint is taken from the queue's URL, because AWS_ENDPOINT_URL is meant for the bucket.
     let mut config = aws_sdk_sqs::config::Builder::from(&settings);
     config.set_endpoint_url(url.as_ref().map(|url| url.origin().ascii_serialization()));
     config.set_region(Some(settings.region().cloned().unwrap_or(aws_config::Region::from_static("us-east-1"))));

@@ -8,7 +8,7 @@ use crate::ledger::jobs;
 use crate::model::{DropDate, DropState, Hold};
 use crate::report::{self, DropSelection, DropStatus, JobStatus};
 use crate::source::Links;
-use crate::watch::{Watched, Watcher, events, http_client};
+use crate::watch::{WatchedJob, Watcher, events, http_client};
 use axum::Json;
 use axum::extract::{FromRequestParts, Path, Query, State};
 use axum::http::{StatusCode, header, request::Parts};
@@ -26,7 +26,7 @@ const USUAL_WAIT_SECONDS: u64 = 25;
 type Shared = State<Arc<Watcher>>;
 
 /// The job that the path names.
-pub struct Named(Arc<Watched>);
+pub struct Named(Arc<WatchedJob>);
 
 impl FromRequestParts<Arc<Watcher>> for Named {
     type Rejection = Response;
@@ -40,13 +40,13 @@ impl FromRequestParts<Arc<Watcher>> for Named {
     }
 }
 
-async fn job_status(watched: &Watched, selection: DropSelection) -> Result<JobStatus> {
+async fn job_status(watched: &WatchedJob, selection: DropSelection) -> Result<JobStatus> {
     let job = &watched.importer.job;
     report::job_status(&mut watched.importer.connect().await?, &job.name, Some(job), selection).await
 }
 
 /// With what this process is loading right now.
-fn with_progress(watched: &Watched, status: &JobStatus) -> Value {
+fn with_progress(watched: &WatchedJob, status: &JobStatus) -> Value {
     let (progress, mut status) = (&watched.importer.progress, json!(status));
     status["progress"] = match progress.parts.get() {
         0 => Value::Null,
@@ -95,10 +95,10 @@ pub async fn events(State(watcher): Shared, body: String) -> Result<Json<Value>>
     Ok(Json(json!({"jobs_prompted": watcher.prompt(&files)})))
 }
 
-async fn set_paused(watched: &Watched, paused: bool) -> Result<Json<Value>> {
+async fn set_paused(watched: &WatchedJob, paused: bool) -> Result<Json<Value>> {
     let name = &watched.importer.job.name;
     jobs::set_paused(&mut watched.importer.connect().await?, name, paused).await?;
-    watched.look_now();
+    watched.request_scan();
     Ok(Json(json!({"job": name, "paused": paused})))
 }
 
@@ -111,7 +111,7 @@ pub async fn resume(Named(watched): Named) -> Result<Json<Value>> {
 }
 
 /// Any word stands for the one drop of a job with no dates.
-fn one_date(watched: &Watched, text: &str) -> Result<Option<DropDate>> {
+fn one_date(watched: &WatchedJob, text: &str) -> Result<Option<DropDate>> {
     let job = &watched.importer.job;
     let when = job.grain().map(|_| text.parse::<When>()).transpose().map_err(|problem| Kind::Usage.error(problem))?;
     match job.dates(when.as_ref())?[..] {
