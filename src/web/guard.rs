@@ -1,6 +1,8 @@
-//! Who may ask: the token's holder or, with no token, this machine's user but not the sites that they visit.
+//! Decides which requests are served. If a token is set, a request needs it or the cookie that it earns. Without one,
+//! only requests to localhost are served. Unless it has the token, a request that another web site makes through the
+//! user's browser is refused.
 
-use super::refusal;
+use super::error_response;
 use axum::Form;
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
@@ -17,7 +19,8 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self' 'u
 
 pub struct Guard {
     token: Option<String>,
-    /// What a signed-in browser holds in place of the token, since cookies also go to a host's other ports.
+    /// The random value of a signed-in browser's cookie. It is not the token, because browsers also send a cookie to
+    /// the host's other ports.
     session: String,
 }
 
@@ -25,7 +28,8 @@ fn header_text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
 }
 
-fn same(given: &str, secret: &str) -> bool {
+/// Compares in constant time.
+fn equals_secret(given: &str, secret: &str) -> bool {
     given.as_bytes().ct_eq(secret.as_bytes()).into()
 }
 
@@ -34,7 +38,7 @@ impl Guard {
         Guard { token, session: uuid::Uuid::new_v4().simple().to_string() }
     }
 
-    /// As a bearer token, as a basic password, or in the URL.
+    /// Whether the request has the token: as a bearer token, as the password of basic authentication, or in the URL.
     fn has_token(&self, request: &Request) -> bool {
         let Some(token) = &self.token else { return false };
         let (scheme, credentials) =
@@ -42,9 +46,10 @@ impl Guard {
         let basic =
             base64::prelude::BASE64_STANDARD.decode(credentials).ok().and_then(|pair| String::from_utf8(pair).ok());
         let mut query = url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
-        (scheme.eq_ignore_ascii_case("bearer") && same(credentials.trim(), token))
-            || basic.is_some_and(|pair| pair.split_once(':').is_some_and(|(_, password)| same(password, token)))
-            || query.any(|(name, value)| name == "token" && same(&value, token))
+        (scheme.eq_ignore_ascii_case("bearer") && equals_secret(credentials.trim(), token))
+            || basic
+                .is_some_and(|pair| pair.split_once(':').is_some_and(|(_, password)| equals_secret(password, token)))
+            || query.any(|(name, value)| name == "token" && equals_secret(&value, token))
     }
 
     fn has_session(&self, headers: &HeaderMap) -> bool {
@@ -52,7 +57,7 @@ impl Guard {
             .unwrap_or_default()
             .split(';')
             .filter_map(|cookie| cookie.trim().split_once('='));
-        cookies.any(|(name, value)| name == COOKIE && same(value, &self.session))
+        cookies.any(|(name, value)| name == COOKIE && equals_secret(value, &self.session))
     }
 
     fn signed_in(&self) -> Response {
@@ -63,14 +68,16 @@ impl Guard {
             .into_response()
     }
 
-    /// Why the request is turned away, if it is.
-    fn objection(&self, request: &Request) -> Option<Response> {
+    /// The response to give in place of serving the request: an error, the sign-in page or a redirect. None lets it
+    /// through.
+    fn intercept(&self, request: &Request) -> Option<Response> {
         let (headers, path) = (request.headers(), request.uri().path());
         let opens_page = path == "/" && request.method() == Method::GET;
         if path == "/healthz" {
             return None;
         } else if self.has_token(request) {
-            // The page's own requests will need the cookie, and the token should leave the address bar.
+            // A browser that opens the page with the token in its URL gets the cookie, and a redirect that takes the
+            // token out of the address bar.
             return (opens_page && request.uri().query().is_some() && headers.contains_key("sec-fetch-mode"))
                 .then(|| self.signed_in());
         }
@@ -82,11 +89,11 @@ impl Guard {
         };
         match &self.token {
             _ if is_foreign && !opens_page => {
-                Some(refusal(StatusCode::FORBIDDEN, "requests from other web sites are refused"))
+                Some(error_response(StatusCode::FORBIDDEN, "requests from other web sites are refused"))
             }
-            // Another site's name that resolves to this machine is that site, as far as the browser knows.
+            // This stops DNS rebinding, in which another site makes its own name resolve to this machine.
             None if !names_this_machine(host) => {
-                Some(refusal(StatusCode::FORBIDDEN, "without a token, only localhost is served"))
+                Some(error_response(StatusCode::FORBIDDEN, "without a token, only localhost is served"))
             }
             None => None,
             Some(_) if path == "/sign-in" || self.has_session(headers) => None,
@@ -94,7 +101,7 @@ impl Guard {
             Some(_) => Some(
                 (
                     [(header::WWW_AUTHENTICATE, "Bearer")],
-                    refusal(StatusCode::UNAUTHORIZED, "the token is missing or wrong"),
+                    error_response(StatusCode::UNAUTHORIZED, "the token is missing or wrong"),
                 )
                     .into_response(),
             ),
@@ -111,13 +118,13 @@ fn names_this_machine(host: &str) -> bool {
     }
 }
 
-fn sign_in_page(complaint: &str) -> Response {
-    (StatusCode::UNAUTHORIZED, Html(SIGN_IN_PAGE.replace("{complaint}", complaint))).into_response()
+fn sign_in_page(error: &str) -> Response {
+    (StatusCode::UNAUTHORIZED, Html(SIGN_IN_PAGE.replace("{error}", error))).into_response()
 }
 
 pub async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
-    let mut response = match guard.objection(&request) {
-        Some(objection) => objection,
+    let mut response = match guard.intercept(&request) {
+        Some(response) => response,
         None => next.run(request).await,
     };
     for (name, value) in [
@@ -134,7 +141,7 @@ pub async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next
 
 pub async fn sign_in(State(guard): State<Arc<Guard>>, Form(form): Form<HashMap<String, String>>) -> Response {
     match (&guard.token, form.get("token")) {
-        (Some(token), Some(given)) if same(given, token) => guard.signed_in(),
+        (Some(token), Some(given)) if equals_secret(given, token) => guard.signed_in(),
         _ => sign_in_page("That is not the token."),
     }
 }

@@ -40,7 +40,10 @@ pub async fn serve(listener: TcpListener, watcher: Arc<Watcher>, token: Option<S
         .route("/api/jobs/{name}/pause", post(api::pause))
         .route("/api/jobs/{name}/resume", post(api::resume))
         .route("/api/jobs/{name}/drops/{date}", get(api::drop))
-        .route_layer(axum::middleware::from_fn_with_state(Arc::new(Semaphore::new(MAX_CONNECTIONS)), in_turn));
+        .route_layer(axum::middleware::from_fn_with_state(
+            Arc::new(Semaphore::new(MAX_CONNECTIONS)),
+            limit_concurrency,
+        ));
     let routes = ledger_routes
         .route("/", get(|| async { Html(include_str!("page/index.html")) }))
         .route("/page.js", asset("text/javascript; charset=utf-8", include_str!("page/page.js")))
@@ -56,12 +59,12 @@ pub async fn serve(listener: TcpListener, watcher: Arc<Watcher>, token: Option<S
     served.transpose().map(drop).map_err(|error| Kind::Unavailable.error(error))
 }
 
-async fn in_turn(State(turns): State<Arc<Semaphore>>, request: Request, next: Next) -> Response {
-    let _turn = turns.acquire().await;
+async fn limit_concurrency(State(slots): State<Arc<Semaphore>>, request: Request, next: Next) -> Response {
+    let _slot = slots.acquire().await;
     next.run(request).await
 }
 
-fn refusal(status: StatusCode, reason: impl ToString) -> Response {
+fn error_response(status: StatusCode, reason: impl ToString) -> Response {
     (status, Json(serde_json::json!({"error": reason.to_string()}))).into_response()
 }
 
@@ -72,6 +75,6 @@ impl IntoResponse for Error {
             Kind::Busy => StatusCode::TOO_MANY_REQUESTS,
             _ => StatusCode::SERVICE_UNAVAILABLE,
         };
-        refusal(status, self)
+        error_response(status, self)
     }
 }

@@ -1,12 +1,13 @@
-// Names, values and errors come from users' files, so they only ever become text nodes.
+// The status page. It polls the API and draws a card for each job, and a dialog for the drop that is open.
+// Names, values and errors come from users' files, so they are only ever inserted as text nodes, never as HTML.
 
 const REFRESH_MS = 2000;
 const jobsView = document.getElementById("jobs");
 const dialog = document.getElementById("drop");
 const health = document.getElementById("health");
-const shown = new WeakMap();
+const drawnData = new WeakMap();
 const cards = new Map();
-let opened = null;
+let openedDrop = null;
 
 const number = (value) => value.toLocaleString("en");
 const time = (value) => new Date(value).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
@@ -14,6 +15,7 @@ const pad = (value) => String(value).padStart(2, "0");
 const isoDay = (date) => date.toISOString().slice(0, 10);
 const jobPath = (name) => `api/jobs/${encodeURIComponent(name)}`;
 
+// Makes an element. An attribute that is a function becomes a listener, and false, null and empty children are left out.
 function element(tag, attributes, ...children) {
   const isDrawing = ["svg", "rect", "title"].includes(tag);
   const node = isDrawing ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
@@ -28,6 +30,7 @@ function element(tag, attributes, ...children) {
 const badge = (state, text = state) => element("span", { class: `badge ${state}` }, text);
 const action = (text, click, kind = "") => element("button", { class: `action ${kind}`, "data-key": kind || text, click }, text);
 
+// Calls the API, with POST if there is a body. Returns null for 404.
 async function call(path, body) {
   const answer = await fetch(path, body && { method: "POST", body: JSON.stringify(body) });
   if (answer.status === 401) location.reload();
@@ -36,11 +39,11 @@ async function call(path, body) {
   return answer.ok ? document : null;
 }
 
-// Draws again only what has changed, and keeps the keyboard's place.
+// Redraws a view if its data has changed, and gives the focus back to the element with the same data-key.
 function update(view, data, draw) {
   const text = JSON.stringify(data);
-  if (shown.get(view) === text) return;
-  shown.set(view, text);
+  if (drawnData.get(view) === text) return;
+  drawnData.set(view, text);
   const key = view.contains(document.activeElement) && document.activeElement.dataset.key;
   view.replaceChildren(...draw().filter(Boolean));
   if (key) view.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus();
@@ -60,6 +63,7 @@ function cell(job, date, text) {
 const grid = (columns, ...cells) => element("div", { class: "grid", style: `--columns: ${columns}` }, cells.flat(2));
 const range = (count) => [...Array(count).keys()];
 
+// The length of the job's current date tells whether its drops are hours (13), days (10), months (7) or years (4).
 function calendar(job) {
   const now = job.current_date;
   const [year, month = 1, day = 1] = (now ?? "0").slice(0, 10).split("-").map(Number);
@@ -157,8 +161,8 @@ function attempts(part) {
   return element("details", {}, element("summary", {}, String(part.attempts)), part.history.map(line));
 }
 
-function sheet({ name, date, answer }, drop) {
-  const start = (wishes) => () => act(`${jobPath(name)}/drops/${date ?? "latest"}?wait=2`, wishes);
+function dropDetails({ name, date, answer }, drop) {
+  const start = (body) => () => act(`${jobPath(name)}/drops/${date ?? "latest"}?wait=2`, body);
   const names = ["read", "added", "updated", "removed", "unchanged", "duplicate", "filtered", "rejected"];
   const counts = names.map((name) => [name, drop?.rows[name]]).filter(([name, count]) => count || name === "read");
   return [element("div", { class: "sheet" },
@@ -182,37 +186,37 @@ function sheet({ name, date, answer }, drop) {
 }
 
 async function refreshDrop() {
-  const wanted = opened;
+  const wanted = openedDrop;
   if (!wanted) return;
   const drop = await call(`${jobPath(wanted.name)}/drops/${wanted.date ?? "latest"}`);
-  if (wanted === opened) update(dialog, [wanted, drop], () => sheet(wanted, drop));
+  if (wanted === openedDrop) update(dialog, [wanted, drop], () => dropDetails(wanted, drop));
 }
 
 async function openDrop(name, date) {
-  opened = { name, date };
+  openedDrop = { name, date };
   try {
     await refreshDrop();
     dialog.showModal();
-    // A second Enter must not lift a hold.
+    // The focus starts on Close, so that pressing Enter twice cannot lift a hold.
     dialog.querySelector('[data-key="Close"]').focus();
   } catch (error) {
-    complain(error);
+    showError(error);
   }
 }
 
 dialog.addEventListener("close", () => {
-  cards.get(opened?.name)?.querySelector(`[data-key="${opened.date ?? "only"}"]`)?.focus();
-  opened = null;
+  cards.get(openedDrop?.name)?.querySelector(`[data-key="${openedDrop.date ?? "only"}"]`)?.focus();
+  openedDrop = null;
 });
 
-function complain(error) {
-  shown.delete(health);
+function showError(error) {
+  drawnData.delete(health);
   health.replaceChildren(badge("failed", `Cannot reach the watcher or its database: ${error.message}`));
 }
 
 async function act(path, body) {
   const answer = await call(path, body).catch((error) => ({ outcome: "refused", message: error.message }));
-  if (opened && answer.outcome) opened = { ...opened, answer: [answer.outcome, answer.message].filter(Boolean).join(": ") };
+  if (openedDrop && answer.outcome) openedDrop = { ...openedDrop, answer: [answer.outcome, answer.message].filter(Boolean).join(": ") };
   await refresh();
 }
 
@@ -228,7 +232,7 @@ async function refresh() {
     }
     await refreshDrop();
   } catch (error) {
-    complain(error);
+    showError(error);
   }
 }
 
