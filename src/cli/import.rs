@@ -1,6 +1,6 @@
 //! `bucketload import`
 
-use super::{Context, job, output};
+use super::{CommandContext, job, output, signals::stop_on_signal};
 use crate::config::{Shard, parse_duration};
 use crate::error::{Kind, Result};
 use crate::import::{Importer, Request, Summary};
@@ -13,7 +13,7 @@ use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 const MAX_FAILURES_SHOWN: usize = 20;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct ImportArgs {
     /// Load finished parts afresh, never doubling rows
     #[arg(long)]
     reload: bool,
@@ -33,12 +33,13 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE")]
     links: Option<PathBuf>,
     #[command(flatten)]
-    job: job::Arguments,
+    job: job::JobArgs,
 }
 
-pub async fn run(context: &Context, arguments: Arguments, flags: &ArgMatches) -> Result<u8> {
+pub async fn run(context: &CommandContext, arguments: ImportArgs, flags: &ArgMatches) -> Result<u8> {
     let mut job = arguments.job.job(context, flags, |_| {})?;
-    // What --allow lifts goes into the request, where --if-version can confine it.
+    // Only the config file's `allow` stays in the job. The flag's goes into the request, where --if-version can limit
+    // it.
     job.allow.retain(|_| job.is_named);
     let read_links = |path: &PathBuf| {
         let text = std::fs::read_to_string(path).map_err(|error| Kind::Usage.error(error));
@@ -52,11 +53,11 @@ pub async fn run(context: &Context, arguments: Arguments, flags: &ArgMatches) ->
     let database = context.database()?;
     let command = job::import_command(flags, None);
     let importer = Importer::new(job, &database, command, context.stop.clone());
-    super::stop_on_signal(&context.stop);
+    stop_on_signal(&context.stop);
     tracing::info!("importing into {} in {}", importer.job.table, database.url());
 
     let started = std::time::Instant::now();
-    let (allow, Arguments { reload, shard, wait, if_version, renamed_from, .. }) =
+    let (allow, ImportArgs { reload, shard, wait, if_version, renamed_from, .. }) =
         (arguments.job.settings.allow.clone(), arguments);
     let mut summaries = Vec::new();
     for date in dates {
@@ -74,7 +75,7 @@ pub async fn run(context: &Context, arguments: Arguments, flags: &ArgMatches) ->
         };
         let summary = tokio::select! {
             summary = importer.import(request) => summary,
-            never = output::show_progress(&importer.progress), if !context.common.quiet => never,
+            never = output::show_progress(&importer.progress), if !context.global.quiet => never,
         };
         report(context, &summary);
         let ends_all = summary.is_usage_error || matches!(summary.outcome, Outcome::Stopped | Outcome::Paused);
@@ -88,29 +89,29 @@ pub async fn run(context: &Context, arguments: Arguments, flags: &ArgMatches) ->
     }
     crate::watch::notify::announce_changes(&importer).await;
 
-    // The worst trouble, or else the best news.
+    // The outcome of the whole range is the worst one that is not a success. If all succeeded, it is the best.
     let outcomes = summaries.iter().map(|summary| summary.outcome);
-    let worst = outcomes
+    let overall = outcomes
         .clone()
         .filter(|outcome| outcome.exit_code() > 0)
         .max()
         .or(outcomes.min())
         .unwrap_or(Outcome::Unchanged);
     let rows: Counts = summaries.iter().map(|summary| summary.rows).sum();
-    if context.common.json {
+    if context.global.json {
         output::print_json(
-            &serde_json::json!({"database": database.url().to_string(), "outcome": worst, "rows": rows, "drops": summaries}),
+            &serde_json::json!({"database": database.url().to_string(), "outcome": overall, "rows": rows, "drops": summaries}),
         );
-    } else if summaries.len() > 1 && !context.common.quiet {
+    } else if summaries.len() > 1 && !context.global.quiet {
         let mut outcomes = BTreeMap::<_, u64>::new();
         summaries.iter().for_each(|summary| *outcomes.entry(summary.outcome).or_default() += 1);
         let outcomes: Vec<_> = outcomes.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();
         output::print(&format!("{}: {}; {rows}", counted(summaries.len(), "drop"), outcomes.join(", ")));
     }
-    Ok(if summaries.iter().any(|summary| summary.is_usage_error) { 2 } else { worst.exit_code() })
+    Ok(if summaries.iter().any(|summary| summary.is_usage_error) { 2 } else { overall.exit_code() })
 }
 
-fn report(context: &Context, summary: &Summary) {
+fn report(context: &CommandContext, summary: &Summary) {
     let subject = summary.date.iter().fold(summary.job.clone(), |job, date| format!("{job} {date}"));
     let mut lines = vec![format!("{subject} {}", summary.headline())];
     lines.extend(
@@ -131,8 +132,8 @@ fn report(context: &Context, summary: &Summary) {
     lines.extend(summary.notes.iter().map(|note| format!("  note: {note}")));
     lines.extend(summary.command.iter().map(|command| format!("  to publish it anyway: {command}")));
     if summary.outcome.exit_code() > 0 {
-        output::complain(&lines.join("\n"));
-    } else if !context.common.quiet && !context.common.json {
+        output::print_error(&lines.join("\n"));
+    } else if !context.global.quiet && !context.global.json {
         output::print(&lines.join("\n"));
     }
 }

@@ -1,8 +1,8 @@
 //! `bucketload inspect`
 
 use super::{
-    Context,
-    job::{Arguments, given_settings},
+    CommandContext,
+    job::{JobArgs, given_settings},
     output,
 };
 use crate::config::Job;
@@ -16,7 +16,7 @@ use indicatif::HumanBytes;
 const MAX_PARTS_SHOWN: usize = 10;
 const MAX_COLUMNS_IN_ROWS: usize = 10;
 
-pub async fn run(context: &Context, arguments: Arguments, flags: &ArgMatches) -> Result<u8> {
+pub async fn run(context: &CommandContext, arguments: JobArgs, flags: &ArgMatches) -> Result<u8> {
     let mut has_table = true;
     let job = arguments.job(context, flags, |settings| {
         let source = settings.source.clone().unwrap_or_default();
@@ -29,12 +29,12 @@ pub async fn run(context: &Context, arguments: Arguments, flags: &ArgMatches) ->
     let block = job_block(&job, flags)?;
     let inspection =
         Importer::new(job, &context.database()?, String::new(), context.stop.clone()).inspect(date, has_table).await?;
-    if context.common.json {
+    if context.global.json {
         let mut document = serde_json::json!(inspection);
         document["job"] = block.into();
         output::print_json(&document);
     } else if inspection.parts.is_empty() {
-        output::complain(&inspection.gate);
+        output::print_error(&inspection.gate);
     } else {
         print(&inspection);
         output::print(&format!("\n{}", block.trim_end()));
@@ -42,11 +42,11 @@ pub async fn run(context: &Context, arguments: Arguments, flags: &ArgMatches) ->
     inspection
         .failures
         .iter()
-        .for_each(|failure| output::complain(&format!("error: {}: {}", failure.part, failure.error)));
+        .for_each(|failure| output::print_error(&format!("error: {}: {}", failure.part, failure.error)));
     Ok(if inspection.parts.is_empty() { 3 } else { u8::from(!inspection.failures.is_empty()) })
 }
 
-/// The last word of the source before any date, wildcard or extension.
+/// A name for the table when none is given: the last word of the source before any date, wildcard or extension.
 fn table_name_for(source: &str) -> String {
     let fixed = source.split(['{', '*', '?']).next().unwrap_or_default();
     let words = fixed
@@ -60,6 +60,7 @@ fn table_name_for(source: &str) -> String {
     name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "_")
 }
 
+/// The job as a block of TOML to paste into the config file.
 fn job_block(job: &Job, flags: &ArgMatches) -> Result<String> {
     let source = job.source.as_ref().ok_or_else(|| Kind::Usage.error("name a SOURCE to inspect"))?;
     let mut settings = vec![

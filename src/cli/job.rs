@@ -1,6 +1,6 @@
 //! The arguments by which `import` and `inspect` are given a job.
 
-use super::Context;
+use super::CommandContext;
 use crate::config::{DatabaseUrl, Job, Settings, When};
 use crate::error::{Kind, Result};
 use crate::model::text::shell_word;
@@ -9,8 +9,7 @@ use std::path::Path;
 
 #[derive(clap::Args)]
 #[command(about = None)]
-#[group(id = "job_arguments")]
-pub struct Arguments {
+pub struct JobArgs {
     /// A job in the config file. Flags override its settings
     #[arg(long, value_name = "NAME")]
     pub job: Option<String>,
@@ -21,9 +20,15 @@ pub struct Arguments {
     pub settings: Settings,
 }
 
-impl Arguments {
-    /// The job, once `complete` has filled in what this command does not insist on.
-    pub fn job(&self, context: &Context, flags: &ArgMatches, complete: impl FnOnce(&mut Settings)) -> Result<Job> {
+impl JobArgs {
+    /// Builds the job from the config file and the flags. `complete` may first fill in settings that the command does
+    /// not require.
+    pub fn job(
+        &self,
+        context: &CommandContext,
+        flags: &ArgMatches,
+        complete: impl FnOnce(&mut Settings),
+    ) -> Result<Job> {
         let (mut settings, mut folder) = (self.settings.clone(), Path::new(""));
         if let Some(name) = &self.job {
             settings = context.config.settings(name)?;
@@ -47,7 +52,8 @@ pub fn given_settings(flags: &ArgMatches) -> Vec<(String, Vec<String>)> {
     keys.map(|key| (key.to_string(), given(flags, key))).filter(|(_, values)| !values.is_empty()).collect()
 }
 
-/// An argument's values. Text comes as it was parsed, which for an endpoint is without its credentials.
+/// The values that the command line gave an argument. Strings are taken as parsed, not as typed, so that an endpoint
+/// comes without its credentials.
 fn given(flags: &ArgMatches, key: &str) -> Vec<String> {
     if !flags.ids().any(|id| id == key) || flags.value_source(key) != Some(ValueSource::CommandLine) {
         return Vec::new();

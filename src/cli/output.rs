@@ -1,6 +1,6 @@
-//! Results go to standard output. Logs, progress and complaints go to standard error.
+//! Results go to standard output. Logs, progress and errors go to standard error.
 
-use super::Common;
+use super::GlobalArgs;
 use crate::import::Progress;
 use crate::model::text::grouped;
 use indicatif::{HumanBytes, MultiProgress, ProgressBar, ProgressStyle};
@@ -13,6 +13,7 @@ use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 /// Draws nothing unless standard error is a terminal.
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
+/// Writes to standard error without garbling the progress bars.
 struct AboveBars;
 
 impl Write for AboveBars {
@@ -25,31 +26,31 @@ impl Write for AboveBars {
     }
 }
 
-pub fn start_logging(common: &Common, is_watching: bool) {
-    let level = match (common.verbose, common.quiet) {
+pub fn start_logging(global: &GlobalArgs, is_watching: bool) {
+    let level = match (global.verbose, global.quiet) {
         (true, _) => Level::DEBUG,
         (_, true) => Level::WARN,
         _ => Level::INFO,
     };
-    // Only our own lines: the libraries' would show requests and statements, with their secrets.
+    // Only our own events are logged. The libraries' would show requests and statements, with their secrets.
     let logger = tracing_subscriber::registry().with(Targets::new().with_target("bucketload", level));
     let lines = fmt::layer().with_writer(|| AboveBars).with_target(false);
     let message_alone = fmt::format::debug_fn(|out, field, value| {
         if field.name() == "message" { write!(out, "{}", printable(&format!("{value:?}"))) } else { Ok(()) }
     });
-    match (is_watching, common.json) {
+    match (is_watching, global.json) {
         (true, true) => logger.with(lines.json().flatten_event(true)).init(),
         (true, false) => logger.with(lines).init(),
         (false, _) => logger.with(lines.without_time().with_level(false).fmt_fields(message_alone)).init(),
     }
 }
 
-/// A file's name must not be able to drive the terminal.
+/// Replaces control characters, so that a file's name or contents cannot send commands to the terminal.
 fn printable(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
 }
 
-/// A reader that has gone, as `head` does, is no fault.
+/// Ignores write errors, because a reader such as `head` may close the pipe early.
 pub fn print_raw(text: &str) {
     BARS.suspend(|| io::stdout().write_all(text.as_bytes())).ok();
 }
@@ -62,11 +63,11 @@ pub fn print_json(document: &serde_json::Value) {
     print_raw(&format!("{document:#}\n"));
 }
 
-pub fn complain(line: &str) {
+pub fn print_error(line: &str) {
     writeln!(AboveBars, "{}", printable(line)).ok();
 }
 
-/// Columns of text, indented by two spaces. The last may be as long as it likes.
+/// Prints rows in aligned columns, indented by two spaces.
 pub fn print_table(rows: &[Vec<String>]) {
     let width = |text: &String| console::measure_text_width(text);
     let widest = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(width).max().unwrap_or(0);

@@ -1,19 +1,19 @@
 //! `bucketload rejects`
 
-use super::{Context, output, status::selection};
+use super::{CommandContext, output, status::selection};
 use crate::config::When;
 use crate::error::Result;
 use crate::report::{self, rejects};
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct RejectsArgs {
     job: String,
     /// [default: the latest drop]
     #[arg(long, value_name = "WHEN")]
     date: Option<When>,
 }
 
-pub async fn run(context: &Context, arguments: Arguments) -> Result<()> {
+pub async fn run(context: &CommandContext, arguments: RejectsArgs) -> Result<()> {
     let mut ledger = context.ledger(&context.database()?).await?;
     context.job_names(ledger.as_mut(), Some(&arguments.job)).await?;
     let mut all = Vec::new();
@@ -28,7 +28,7 @@ pub async fn run(context: &Context, arguments: Arguments) -> Result<()> {
             all.append(&mut found);
         }
     }
-    match context.common.json {
+    match context.global.json {
         true => output::print_json(&serde_json::json!({"rejects": all})),
         false => output::print_raw(&rejects::as_csv(&all)),
     }

@@ -1,6 +1,6 @@
 //! `bucketload status`
 
-use super::{Context, output};
+use super::{CommandContext, output};
 use crate::config::{Job, When};
 use crate::error::Result;
 use crate::model::text::{grouped, listed};
@@ -11,7 +11,7 @@ const DROPS_SHOWN: usize = 10;
 const PARTS_SHOWN: usize = 20;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct StatusArgs {
     /// [default: every job]
     job: Option<String>,
     /// Show these drops with all their parts [default: the latest ten]
@@ -22,16 +22,17 @@ pub struct Arguments {
     check: bool,
 }
 
+/// The drops that `--date` selects, or without it the latest `otherwise` of them.
 pub fn selection(when: Option<&When>, job: Option<&Job>, otherwise: usize) -> DropSelection {
     let zone = job.map_or_else(TimeZone::system, |job| job.zone().clone());
     when.map(|when| when.bounds(&zone)).map_or(DropSelection::Latest(otherwise), |(first, last)| {
-        // A day asked of a monthly job is that day's month.
+        // If the job is monthly and a day is asked for, show the month that contains it.
         let grain = job.and_then(Job::grain).map_or(first.grain, |grain| grain.max(first.grain));
         DropSelection::Dates(crate::model::DropDate::containing(first.start, grain), last)
     })
 }
 
-pub async fn run(context: &Context, arguments: Arguments) -> Result<u8> {
+pub async fn run(context: &CommandContext, arguments: StatusArgs) -> Result<u8> {
     let database = context.database()?;
     let mut ledger = context.ledger(&database).await?;
     let mut jobs = Vec::new();
@@ -53,15 +54,15 @@ pub async fn run(context: &Context, arguments: Arguments) -> Result<u8> {
     }
 
     let is_ok = jobs.iter().all(|job| job.problems.is_empty());
-    if context.common.json {
+    if context.global.json {
         output::print_json(&serde_json::json!({"database": database.url().to_string(), "ok": is_ok, "jobs": jobs}));
-    } else if !context.common.quiet {
+    } else if !context.global.quiet {
         output::print(&format!("{}{}", database.url(), if jobs.is_empty() { " has no jobs yet" } else { "" }));
         jobs.iter().for_each(|job| print_job(job, if arguments.date.is_some() { usize::MAX } else { PARTS_SHOWN }));
     }
     if arguments.check {
         jobs.iter().for_each(|job| {
-            job.problems.iter().for_each(|problem| output::complain(&format!("{}: {problem}", job.name)))
+            job.problems.iter().for_each(|problem| output::print_error(&format!("{}: {problem}", job.name)))
         });
     }
     Ok(u8::from(arguments.check && !is_ok))

@@ -1,6 +1,6 @@
 //! `bucketload watch`
 
-use super::{Context, job::import_command};
+use super::{CommandContext, job::import_command, signals::stop_on_signal};
 use crate::error::{Kind, Result};
 use crate::model::text::counted;
 use crate::{watch::Watcher, web};
@@ -8,13 +8,13 @@ use clap::ArgMatches;
 use std::sync::Arc;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct WatchArgs {
     /// Where to serve the API and the page [default: the config file's, or 127.0.0.1:8484]
     #[arg(long, value_name = "ADDRESS")]
     listen: Option<String>,
 }
 
-pub async fn run(context: &Context, arguments: Arguments, flags: &ArgMatches) -> Result<()> {
+pub async fn run(context: &CommandContext, arguments: WatchArgs, flags: &ArgMatches) -> Result<()> {
     let (jobs, mut settings) = (context.config.jobs()?, context.config.watch()?);
     if jobs.is_empty() {
         return Err(
@@ -23,7 +23,7 @@ pub async fn run(context: &Context, arguments: Arguments, flags: &ArgMatches) ->
     }
     settings.listen = arguments.listen.unwrap_or(settings.listen);
     let (database, listener) = (context.database()?, web::bind(&settings).await?);
-    super::stop_on_signal(&context.stop);
+    stop_on_signal(&context.stop);
     let address = listener.local_addr().map_err(|error| Kind::Unavailable.error(error))?;
     tracing::info!("watching {} for {}, on http://{address}/", counted(jobs.len(), "job"), database.url());
 
