@@ -1,6 +1,7 @@
 //! The real binary: its output, its exit codes, and what it says when its surroundings are wrong.
 
 mod docs;
+mod layers;
 mod ledger_format;
 mod secrets;
 mod surroundings;
