@@ -4,9 +4,8 @@ use super::{Sqlite, explain};
 use crate::db::{Dialect, Publishing, RowSource};
 use crate::error::Result;
 use crate::model::{Batch, Column, ColumnType, Value, Values};
-use rusqlite::{Connection, ffi};
-use std::ffi::{CStr, c_int};
-use std::ptr::null_mut;
+use rusqlite::types::{ToSqlOutput, ValueRef};
+use rusqlite::{Connection, Statement};
 
 /// More parameters in a statement save nothing more.
 const PARAMETERS: usize = 1000;
@@ -55,8 +54,7 @@ fn as_number(plain: &[u8]) -> Value<'_> {
 pub fn insert(connection: &Connection, table: &str, columns: &[Column], rows: RowSource) -> Result<()> {
     let insert = Sqlite.insert_into(table, &(&Sqlite as &dyn Dialect).list("", columns));
     let one_row = format!("({})", vec!["?"; columns.len()].join(","));
-    let prepare =
-        |rows: usize| Statement::prepare(connection, &format!("{insert} VALUES {}", vec![&*one_row; rows].join(",")));
+    let prepare = |rows: usize| connection.prepare(&format!("{insert} VALUES {}", vec![&*one_row; rows].join(",")));
     let many = (PARAMETERS / columns.len()).max(1);
     let mut statements = [(many, None), (1, None)];
     while let Some(encoded) = rows()? {
@@ -65,9 +63,9 @@ pub fn insert(connection: &Connection, table: &str, columns: &[Column], rows: Ro
             while left >= *rows_at_once {
                 let statement = match statement {
                     Some(prepared) => prepared,
-                    None => statement.insert(prepare(*rows_at_once)?),
+                    None => statement.insert(prepare(*rows_at_once).map_err(explain)?),
                 };
-                statement.run(&mut values)?;
+                bind_and_execute(statement, &mut values).map_err(explain)?;
                 left -= *rows_at_once;
             }
         }
@@ -75,74 +73,18 @@ pub fn insert(connection: &Connection, table: &str, columns: &[Column], rows: Ro
     Ok(())
 }
 
-/// A statement that binds text where it lies. rusqlite's own has SQLite copy each value, which takes as long as the insert.
-struct Statement<'a> {
-    connection: &'a Connection,
-    raw: *mut ffi::sqlite3_stmt,
-    parameters: c_int,
-}
-
-impl<'a> Statement<'a> {
-    fn prepare(connection: &'a Connection, sql: &str) -> Result<Self> {
-        let mut statement = Statement { connection, raw: null_mut(), parameters: 0 };
-        // SAFETY: the handle lives as long as `connection`, and `sql` is read during the call only, to its given length.
-        let code = unsafe {
-            ffi::sqlite3_prepare_v2(
-                connection.handle(),
-                sql.as_ptr().cast(),
-                sql.len() as c_int,
-                &mut statement.raw,
-                null_mut(),
-            )
+/// Takes one of the values that `encode` wrote for each of the statement's parameters, and runs the statement.
+fn bind_and_execute(statement: &mut Statement, values: &mut Values) -> rusqlite::Result<()> {
+    for index in 1..=statement.parameter_count() {
+        // `ValueRef` takes text as bytes, which saves checking a second time that it is UTF-8.
+        let value = match values.next() {
+            Some(Value::Int(number)) => ValueRef::Integer(number),
+            Some(Value::Float(number)) => ValueRef::Real(number),
+            Some(Value::Text(text)) => ValueRef::Text(text),
+            Some(Value::Bytes(bytes)) => ValueRef::Blob(bytes),
+            _ => ValueRef::Null,
         };
-        statement.check(code)?;
-        // SAFETY: it has just been prepared.
-        statement.parameters = unsafe { ffi::sqlite3_bind_parameter_count(statement.raw) };
-        Ok(statement)
+        statement.raw_bind_parameter(index, ToSqlOutput::Borrowed(value))?;
     }
-
-    /// Binds a value to each parameter, and inserts them.
-    fn run(&mut self, values: &mut Values) -> Result<()> {
-        let (raw, in_place) = (self.raw, ffi::SQLITE_STATIC());
-        for index in 1..=self.parameters {
-            // SAFETY: SQLite reads the bytes during the step below, while `values` still borrows them. It never
-            // steps again before every parameter has been bound anew.
-            self.check(unsafe {
-                match values.next() {
-                    Some(Value::Int(number)) => ffi::sqlite3_bind_int64(raw, index, number),
-                    Some(Value::Float(number)) => ffi::sqlite3_bind_double(raw, index, number),
-                    Some(Value::Text(text)) => {
-                        ffi::sqlite3_bind_text(raw, index, text.as_ptr().cast(), text.len() as c_int, in_place)
-                    }
-                    Some(Value::Bytes(bytes)) => {
-                        ffi::sqlite3_bind_blob(raw, index, bytes.as_ptr().cast(), bytes.len() as c_int, in_place)
-                    }
-                    _ => ffi::sqlite3_bind_null(raw, index),
-                }
-            })?;
-        }
-        // SAFETY: the statement is prepared and bound. Resetting it gives the step's error, if it had one.
-        self.check(unsafe {
-            ffi::sqlite3_step(raw);
-            ffi::sqlite3_reset(raw)
-        })
-    }
-
-    #[inline]
-    fn check(&self, code: c_int) -> Result<()> {
-        if code == ffi::SQLITE_OK {
-            return Ok(());
-        }
-        // SAFETY: the message is a C string that lasts until the connection's next call.
-        let message =
-            unsafe { CStr::from_ptr(ffi::sqlite3_errmsg(self.connection.handle())) }.to_string_lossy().into_owned();
-        Err(explain(rusqlite::Error::SqliteFailure(ffi::Error::new(code), Some(message))))
-    }
-}
-
-impl Drop for Statement<'_> {
-    fn drop(&mut self) {
-        // SAFETY: it is prepared or null, and is not used again.
-        unsafe { ffi::sqlite3_finalize(self.raw) };
-    }
+    statement.raw_execute().map(drop)
 }
