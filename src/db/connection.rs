@@ -1,8 +1,6 @@
 //! One connection, and the state of its transaction.
 
-use super::{
-    Database, Dialect, Fault, Record, RowSink, RowSource, Session, Share, Table, TableName, field, supervision,
-};
+use super::{Database, Dialect, Fault, Record, RowSink, RowSource, Session, Share, Table, TableName, supervision};
 use crate::error::{Kind, Result};
 use crate::model::{Column, ColumnType};
 use futures::future::BoxFuture;
@@ -98,9 +96,21 @@ impl Connection {
         self.call(|session| session.records(sql)).await
     }
 
-    /// The first value of a result, or 0.
+    /// The first value of a query's first row. None if there is no row, or the value is NULL.
+    pub async fn value(&mut self, sql: &str) -> Result<Option<String>> {
+        Ok(self.query(sql).await?.into_iter().flatten().next().flatten())
+    }
+
+    /// Runs a query for a count, a sum or the like. No row and NULL count as 0, as for the sum of no rows.
+    /// Anything else that is not a whole number is an error.
     pub async fn number(&mut self, sql: &str) -> Result<u64> {
-        Ok(self.query(sql).await?.first().and_then(|record| field(record, 0).parse().ok()).unwrap_or(0))
+        let Some(text) = self.value(sql).await? else { return Ok(0) };
+        text.parse().map_err(|_| Kind::Unavailable.error(format!("the database gave {text:?} in place of a count")))
+    }
+
+    /// Whether a query gives any row. The query should limit itself to one.
+    pub async fn exists(&mut self, sql: &str) -> Result<bool> {
+        Ok(!self.query(sql).await?.is_empty())
     }
 
     /// The names of a query's columns. The query does not run.
@@ -256,6 +266,24 @@ impl Connection {
         };
         if let Err(error) = evicted {
             tracing::debug!("cannot end frozen sessions: {}", error.message);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::DatabaseUrl;
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn only_a_missing_value_counts_as_zero() {
+        let database = Database::new(DatabaseUrl::Sqlite(":memory:".into()), Duration::from_secs(5));
+        let mut db = database.connect().await.unwrap();
+        for (query, number) in [("SELECT 7", 7), ("SELECT NULL", 0), ("SELECT 7 WHERE 1 = 0", 0)] {
+            assert_eq!(db.number(query).await.unwrap(), number, "{query}");
+        }
+        for query in ["SELECT 'seven'", "SELECT ''", "SELECT -1", "SELECT 1.5"] {
+            assert!(db.number(query).await.is_err(), "{query}");
         }
     }
 }

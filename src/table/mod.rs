@@ -132,7 +132,7 @@ pub async fn has_more_than(db: &mut Connection, table: &TableName, scope: &Scope
 
 async fn has_more_where(db: &mut Connection, table: &TableName, condition: &str, count: u64) -> Result<bool> {
     let probe = format!("SELECT 1 FROM {} AS t WHERE {condition} LIMIT 1 OFFSET {count}", db.dialect().table(table));
-    Ok(db.number(&probe).await? == 1)
+    db.exists(&probe).await
 }
 
 /// Keeps the table from being altered until this transaction ends, and checks that it has not been so far.
@@ -177,5 +177,5 @@ pub async fn object_id(db: &mut Connection, name: &TableName) -> Result<Option<S
 /// Whether any row has a value in the column.
 pub async fn has_values(db: &mut Connection, table: &TableName, column: &str) -> Result<bool> {
     let (from, name) = (db.dialect().table(table), db.dialect().quote(column));
-    Ok(db.number(&format!("SELECT 1 FROM {from} WHERE {name} IS NOT NULL LIMIT 1")).await? == 1)
+    db.exists(&format!("SELECT 1 FROM {from} WHERE {name} IS NOT NULL LIMIT 1")).await
 }

@@ -62,7 +62,7 @@ pub async fn has_any_of(db: &mut Connection, table: &Table, tags: &[i64]) -> Res
 
 async fn has_row_where(db: &mut Connection, table: &Table, condition: &str) -> Result<bool> {
     let query = format!("SELECT 1 FROM {} WHERE {PART_ID} {condition} LIMIT 1", db.dialect().table(&table.name));
-    Ok(has_part_id(table) && db.number(&query).await? == 1)
+    Ok(has_part_id(table) && db.exists(&query).await?)
 }
 
 /// Those of `tags` that some row has.

@@ -70,7 +70,7 @@ impl Publication {
         };
         let is_shared = match &behind {
             Some(behind) if history.writers.iter().any(shares_latest) => {
-                db.number(&format!("SELECT 1 {behind} LIMIT 1")).await? == 1
+                db.exists(&format!("SELECT 1 {behind} LIMIT 1")).await?
             }
             _ => false,
         };

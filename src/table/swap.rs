@@ -100,8 +100,7 @@ impl Publication {
         for (place, index) in indexes.iter().enumerate().filter(|(_, index)| index.parked.kind != ColumnType::Bool) {
             let differ = self.differ(std::slice::from_ref(&index.parked));
             let rows = format!("FROM {} AS n JOIN {} AS t ON {}", name(place), self.name, self.matching());
-            if parking != Parking::AsNull
-                && db.number(&format!("SELECT 1 {rows} WHERE NOT ({differ}) LIMIT 1")).await? == 1
+            if parking != Parking::AsNull && db.exists(&format!("SELECT 1 {rows} WHERE NOT ({differ}) LIMIT 1")).await?
             {
                 return Ok(None);
             }

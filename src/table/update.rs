@@ -59,7 +59,7 @@ impl Publication {
     /// Whether the drop gives some row another value in this column.
     pub(super) async fn changes(&self, db: &mut Connection, column: &Column) -> Result<bool> {
         let differ = self.differ(std::slice::from_ref(column));
-        Ok(db.number(&format!("SELECT 1 {} WHERE {differ} LIMIT 1", self.paired())).await? == 1)
+        db.exists(&format!("SELECT 1 {} WHERE {differ} LIMIT 1", self.paired())).await
     }
 
     /// For when the database has skipped some updates. That is harmless only if they would have changed nothing.
