@@ -1,9 +1,11 @@
 //! Matches two multisets of rows by their hashes, in bounded memory.
 //!
 //! Hashes go to disk in partitions by their first byte. Each partition is then matched alone, in a table small
-//! enough for the processor's cache. 104 bits are compared: among a billion rows, two differ and match once in 10^13 runs.
+//! enough for the processor's cache. 104 bits are compared, so among a billion rows two different ones are taken for
+//! equal once in 10^13 runs.
 
-use super::spool::Disk;
+use super::file::Disk;
+use super::row_set::RowSet;
 use crate::error::{Kind, Result};
 use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, Hasher, RandomState};
@@ -14,52 +16,19 @@ const PAGE: usize = 16 << 10;
 /// A partition with more rows than this is matched in several passes.
 const MOST_IN_MEMORY: usize = 1 << 20;
 
-/// Unknown to whoever wrote the files, so that no two rows can be made to collide.
+/// The seed is random in each process, so that whoever writes the files cannot craft two rows with one hash.
 static SEED: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(0));
 
 #[inline]
-pub fn of(row: &[u8]) -> u128 {
+pub fn hash_row(row: &[u8]) -> u128 {
     xxhash_rust::xxh3::xxh3_128_with_seed(row, *SEED)
 }
 
-/// A set of row ordinals.
-#[derive(Debug, Clone, Default)]
-pub struct Marks {
-    words: Vec<u64>,
-    count: u64,
-}
-
-impl Marks {
-    pub fn insert(&mut self, ordinal: u64) {
-        let word = (ordinal / 64) as usize;
-        if word >= self.words.len() {
-            self.words.resize(word + 1, 0);
-        }
-        self.count += u64::from(!self.contains(ordinal));
-        self.words[word] |= 1 << (ordinal % 64);
-    }
-
-    #[inline]
-    pub fn contains(&self, ordinal: u64) -> bool {
-        self.words.get((ordinal / 64) as usize).is_some_and(|word| word >> (ordinal % 64) & 1 == 1)
-    }
-
-    pub fn count(&self) -> u64 {
-        self.count
-    }
-
-    /// The other ordinals below `end`.
-    pub fn complement(&self, end: u64) -> Marks {
-        let mut others = Marks::default();
-        (0..end).filter(|ordinal| !self.contains(*ordinal)).for_each(|ordinal| others.insert(ordinal));
-        others
-    }
-}
-
-/// Each entry has `ENTRY` bytes: a row's ordinal in four, and in the others some of its hash, besides the partition's byte.
+/// The hashes of a sequence of rows. Each takes `ENTRY` bytes: four for the row's ordinal, and the rest for the low
+/// bytes of its hash. The hash's top byte chooses the partition, so it need not be stored.
 pub struct Hashes<const ENTRY: usize = 16> {
     disk: Disk,
-    /// Each partition's pages on disk, and its open page.
+    /// For each partition, the offsets of its full pages in the file, and the page that is being filled.
     partitions: Vec<(Vec<u64>, Vec<u8>)>,
     count: u64,
 }
@@ -73,6 +42,7 @@ impl<const ENTRY: usize> Default for Hashes<ENTRY> {
     }
 }
 
+/// Lets a `HashMap` use keys that are hashes without hashing them again.
 #[derive(Default)]
 struct AlreadyHashed(u64);
 
@@ -82,7 +52,7 @@ impl Hasher for AlreadyHashed {
     }
 
     fn write_u128(&mut self, hash: u128) {
-        // The table also looks at the top bits, which a short hash lacks.
+        // `HashMap` also looks at the top bits, which a short hash lacks.
         self.0 = hash as u64 ^ (hash as u64) << 32;
     }
 
@@ -93,11 +63,11 @@ impl Hasher for AlreadyHashed {
 
 type ByHash<T> = HashMap<u128, T, BuildHasherDefault<AlreadyHashed>>;
 
-/// One pass over one partition.
+/// One pass over one partition. A partition that is too large for memory takes several, each for some of its hashes.
 #[derive(Clone, Copy)]
-struct Share {
+struct PartitionPass {
     partition: usize,
-    pass: u32,
+    number: u32,
     passes: u32,
 }
 
@@ -121,14 +91,16 @@ impl<const ENTRY: usize> Hashes<ENTRY> {
         Ok(())
     }
 
-    fn shares(&self) -> Vec<Share> {
+    fn passes(&self) -> Vec<PartitionPass> {
         let passes = (self.count as usize / PARTITIONS / MOST_IN_MEMORY + 1) as u32;
-        (0..PARTITIONS).flat_map(|partition| (0..passes).map(move |pass| Share { partition, pass, passes })).collect()
+        (0..PARTITIONS)
+            .flat_map(|partition| (0..passes).map(move |number| PartitionPass { partition, number, passes }))
+            .collect()
     }
 
     #[inline]
-    fn each(&mut self, share: Share, mut take: impl FnMut(u128, u64)) -> Result<()> {
-        let (pages, open) = &self.partitions[share.partition];
+    fn each(&mut self, pass: PartitionPass, mut take: impl FnMut(u128, u64)) -> Result<()> {
+        let (pages, open) = &self.partitions[pass.partition];
         let mut page = [0; PAGE];
         for offset in pages.iter().map(Some).chain([None]) {
             let bytes = match offset {
@@ -139,7 +111,7 @@ impl<const ENTRY: usize> Hashes<ENTRY> {
                 let mut whole = [0; 16];
                 whole[..ENTRY].copy_from_slice(entry);
                 let entry = u128::from_le_bytes(whole);
-                if share.passes == 1 || u32::from((entry >> 56) as u8) % share.passes == share.pass {
+                if pass.passes == 1 || u32::from((entry >> 56) as u8) % pass.passes == pass.number {
                     take(entry >> 32, u64::from(entry as u32));
                 }
             }
@@ -148,11 +120,11 @@ impl<const ENTRY: usize> Hashes<ENTRY> {
     }
 
     /// The rows that share their hash with another.
-    pub fn repeated(&mut self) -> Result<Marks> {
-        let (mut repeated, mut firsts) = (Marks::default(), ByHash::default());
-        for share in self.shares() {
+    pub fn repeated(&mut self) -> Result<RowSet> {
+        let (mut repeated, mut firsts) = (RowSet::default(), ByHash::default());
+        for pass in self.passes() {
             firsts.clear();
-            self.each(share, |hash, ordinal| {
+            self.each(pass, |hash, ordinal| {
                 if let Some(earlier) = firsts.insert(hash, ordinal) {
                     repeated.insert(earlier);
                     repeated.insert(ordinal);
@@ -162,29 +134,31 @@ impl<const ENTRY: usize> Hashes<ENTRY> {
         Ok(repeated)
     }
 
-    /// Pairs equal rows one to one, and returns those left over: ours, then the other's. Ours in `skipped` take no part.
-    pub fn unpaired(&mut self, skipped: &Marks, other: &mut Self) -> Result<(Marks, Marks)> {
-        let (mut ours, mut theirs, mut waiting) = (Marks::default(), Marks::default(), ByHash::<(u32, u32)>::default());
-        for share in self.shares() {
+    /// Pairs each row of `self` with an equal row of `other`, and returns the rows of each that are left over.
+    /// The rows of `self` that are in `skipped` are ignored.
+    pub fn unpaired(&mut self, skipped: &RowSet, other: &mut Self) -> Result<(RowSet, RowSet)> {
+        let (mut ours, mut theirs, mut waiting) =
+            (RowSet::default(), RowSet::default(), ByHash::<(u32, u32)>::default());
+        for pass in self.passes() {
             waiting.clear();
-            let mut has_twins = false;
-            self.each(share, |hash, ordinal| {
+            let mut has_repeats = false;
+            self.each(pass, |hash, ordinal| {
                 if !skipped.contains(ordinal) {
                     let (count, _) = waiting.entry(hash).or_insert((0, ordinal as u32));
                     *count += 1;
-                    has_twins |= *count > 1;
+                    has_repeats |= *count > 1;
                 }
             })?;
             let mut pair =
                 |hash| waiting.get_mut(&hash).filter(|(count, _)| *count > 0).map(|(count, _)| *count -= 1).is_some();
-            other.each(share, |hash, ordinal| {
+            other.each(pass, |hash, ordinal| {
                 if !pair(hash) {
                     theirs.insert(ordinal);
                 }
             })?;
-            // The table has only the first of several equal rows, so finding the others takes another pass.
-            if has_twins {
-                self.each(share, |hash, ordinal| {
+            // `waiting` has the ordinal of only one of several equal rows, so finding the others takes another pass.
+            if has_repeats {
+                self.each(pass, |hash, ordinal| {
                     if !skipped.contains(ordinal) && pair(hash) {
                         ours.insert(ordinal);
                     }
@@ -208,12 +182,12 @@ mod tests {
     fn equal_rows_pair_one_to_one_across_pages_on_disk() {
         let hashes = |rows: &mut dyn Iterator<Item = u32>| {
             let mut hashes = <Hashes>::default();
-            rows.for_each(|row| hashes.push(of(&row.to_le_bytes())).unwrap());
+            rows.for_each(|row| hashes.push(hash_row(&row.to_le_bytes())).unwrap());
             hashes
         };
         let mut ours = hashes(&mut (0..300_000).chain([7, 7]));
         let mut theirs = hashes(&mut (1..300_001).chain([7]));
-        let (added, removed) = ours.unpaired(&Marks::default(), &mut theirs).unwrap();
+        let (added, removed) = ours.unpaired(&RowSet::default(), &mut theirs).unwrap();
         assert_eq!((added.count(), removed.count()), (2, 1));
         assert!(added.contains(0) && removed.contains(299_999));
         assert_eq!(ours.repeated().unwrap().count(), 3);
@@ -222,7 +196,7 @@ mod tests {
     #[test]
     fn short_hashes_find_every_repeat_and_few_others() {
         let mut hashes = ShortHashes::default();
-        (0..600_000u32).chain([7]).for_each(|row| hashes.push(of(&row.to_le_bytes())).unwrap());
+        (0..600_000u32).chain([7]).for_each(|row| hashes.push(hash_row(&row.to_le_bytes())).unwrap());
         let repeated = hashes.repeated().unwrap();
         assert!(repeated.contains(7) && repeated.contains(600_000) && repeated.count() < 30);
     }

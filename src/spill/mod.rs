@@ -1,6 +1,11 @@
-//! Rows and hashes on the temporary disk, so that memory does not grow with a drop.
+//! Rows and hashes on the temporary disk, so that memory does not grow with a drop. Nothing here knows SQL.
 
-pub mod hashes;
-pub mod spool;
+mod file;
+mod hashes;
+mod row_set;
+mod spool;
 
-pub use spool::{Disk, Extent, Spool};
+pub use file::{Disk, Extent};
+pub use hashes::{Hashes, ShortHashes, hash_row};
+pub use row_set::RowSet;
+pub use spool::{RowPosition, Spool, SpooledBatch};

@@ -1,79 +1,42 @@
-//! Rows on the temporary disk, so that memory does not grow with a drop.
+//! A sequence of rows on the temporary disk.
 
-use super::hashes::Marks;
-use crate::error::{Error, Result};
+use super::file::{Disk, Extent};
+use super::row_set::RowSet;
+use crate::error::Result;
 use crate::model::Batch;
-use std::io::{Read, Seek, SeekFrom, Write};
-use tempfile::SpooledTempFile;
 
-/// Bytes that are written once and read back by their place. A little stays in memory; more goes to a file with no name.
-pub struct Disk {
-    file: SpooledTempFile,
-    length: u64,
-    is_at_end: bool,
-}
-
-impl Default for Disk {
-    fn default() -> Self {
-        Disk { file: SpooledTempFile::new(1 << 20), length: 0, is_at_end: true }
-    }
-}
-
-#[derive(Clone, Copy)]
-pub struct Extent {
-    pub offset: u64,
-    pub size: usize,
-}
-
-impl Disk {
-    /// After an error, what was written before can still be read, and more can be written.
-    pub fn append(&mut self, bytes: &[u8]) -> Result<Extent> {
-        let extent = Extent { offset: self.length, size: bytes.len() };
-        if !std::mem::take(&mut self.is_at_end) {
-            self.file.seek(SeekFrom::Start(self.length)).map_err(Error::temporary_disk)?;
-        }
-        self.file.write_all(bytes).map_err(Error::temporary_disk)?;
-        (self.length, self.is_at_end) = (self.length + bytes.len() as u64, true);
-        Ok(extent)
-    }
-
-    pub fn fetch(&mut self, extent: Extent) -> Result<Vec<u8>> {
-        let mut bytes = vec![0; extent.size];
-        self.read(extent.offset, &mut bytes).map(|()| bytes)
-    }
-
-    pub fn read(&mut self, offset: u64, bytes: &mut [u8]) -> Result<()> {
-        self.is_at_end = false;
-        self.file.seek(SeekFrom::Start(offset)).and_then(|_| self.file.read_exact(bytes)).map_err(Error::temporary_disk)
-    }
-}
-
-/// Batches, read back in the order of their ranks. A row's ordinal is its place in the order of arrival.
+/// Batches of rows. They may arrive in any order, each with a rank, and are read back in the order of their ranks.
+/// For a drop's rows the rank is the number of the part and of the chunk, which gives the order of the files.
 #[derive(Default)]
 pub struct Spool {
     disk: Disk,
-    entries: Vec<Entry>,
+    entries: Vec<SpooledBatch>,
+    /// Rows from `push_row` that do not fill a batch yet.
     open: Batch,
     compresses: bool,
     rows: u64,
 }
 
+/// Where one batch of a spool is, and which rows it has.
 #[derive(Clone, Copy)]
-pub struct Entry {
+pub struct SpooledBatch {
     rank: (u64, u64),
     pub extent: Extent,
-    first: Place,
+    first: RowPosition,
     pub rows: u64,
 }
 
-/// Where a spooled row stands: in the order of arrival, and in the order of parts and rows.
+/// A row's two numbers in its spool. Both count from 0.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct RowPosition {
+    /// In the order of arrival. This is the number that a `RowSet` holds.
     pub ordinal: u64,
+    /// In the order of the ranks.
     pub sequence: u64,
 }
 
 impl Spool {
+    /// A spool whose file may already hold batches, which it can then `adopt`.
     pub fn on(disk: Disk) -> Self {
         Spool { disk, ..Spool::default() }
     }
@@ -90,13 +53,18 @@ impl Spool {
         self.disk.append(packed).map(|extent| self.adopt(rank, extent, rows))
     }
 
-    /// Takes a packed batch that already lies on the disk.
+    /// Adds a packed batch that is already in the spool's file.
     pub fn adopt(&mut self, rank: (u64, u64), extent: Extent, rows: usize) {
-        self.entries.push(Entry { rank, extent, first: Place { ordinal: self.rows, sequence: 0 }, rows: rows as u64 });
+        self.entries.push(SpooledBatch {
+            rank,
+            extent,
+            first: RowPosition { ordinal: self.rows, sequence: 0 },
+            rows: rows as u64,
+        });
         self.rows += rows as u64;
     }
 
-    /// For batches that arrive in their order.
+    /// Adds a batch that ranks after all that came before it.
     pub fn push_batch(&mut self, batch: &Batch) -> Result<()> {
         if batch.is_empty() {
             Ok(())
@@ -105,7 +73,7 @@ impl Spool {
         }
     }
 
-    /// For rows that arrive in their order.
+    /// Adds a row that ranks after all that came before it.
     #[inline]
     pub fn push_row(&mut self, row: &[u8]) -> Result<()> {
         self.open.push(row);
@@ -120,7 +88,8 @@ impl Spool {
         Ok(())
     }
 
-    pub fn entries(&mut self) -> Result<Vec<Entry>> {
+    /// The batches, in the order of their ranks.
+    pub fn entries(&mut self) -> Result<Vec<SpooledBatch>> {
         self.flush()?;
         self.entries.sort_by_key(|entry| entry.rank);
         let mut sequence = 0;
@@ -131,18 +100,22 @@ impl Spool {
         Ok(self.entries.clone())
     }
 
-    /// Hands over the rows in `only`, or all, in the order of their ranks.
-    pub fn each(&mut self, only: Option<&Marks>, mut take: impl FnMut(Place, &[u8]) -> Result<()>) -> Result<()> {
+    /// Calls `take` for each row, in the order of the ranks. With `only`, it skips the rows that are not in that set.
+    pub fn each(
+        &mut self,
+        only: Option<&RowSet>,
+        mut take: impl FnMut(RowPosition, &[u8]) -> Result<()>,
+    ) -> Result<()> {
         self.entries()?.into_iter().try_for_each(|entry| self.each_of(entry, only, &mut take))
     }
 
-    /// The same for one batch, which is not read if none of its rows is wanted.
+    /// Calls `take` for the rows of one batch that are in `only`, or for all. The batch is not read if none is wanted.
     #[inline]
     pub fn each_of(
         &mut self,
-        entry: Entry,
-        only: Option<&Marks>,
-        mut take: impl FnMut(Place, &[u8]) -> Result<()>,
+        entry: SpooledBatch,
+        only: Option<&RowSet>,
+        mut take: impl FnMut(RowPosition, &[u8]) -> Result<()>,
     ) -> Result<()> {
         let is_wanted = |index: &u64| only.is_none_or(|only| only.contains(entry.first.ordinal + index));
         let mut wanted = (0..entry.rows).filter(is_wanted).peekable();
@@ -151,7 +124,7 @@ impl Spool {
         }
         let batch = self.read(entry.extent)?;
         wanted.try_for_each(|index| {
-            let place = Place { ordinal: entry.first.ordinal + index, sequence: entry.first.sequence + index };
+            let place = RowPosition { ordinal: entry.first.ordinal + index, sequence: entry.first.sequence + index };
             take(place, batch.row(index as usize))
         })
     }
@@ -160,7 +133,7 @@ impl Spool {
         Batch::unpack(&self.fetch(extent)?)
     }
 
-    /// A batch as it is packed.
+    /// Reads a batch without unpacking it.
     pub fn fetch(&mut self, extent: Extent) -> Result<Vec<u8>> {
         self.disk.fetch(extent)
     }

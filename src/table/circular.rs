@@ -8,7 +8,7 @@ use super::{Publication, union};
 use crate::db::{Connection, Record, TableName};
 use crate::error::{Kind, Result, failpoint};
 use crate::model::{Column, text::counted};
-use crate::spill::hashes::{self, Hashes, Marks};
+use crate::spill::{Hashes, RowSet, hash_row};
 
 /// The foreign keys of such a table, as `Publishing::references` lists them.
 pub(super) struct Circle(Vec<Record>);
@@ -91,7 +91,7 @@ impl Publication {
         self.remove_old(db, leaving, first.as_deref()).await?;
         let mut after = self.hash_columns(db, &columns).await?;
         // The database does not count the rows that it deletes by a cascade.
-        let gone = before.unpaired(&Marks::default(), &mut after)?.0.count();
+        let gone = before.unpaired(&RowSet::default(), &mut after)?.0.count();
         if gone <= leaving {
             return Ok(gone);
         }
@@ -107,7 +107,7 @@ impl Publication {
         let query = format!("SELECT {} FROM {} AS t WHERE {}", self.read(columns), self.name, self.in_scope);
         let (kinds, mut rows): (Vec<_>, _) =
             (columns.iter().map(|column| column.kind.clone()).collect(), <Hashes>::default());
-        db.scan(&query, &kinds, &mut |row| rows.push(hashes::of(row))).await?;
+        db.scan(&query, &kinds, &mut |row| rows.push(hash_row(row))).await?;
         Ok(rows)
     }
 

@@ -7,8 +7,8 @@ use crate::db::Connection;
 use crate::decode::MOST_KEPT_REJECTS;
 use crate::error::Result;
 use crate::model::{Column, ColumnType, Equality, Reject, Value, Values, text::shorten};
-use crate::spill::hashes::{self, Marks};
-use crate::spill::spool::Place;
+use crate::spill::RowPosition;
+use crate::spill::{RowSet, hash_row};
 use std::collections::HashMap;
 
 /// Rows whose keys differ from a later row's, but that the database takes for the same, as `abc` and `ABC`.
@@ -39,11 +39,11 @@ impl Incoming {
             .collect();
         let columns =
             [&["ordinal", "spelling"].map(|name| Column::new(name, ColumnType::BIGINT)), &ranked[..]].concat();
-        let shape = |place: Place, row: &[u8], out: &mut Vec<u8>| {
+        let shape = |place: RowPosition, row: &[u8], out: &mut Vec<u8>| {
             let mut spelling = Vec::new();
             project(row, spelled.iter().copied(), &mut spelling);
             Value::Int(place.ordinal as i64).encode(out);
-            Value::Int(if spelling.is_empty() { 0 } else { hashes::of(&spelling) as i64 }).encode(out);
+            Value::Int(if spelling.is_empty() { 0 } else { hash_row(&spelling) as i64 }).encode(out);
             project(row, places.iter().copied(), out);
         };
         scratch::fill(db, "bucketload_ranked", (&columns, &[]), &mut self.rows, suspects.as_ref(), &shape).await?;
@@ -77,7 +77,7 @@ impl Incoming {
 
     /// `pairs` are the ordinals of a rejected row and of the row that it collides with.
     fn describe_collisions(&mut self, publication: &Publication, pairs: &[(u64, u64)]) -> Result<Vec<Reject>> {
-        let (mut wanted, mut keys) = (Marks::default(), HashMap::new());
+        let (mut wanted, mut keys) = (RowSet::default(), HashMap::new());
         pairs.iter().flat_map(|(loser, winner)| [loser, winner]).for_each(|ordinal| wanted.insert(*ordinal));
         self.rows.each(Some(&wanted), |place, row| {
             let values: Vec<_> = Values(row).collect();

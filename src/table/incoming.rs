@@ -9,8 +9,8 @@ use crate::db::Connection;
 use crate::decode::{Caster, Cell, CellKind};
 use crate::error::{Kind, Result};
 use crate::model::{Batch, Column, ColumnType, Mode, Value, Values};
-use crate::spill::hashes::{self, Hashes, Marks, ShortHashes};
 use crate::spill::{Disk, Extent, Spool};
+use crate::spill::{Hashes, RowSet, ShortHashes, hash_row};
 use std::sync::Arc;
 
 #[derive(Default)]
@@ -21,7 +21,7 @@ pub struct Incoming {
     /// Under `upsert`: each row's key, and then its `latest_by`.
     pub keys: Spool,
     /// Rows that lost to another with their key.
-    pub(super) duplicates: Marks,
+    pub(super) duplicates: RowSet,
     pub(super) hashes: Hashes,
     key_hashes: ShortHashes,
     /// Where the values of `keys` stand in a row.
@@ -68,7 +68,7 @@ impl Incoming {
     }
 
     /// The rows that are to be published.
-    pub(super) fn kept(&self) -> Marks {
+    pub(super) fn kept(&self) -> RowSet {
         self.duplicates.complement(self.rows.rows())
     }
 
@@ -98,7 +98,7 @@ impl Incoming {
     #[inline]
     fn hash(&mut self, row: &[u8]) -> Result<()> {
         if self.is_compared {
-            self.hashes.push(hashes::of(row))?;
+            self.hashes.push(hash_row(row))?;
         }
         if self.key.is_empty() {
             return Ok(());
@@ -130,7 +130,7 @@ impl Incoming {
     }
 
     /// The rows that may share their key with another. None where any may.
-    pub(super) fn take_suspects(&mut self) -> Result<Option<Marks>> {
+    pub(super) fn take_suspects(&mut self) -> Result<Option<RowSet>> {
         let mut key_hashes = std::mem::take(&mut self.key_hashes);
         (!self.has_doubtful_keys).then(|| key_hashes.repeated()).transpose()
     }

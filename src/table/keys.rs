@@ -1,7 +1,7 @@
 //! The keys of a drop's rows: how they are compared here, and how an upsert's are kept for later publishes.
 
 use crate::model::{Column, Equality, Value, Values, stable_id};
-use crate::spill::hashes;
+use crate::spill::hash_row;
 use serde::{Deserialize, Serialize};
 
 /// What is kept of each upserted row: its key, and then its `latest_by`.
@@ -55,6 +55,6 @@ impl KeyHasher {
                 _ => return None,
             }
         }
-        Some(hashes::of(folded))
+        Some(hash_row(folded))
     }
 }

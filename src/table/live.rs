@@ -6,7 +6,7 @@ use crate::db::{Connection, Database, Share};
 use crate::error::{Result, failpoint};
 use crate::model::{Batch, ColumnType, Mode, Values};
 use crate::spill::Spool;
-use crate::spill::hashes::{self, Hashes};
+use crate::spill::{Hashes, hash_row};
 use std::sync::{Arc, Mutex, MutexGuard};
 use tokio::task::JoinSet;
 
@@ -142,7 +142,7 @@ impl Scan {
                     places.end_row();
                 }
             }
-            hashes.push(hashes::of(values));
+            hashes.push(hash_row(values));
             if hashes.len() < ROWS_AT_ONCE && !places.is_full() { Ok(()) } else { self.add(&mut hashes, &mut places) }
         };
         db.scan(&format!("{} {narrower}", self.query), &self.kinds, &mut take).await?;

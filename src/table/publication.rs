@@ -7,7 +7,7 @@ use crate::config::{Job, Publish};
 use crate::db::{Connection, Dialect, Table};
 use crate::error::{Kind, Result, failpoint};
 use crate::model::{Column, Counts, Mode, Value, text::listed};
-use crate::spill::hashes::Marks;
+use crate::spill::RowSet;
 use jiff::Timestamp;
 use std::mem::discriminant;
 
@@ -45,14 +45,14 @@ pub struct ChangeLog {
 
 pub struct Difference {
     /// The drop's rows that the table lacks, and the table's that the drop lacks.
-    pub(super) new: Marks,
-    pub(super) old: Marks,
+    pub(super) new: RowSet,
+    pub(super) old: RowSet,
 }
 
 impl Difference {
     pub fn between(incoming: &mut Incoming, live: &mut Live) -> Result<Self> {
         if live.count() == 0 {
-            return Ok(Difference { new: incoming.kept(), old: Marks::default() });
+            return Ok(Difference { new: incoming.kept(), old: RowSet::default() });
         }
         let (new, old) = incoming.hashes.unpaired(&incoming.duplicates, &mut live.hashes)?;
         Ok(Difference { new, old })

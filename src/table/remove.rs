@@ -5,7 +5,7 @@ use super::{Live, Publication, scratch};
 use crate::db::Connection;
 use crate::error::{Kind, Result};
 use crate::model::{Column, ColumnType, Value, text::counted};
-use crate::spill::hashes::Marks;
+use crate::spill::RowSet;
 
 /// Holds the keys and locators of rows that may have to go.
 pub(super) const OLD: &str = "bucketload_old";
@@ -34,7 +34,7 @@ impl Publication {
         locator
     }
 
-    pub(super) async fn gather_old(&self, db: &mut Connection, live: &mut Live, old: &Marks) -> Result<()> {
+    pub(super) async fn gather_old(&self, db: &mut Connection, live: &mut Live, old: &RowSet) -> Result<()> {
         let by_value = self.locates_by_value();
         let mut columns = [self.renamed_key(), self.renamed_locator()].concat();
         columns.extend(
@@ -44,14 +44,14 @@ impl Publication {
         let shape = |_, row: &[u8], out: &mut Vec<u8>| {
             project(row, places.iter().copied(), out);
             if by_value {
-                Value::Bytes(&crate::spill::hashes::of(row).to_le_bytes()).encode(out);
+                Value::Bytes(&crate::spill::hash_row(row).to_le_bytes()).encode(out);
             }
         };
         scratch::fill(db, OLD, (&columns, &[]), &mut live.places, Some(old), &shape).await.map(drop)
     }
 
     /// Deletes every row in scope, and returns how many there were.
-    pub(super) async fn remove_all(&self, db: &mut Connection, live: &mut Live, all: &Marks) -> Result<u64> {
+    pub(super) async fn remove_all(&self, db: &mut Connection, live: &mut Live, all: &RowSet) -> Result<u64> {
         let rows = format!("FROM {} AS t WHERE {}", self.name, self.in_scope);
         self.log(db, "removed", &format!("{} {rows}", self.dialect.list("t.", &self.columns))).await?;
         let removed = db.execute(&self.dialect.delete(&rows)).await?;

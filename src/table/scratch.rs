@@ -4,8 +4,8 @@ use super::transfer::{Shape, Transfer};
 use crate::db::{Connection, Dialect};
 use crate::error::Result;
 use crate::model::{Column, ColumnType, Value};
-use crate::spill::spool::Place;
-use crate::spill::{Spool, hashes::Marks};
+use crate::spill::RowPosition;
+use crate::spill::{RowSet, Spool};
 
 /// Orders a temporary table's rows, and tells them apart.
 pub const SEQUENCE: &str = "_bucketload_sequence";
@@ -25,7 +25,7 @@ pub async fn fill(
     name: &str,
     (columns, indexed): (&[Column], &[Column]),
     spool: &mut Spool,
-    only: Option<&Marks>,
+    only: Option<&RowSet>,
     shape: &Shape<'_>,
 ) -> Result<u64> {
     let checksum = db.dialect().key_checksum("", indexed);
@@ -33,7 +33,7 @@ pub async fn fill(
     let indexed = if checksum.is_some() { &stand_in } else { indexed };
     let all = create(db, name, &[columns, &stand_in].concat(), indexed).await?;
     let columns = &all[..=columns.len()];
-    let numbered = |place: Place, row: &[u8], out: &mut Vec<u8>| {
+    let numbered = |place: RowPosition, row: &[u8], out: &mut Vec<u8>| {
         Value::Int(place.sequence as i64).encode(out);
         shape(place, row, out);
     };

@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::ledger::staging::{self, Chunk};
 use crate::model::{Batch, Column, ColumnType, Values};
 use crate::spill::Spool;
-use crate::spill::hashes::{self, Hashes, Marks};
+use crate::spill::{Hashes, RowSet, hash_row};
 use std::sync::Arc;
 
 /// The size of the filter that keeps most of the keys that this drop lacks from being sent to the database.
@@ -188,8 +188,8 @@ impl Publication {
     }
 
     /// Has a bit set for each of the drop's keys. None where hashes cannot tell which keys are equal.
-    fn key_filter(&self, incoming: &mut Incoming) -> Result<Option<Marks>> {
-        let (mut filter, mut hasher) = (Some(Marks::default()), KeyHasher::new(&self.key_columns()));
+    fn key_filter(&self, incoming: &mut Incoming) -> Result<Option<RowSet>> {
+        let (mut filter, mut hasher) = (Some(RowSet::default()), KeyHasher::new(&self.key_columns()));
         incoming.keys.each(None, |_, row| {
             match (hasher.hash(row), &mut filter) {
                 (Some(hash), Some(filter)) => filter.insert(filter_bit(hash)),
@@ -226,14 +226,14 @@ impl Publication {
         let (mut ours, mut theirs, mut sequences) = (<Hashes>::default(), <Hashes>::default(), Spool::default());
         let mut take = |row: &[u8]| {
             sequences.push_row(Values::split(row, 1).0)?;
-            ours.push(hashes::of(row))
+            ours.push(hash_row(row))
         };
         db.scan(&format!("SELECT {} FROM {NEW}", self.read(&columns)), &kinds, &mut take).await?;
         let live = format!("SELECT n.{SEQUENCE}, {} {}", self.dialect.list("t.", &self.columns), self.paired());
-        let mut take = |row: &[u8]| theirs.push(hashes::of(row));
+        let mut take = |row: &[u8]| theirs.push(hash_row(row));
         db.scan(&format!("SELECT {} FROM ({live}) AS p", self.read(&columns)), &kinds, &mut take).await?;
 
-        let (changed, _) = ours.unpaired(&Marks::default(), &mut theirs)?;
+        let (changed, _) = ours.unpaired(&RowSet::default(), &mut theirs)?;
         let (columns, unchanged) = ([columns[0].renamed("picked")], changed.complement(ours.count()));
         scratch::fill(db, "bucketload_same", (&columns, &[]), &mut sequences, Some(&unchanged), &as_it_is).await?;
         discard(db, NEW, "unchanged", "SELECT picked FROM bucketload_same").await

@@ -3,10 +3,10 @@
 use crate::db::{Connection, Dialect, Encoded};
 use crate::error::Result;
 use crate::model::{Batch, Column};
-use crate::spill::hashes::Marks;
-use crate::spill::spool::{Entry, Place, Spool};
+use crate::spill::RowSet;
+use crate::spill::{RowPosition, Spool, SpooledBatch};
 
-pub type Shape<'a> = dyn Fn(Place, &[u8], &mut Vec<u8>) + Sync + 'a;
+pub type Shape<'a> = dyn Fn(RowPosition, &[u8], &mut Vec<u8>) + Sync + 'a;
 
 const READ_AHEAD_BYTES: usize = 4 << 20;
 
@@ -15,9 +15,9 @@ pub struct Transfer<'a> {
     dialect: &'static dyn Dialect,
     columns: &'a [Column],
     spool: &'a mut Spool,
-    only: Option<&'a Marks>,
+    only: Option<&'a RowSet>,
     shape: &'a Shape<'a>,
-    entries: std::vec::IntoIter<Entry>,
+    entries: std::vec::IntoIter<SpooledBatch>,
     ready: Vec<Encoded>,
     rows: u64,
 }
@@ -27,7 +27,7 @@ impl<'a> Transfer<'a> {
         db: &Connection,
         columns: &'a [Column],
         spool: &'a mut Spool,
-        only: Option<&'a Marks>,
+        only: Option<&'a RowSet>,
         shape: &'a Shape<'a>,
     ) -> Result<Self> {
         let (dialect, entries) = (db.dialect(), spool.entries()?.into_iter());
@@ -68,6 +68,6 @@ impl<'a> Transfer<'a> {
     }
 }
 
-pub fn as_it_is(_: Place, row: &[u8], out: &mut Vec<u8>) {
+pub fn as_it_is(_: RowPosition, row: &[u8], out: &mut Vec<u8>) {
     out.extend_from_slice(row);
 }

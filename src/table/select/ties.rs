@@ -3,9 +3,9 @@
 use crate::db::Connection;
 use crate::error::{Kind, Result};
 use crate::model::{Column, ColumnType, Equality, Value};
+use crate::spill::RowPosition;
 use crate::spill::Spool;
-use crate::spill::hashes::{self, Hashes};
-use crate::spill::spool::Place;
+use crate::spill::{Hashes, hash_row};
 use crate::table::incoming::project;
 use crate::table::{Publication, scratch};
 
@@ -18,7 +18,7 @@ pub async fn refuse_ties(db: &mut Connection, rows: &mut Spool, publication: &Pu
         rows.each(None, |_, row| {
             projected.clear();
             project(row, key.iter().copied(), &mut projected);
-            keys.push(hashes::of(&projected))
+            keys.push(hash_row(&projected))
         })?;
         if suspects.insert(keys.repeated()?).count() == 0 {
             return Ok(());
@@ -28,8 +28,8 @@ pub async fn refuse_ties(db: &mut Connection, rows: &mut Spool, publication: &Pu
     let places: Vec<_> = key.iter().copied().chain(publication.latest_by).collect();
     let ranked = places.iter().zip(0..).map(|(place, index)| publication.columns[*place].renamed(format!("c{index}")));
     let columns: Vec<_> = [Column::new("digest", ColumnType::BIGINT)].into_iter().chain(ranked).collect();
-    let shape = |_: Place, row: &[u8], out: &mut Vec<u8>| {
-        Value::Int(hashes::of(row) as i64).encode(out);
+    let shape = |_: RowPosition, row: &[u8], out: &mut Vec<u8>| {
+        Value::Int(hash_row(row) as i64).encode(out);
         project(row, places.iter().copied(), out);
     };
     scratch::fill(db, "bucketload_tied", (&columns, &[]), rows, suspects.as_ref(), &shape).await?;
