@@ -1,7 +1,7 @@
 //! Rejects the values that a database would round or cut without an error.
 
 use super::error::{CastError, CastResult, invalid};
-use super::{Caster, Cell, CellKind};
+use super::{Caster, Cell};
 use crate::model::{Capacity, ColumnType, Value, Values, text::listed};
 
 impl Caster {
@@ -12,9 +12,7 @@ impl Caster {
         let Some(capacity) = &self.capacity else {
             return match self.kind {
                 // A workbook's number is a double already.
-                ColumnType::Float { single, .. }
-                    if !rounds && (single || cell.kind == CellKind::Text) && is_typed_out(text) =>
-                {
+                ColumnType::Float { single, .. } if !rounds && (single || !cell.is_double()) && is_typed_out(text) => {
                     check_float(str::from_utf8(&self.digits).unwrap_or_default(), single)
                 }
                 _ => Ok(()),

@@ -92,10 +92,10 @@ impl Caster {
         let bytes = cell.bytes;
         match self.kind {
             _ if cell.kind == CellKind::Error => None,
-            _ if bytes.is_empty() => (!self.not_null).then_some(Value::Null),
+            _ if bytes.is_empty() => (!self.not_null && cell.kind != CellKind::String).then_some(Value::Null),
             ColumnType::Text(TextLimits { characters, bytes: most, padded: false, charset: Charset::Unicode }) => {
                 let fits = characters.or(most).is_none_or(|most| bytes.len() <= most as usize);
-                (fits && cell.kind == CellKind::Text).then_some(Value::Text(bytes))
+                (fits && cell.is_localized()).then_some(Value::Text(bytes))
             }
             ColumnType::Int { min, max } => {
                 let (whole, []) = split_plain(bytes).filter(|_| bytes.len() <= 18)? else { return None };
@@ -142,12 +142,15 @@ impl Caster {
         };
         let is_null_word = (!keeps_words || !self.format.nulls.is_empty()) && is_null_word(text, &self.format);
         if cell.kind == CellKind::Error || is_null_word || (text.is_empty() && !keeps_words) || cell.bytes.is_empty() {
-            return match (self.not_null, keeps_words && cell.bytes.is_empty() && !self.is_key) {
-                (false, _) => Ok(Value::Null),
-                (true, true) => Ok(Value::Text(b"")),
-                (true, false) => invalid("the column needs a value"),
-            }
-            .map(|value| value.encode(out));
+            let may_be_empty_text = keeps_words && cell.bytes.is_empty() && cell.kind != CellKind::Null && !self.is_key;
+            let value = match self.not_null {
+                false if may_be_empty_text && cell.kind == CellKind::String && !is_null_word => Value::Text(b""),
+                false => Value::Null,
+                true if may_be_empty_text => Value::Text(b""),
+                true => return invalid("the column needs a value"),
+            };
+            value.encode(out);
+            return Ok(());
         }
         let (mut uuid, start) = (uuid::Uuid::encode_buffer(), out.len());
         let value = match &self.kind {
@@ -156,7 +159,7 @@ impl Caster {
                 self.number(cell, text)?
             }
             ColumnType::Date | ColumnType::Time { .. } | ColumnType::Timestamp { .. } | ColumnType::Instant { .. } => {
-                self.moment(text)?
+                self.moment(text, cell.date_format(&self.format))?
             }
             ColumnType::Bool => self.boolean(text.strip_suffix(".0").unwrap_or(text))?,
             ColumnType::Uuid => match uuid::Uuid::try_parse(text) {

@@ -13,8 +13,7 @@ const WHICH_ORDER: &str =
 const WHICH_YEAR: &str = "its year has two digits. Say how it reads, for example with --date-format %m/%d/%y";
 
 impl Caster {
-    fn read_moment(&self, text: &str) -> CastResult<Moment> {
-        let format = self.format.date_format.as_deref();
+    fn read_moment(&self, text: &str, format: Option<&str>) -> CastResult<Moment> {
         let pattern = format.filter(|format| format.contains('%'));
         if let Some(moment) = pattern.and_then(|pattern| moment::parse_as(text, pattern)) {
             return Ok(moment);
@@ -40,8 +39,8 @@ impl Caster {
         )
     }
 
-    pub(super) fn moment(&self, text: &str) -> CastResult<Value<'static>> {
-        let moment = self.read_moment(text)?;
+    pub(super) fn moment(&self, text: &str, date_format: Option<&str>) -> CastResult<Value<'static>> {
+        let moment = self.read_moment(text, date_format)?;
         let nanos = moment.nanos.unwrap_or(0);
         let rounded = |decimals: u8| {
             let unit = 10i64.pow(9 - u32::from(decimals.min(6)));

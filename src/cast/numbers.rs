@@ -3,7 +3,7 @@
 use super::error::{CastError, CastResult, invalid};
 use super::parse::number::{self, split_plain, without_trailing_zeros};
 use super::parse::parse_bool;
-use super::{Caster, Cell, CellKind, ColumnLocale};
+use super::{Caster, Cell, ColumnLocale};
 use crate::config::{DecimalMark, Format};
 use crate::model::{Column, ColumnType, Value};
 use std::sync::Arc;
@@ -22,7 +22,7 @@ impl Caster {
     pub(super) fn surely_plain<'a>(&self, cell: Cell<'a>) -> Option<(&'a [u8], &'a [u8])> {
         let (whole, decimals) = split_plain(cell.bytes)?;
         let is_sure = match self.locale.mark {
-            _ if decimals.is_empty() || cell.kind != CellKind::Text => true,
+            _ if decimals.is_empty() || !cell.is_localized() => true,
             Some(mark) => mark == DecimalMark::Point,
             None => self.locale.presumes_point || !number::could_be_grouped(whole, decimals),
         };
@@ -32,19 +32,19 @@ impl Caster {
     /// Leaves the number's plain digits in `self.digits`.
     fn read_digits(&mut self, cell: Cell, text: &str) -> CastResult {
         self.digits.clear();
-        if self.surely_plain(cell).is_some() && cell.kind == CellKind::Text {
+        if self.surely_plain(cell).is_some() && !cell.is_double() {
             self.digits.extend_from_slice(cell.bytes);
             return Ok(());
         }
-        if cell.kind != CellKind::Text && text.len() > 16 && !matches!(self.kind, ColumnType::Float { .. }) {
+        if cell.is_double() && text.len() > 16 && !matches!(self.kind, ColumnType::Float { .. }) {
             let double = text.parse::<f64>().ok().filter(|double| double.fract() != 0.0 && double.to_string() == text);
             if let Some(double) = double {
                 number::write_plain_float(double, &mut self.digits);
                 return Ok(());
             }
         }
-        let spelling = match self.locale.mark.filter(|_| cell.kind == CellKind::Text) {
-            None if cell.kind == CellKind::Text => {
+        let spelling = match self.locale.mark.filter(|_| cell.is_localized()) {
+            None if cell.is_localized() => {
                 let by_point = number::parse(text, DecimalMark::Point, &mut self.digits);
                 match (by_point, number::parse(text, DecimalMark::Comma, &mut self.other_digits)) {
                     (Some(_), Some(_))

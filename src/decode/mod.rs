@@ -7,6 +7,8 @@ mod piece;
 mod resume;
 mod rows;
 mod survey;
+#[cfg(test)]
+mod tests;
 
 pub use piece::{DecodeSummary, Decoded, Piece};
 pub use resume::Resume;

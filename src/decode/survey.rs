@@ -53,10 +53,13 @@ impl BlockConsumer for Surveyor<'_> {
         self.survey.has_semicolons |= schema.has_semicolons;
         let mapping = ColumnMapping::new(schema, self.target)?;
         self.survey.ruled_headers.extend(mapping.ruled_headers(&self.target.format));
-        let start = |index| match self.target.columns.iter().find(|column| column.name == mapping.name(index)) {
-            Some(column) if self.target.untyped.contains(&column.name) => (Profile::default(), true),
-            Some(column) if column.kind.is_text() => (Profile::of_text_column(), false),
-            column => (Profile::default(), column.is_none()),
+        let start = |index| {
+            let profile = Profile::new(mapping.schema.types.get(index).cloned().flatten());
+            match self.target.columns.iter().find(|column| column.name == mapping.name(index)) {
+                Some(column) if self.target.untyped.contains(&column.name) => (profile, true),
+                Some(column) if column.kind.is_text() => (Profile::of_text_column(), false),
+                column => (profile, column.is_none()),
+            }
         };
         let profiles = (0..mapping.width()).map(start).collect();
         self.table = Some((mapping, profiles));

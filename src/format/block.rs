@@ -2,7 +2,7 @@
 
 use super::number_format::NumberFormat;
 use crate::cast::{Cell, CellKind};
-use crate::model::Batch;
+use crate::model::{Batch, Value};
 use std::{borrow::Cow, ops::Range, sync::Arc};
 
 #[derive(Clone, Copy)]
@@ -77,6 +77,18 @@ impl Block {
         self.cells[index] = span;
     }
 
+    /// Adds a typed value to the open row. A gap is not a NULL, so a reader of typed values puts one in every column.
+    #[inline]
+    pub fn put_value(&mut self, column: usize, value: Value) {
+        let kind = match value {
+            Value::Null => CellKind::Null,
+            Value::Text(_) => CellKind::String,
+            Value::Float(_) => CellKind::Number(0),
+            _ => CellKind::Plain,
+        };
+        self.put(column, kind, |out| value.write_text(out));
+    }
+
     /// Starts over with a text whose cells are to be marked where they lie.
     pub fn begin_text(&mut self, text: &[u8]) {
         self.clear();
@@ -105,7 +117,13 @@ impl Block {
         self.text.truncate(length);
     }
 
-    /// Closes the open row. A blank row is no row.
+    /// Closes the open row, even if all its cells are NULL. `number` is the row's place in the file, from 1.
+    #[inline]
+    pub fn end_record(&mut self, number: u64) {
+        self.rows.push((number, self.cells.len()));
+    }
+
+    /// Closes the open row of a CSV file or a sheet, or drops it if it is blank.
     #[inline]
     pub fn end_row(&mut self, number: u64) {
         let start = self.open_row_start();
@@ -114,7 +132,7 @@ impl Block {
         {
             self.cells.truncate(start);
         } else {
-            self.rows.push((number, self.cells.len()));
+            self.end_record(number);
         }
     }
 

@@ -1,5 +1,7 @@
 //! The columns of one table in a file.
 
+use super::names;
+use crate::model::ColumnType;
 use serde::{Deserialize, Serialize};
 
 /// What a reader says about a table's columns before it gives the rows.
@@ -9,6 +11,8 @@ pub struct FileSchema {
     pub headers: Vec<String>,
     /// Each header as a SQL name. A column with `None` here exists only if it has values.
     pub names: Vec<Option<String>>,
+    /// The type that the file declares for each column. It may be empty. A column without one is typed by its values.
+    pub types: Vec<Option<ColumnType>>,
     pub header: HeaderBasis,
     /// Nothing names the columns, so they may be matched with a table's by their order.
     pub is_nameless: bool,
@@ -23,6 +27,12 @@ pub struct FileSchema {
 }
 
 impl FileSchema {
+    /// The schema of a format that names its columns, and perhaps their types, apart from its rows.
+    pub fn declared(columns: impl IntoIterator<Item = (String, Option<ColumnType>)>) -> Self {
+        let (headers, types): (Vec<_>, _) = columns.into_iter().unzip();
+        FileSchema { names: names::of_headers(&headers), headers, types, ..FileSchema::default() }
+    }
+
     /// The name for a column that has no header. The table's first column is `column_1`.
     pub fn unnamed(&self, column: usize) -> String {
         unnamed(column, self.first_column)

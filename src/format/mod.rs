@@ -4,7 +4,7 @@
 //! reader gives to a [`BlockConsumer`]. CSV files and workbooks do not say where their table starts and ends, so their
 //! readers go through `grid`, which finds the header and the footer.
 //!
-//! To add a format, implement [`Reader`] in a new file and list it in `readers.rs`.
+//! To add a format, implement [`Reader`] in a new file and list it in `readers.rs`. `typed_example.rs` is a small one.
 
 mod archive;
 mod block;
@@ -21,6 +21,8 @@ mod output;
 mod reader;
 mod readers;
 mod resume;
+#[cfg(test)]
+pub(crate) mod typed_example;
 mod unsupported;
 mod workbook;
 

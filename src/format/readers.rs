@@ -3,7 +3,13 @@
 use super::{Reader, Signature, csv, workbook};
 
 /// The first reader that recognizes a file reads it. CSV comes last, since it takes nearly any text.
-const READERS: &[&dyn Reader] = &[&workbook::ZippedWorkbookReader, &workbook::XlsReader, &csv::CsvReader];
+const READERS: &[&dyn Reader] = &[
+    &workbook::ZippedWorkbookReader,
+    &workbook::XlsReader,
+    #[cfg(test)]
+    &super::typed_example::ExampleReader,
+    &csv::CsvReader,
+];
 
 pub fn recognize(signature: Signature) -> Option<&'static dyn Reader> {
     READERS.iter().copied().find(|reader| reader.recognizes(signature))

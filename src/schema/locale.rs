@@ -5,7 +5,7 @@
 
 use crate::cast::parse::moment::{self, DateOrder};
 use crate::cast::parse::{is_null_word, number};
-use crate::cast::{Cell, CellKind, ColumnLocale, ColumnLocales};
+use crate::cast::{Cell, ColumnLocale, ColumnLocales};
 use crate::config::{DecimalMark, Format};
 use crate::model::{Capacity, Column, ColumnType};
 use serde::{Deserialize, Serialize};
@@ -68,7 +68,7 @@ impl ColumnClues {
     pub(crate) fn observe_plain(&mut self, cell: Cell) {
         let may_be_doubtful = || !self.has(Clue::DoubtfulPoint) && matches!(cell.bytes, [.., b'.', _, _, _]);
         if (!self.has(Clue::Point) || may_be_doubtful())
-            && cell.kind == CellKind::Text
+            && cell.is_localized()
             && let Some((whole, decimals @ [_, ..])) = number::split_plain(cell.bytes)
         {
             self.add_if(
@@ -81,7 +81,7 @@ impl ColumnClues {
     /// Takes in any cell of the column.
     pub fn observe(&mut self, cell: Cell, column: &Column, format: &Format, scratch: &mut [Vec<u8>; 2]) {
         let text = cell.text().trim();
-        if cell.kind != CellKind::Text || is_null_word(text, format) {
+        if !cell.is_localized() || is_null_word(text, format) {
             return;
         }
         if has_numbers(column) && format.decimal.is_none() {

@@ -3,8 +3,9 @@
 use super::workbooks::{by_hand, inline, ods_sheet};
 use super::*;
 use bucketload::config::{Format, NewColumns, Settings};
-use bucketload::decode::{Growth, Piece, Target, decode};
+use bucketload::decode::{Piece, decode};
 use bucketload::model::{Column, ColumnType};
+use bucketload::schema::{Growth, Target};
 use std::io::Write;
 
 /// The cap is on the data segment, since the allocator reserves far more address space than it uses.

@@ -28,6 +28,7 @@ impl GridLayout {
         FileSchema {
             headers: self.headers.clone(),
             names: self.names.clone(),
+            types: Vec::new(),
             header: self.basis,
             is_nameless: self.header_row == 0 && self.headers.iter().all(String::is_empty),
             first_column: self.first_column,

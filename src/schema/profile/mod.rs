@@ -7,10 +7,14 @@ use crate::cast::parse::moment::{self, DateOrder, Moment};
 use crate::cast::parse::{is_null_word, number, parse_bool};
 use crate::cast::{Cell, CellKind};
 use crate::config::{DecimalMark, Format};
-use crate::model::calendar;
+use crate::model::{ColumnType, calendar};
 
 #[derive(Debug, Clone, Default)]
 pub struct Profile {
+    /// The type that the file declares for the column. Files that disagree leave the type to their values.
+    declared: Option<ColumnType>,
+    /// Some cell is a string by its format's word, whatever it looks like.
+    has_strings: bool,
     /// Cells that are neither blank nor a word for NULL.
     values: u64,
     bools: u64,
@@ -150,6 +154,10 @@ impl MomentStats {
 }
 
 impl Profile {
+    pub(crate) fn new(declared: Option<ColumnType>) -> Self {
+        Profile { declared, ..Profile::default() }
+    }
+
     pub(crate) fn of_text_column() -> Self {
         Profile { only_length: true, ..Profile::default() }
     }
@@ -162,6 +170,9 @@ impl Profile {
     /// `is_new`: the column has no type yet, so one value that fits none makes it text for good.
     #[inline]
     pub(crate) fn observe(&mut self, cell: Cell, format: &Format, is_new: bool, scratch: &mut [Vec<u8>; 2]) {
+        if cell.kind == CellKind::String && !self.has_strings {
+            self.has_strings = !cell.is_missing(format);
+        }
         if cell.bytes.is_empty() || cell.kind == CellKind::Error {
             return;
         }
@@ -172,7 +183,7 @@ impl Profile {
         let is_usual = format.nulls.is_empty() && format.date_format.is_none();
         if is_usual && let Some((whole, decimals)) = number::split_plain(cell.bytes) {
             let digits = NumberStats::of(cell.bytes, false);
-            let is_neutral = decimals.is_empty() || cell.kind != CellKind::Text;
+            let is_neutral = decimals.is_empty() || !cell.is_localized();
             if is_neutral || !number::could_be_grouped(whole, decimals) {
                 self.values += 1;
                 self.compact_dates += u64::from(self.compact_dates + 1 == self.values && is_compact_date(cell));
@@ -204,7 +215,7 @@ impl Profile {
             self.bools += 1;
             return true;
         }
-        let pattern = format.date_format.as_deref().filter(|format| format.contains('%'));
+        let pattern = cell.date_format(format).filter(|format| format.contains('%'));
         // Under %s or %Y%m%d, only the column's name could tell a date from a number.
         let is_digits = text.bytes().all(|byte| byte.is_ascii_digit());
         if let Some(moment) = pattern.and_then(|pattern| moment::parse_as(text, pattern)) {
@@ -216,7 +227,7 @@ impl Profile {
         } else {
             self.compact_dates += u64::from(is_compact_date(cell));
         }
-        let comma = if cell.kind == CellKind::Text { DecimalMark::Comma } else { DecimalMark::Point };
+        let comma = if cell.is_localized() { DecimalMark::Comma } else { DecimalMark::Point };
         let spellings = [number::parse(text, DecimalMark::Point, by_point), number::parse(text, comma, by_comma)];
         if let Some(spelling) = spellings[0].or(spellings[1]) {
             *if spelling.exponent { &mut self.bare_exponents } else { &mut self.codes } +=
@@ -249,6 +260,8 @@ impl Profile {
     }
 
     pub(super) fn merge(&mut self, other: &Profile) {
+        self.declared.take_if(|declared| other.declared.as_ref() != Some(declared));
+        self.has_strings |= other.has_strings;
         self.values += other.values;
         self.bools += other.bools;
         self.doubts.merge(other.doubts);
@@ -262,11 +275,12 @@ impl Profile {
         self.longest = self.longest.max(other.longest);
     }
 
-    /// Whether it has anything but blanks and words for NULL.
+    /// Whether anything shows the column's type: a declaration, or a cell that is neither blank nor a word for NULL.
     pub fn has_values(&self) -> bool {
-        self.values > 0
+        self.values > 0 || self.has_strings || self.declared.is_some()
     }
 
+    /// Whether no cell had any text.
     pub fn is_empty(&self) -> bool {
         self.longest == 0
     }

@@ -42,6 +42,12 @@ impl Profile {
 
     /// The type for a new column.
     pub fn kind(&self, name: &str, mark: Option<DecimalMark>) -> ColumnType {
+        if let Some(declared) = &self.declared {
+            return declared.clone();
+        }
+        if self.has_strings {
+            return ColumnType::TEXT;
+        }
         let is_all = |count: u64| count == self.values && count > 0;
         let (digits, moments) = (self.digits(mark), self.moments());
         let are_amounts = self.is_all_numbers() && self.currencies.len() < 2 && !self.numbers.is_mixed();
