@@ -3,9 +3,11 @@
 
 use crate::files::workbooks::by_hand;
 use crate::support::number_from_environment;
+use bucketload::cast::{Caster, Cell, CellKind};
 use bucketload::config::{ColumnRule, Due, Escape, Format, Ready, Schedule, Settings, SourceUrl, Template, When};
-use bucketload::decode::{self, Caster, Cell, CellKind, Target};
+use bucketload::decode;
 use bucketload::model::{Column, ColumnType, DropDate, Grain, Values};
+use bucketload::schema::Target;
 use fastrand::Rng;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -127,6 +129,10 @@ fn the_casts() {
         "9223372036854775807",
         "0.30000000000000004",
         "NaN",
+        "16777217.5",
+        "-1.2345678e30",
+        "123456789012345678",
+        "2f1c6a52-0b7e-4c1d-9a35-5d8e7f60b4c9",
         "yes",
         "\\x00ff",
         "{\"a\":1}",
@@ -144,8 +150,13 @@ fn the_casts() {
         ColumnType::Bytes,
         ColumnType::Decimal { digits: None, as_float: true },
         ColumnType::Float { single: true, finite: true },
+        ColumnType::Decimal { digits: None, as_float: false },
+        ColumnType::Decimal { digits: Some((38, 4)), as_float: true },
+        ColumnType::Time { decimals: 0, beyond_day: true },
+        ColumnType::Timestamp { decimals: 0 },
+        ColumnType::Instant { decimals: 3, until_2038: true },
+        ColumnType::Enum(vec!["Yes".into(), "NaN".into()]),
     ]);
-    kinds.push(ColumnType::Time { decimals: 0, beyond_day: true });
     fuzz(&seeds, |_, text, random| {
         let (format, cell) = (
             random_format(random),
@@ -154,12 +165,17 @@ fn the_casts() {
         for kind in &kinds {
             let (mut caster, mut value, mut again) =
                 (Caster::plain(&Column::new("c", kind.clone()), &format), Vec::new(), Vec::new());
-            // What is accepted can be spelled, and that spelling is the same value.
-            if caster.cast(cell, &mut value).is_ok() && format.date_format.is_none() && !kind.is_text() {
-                let spelled = Values(&value).next().unwrap().spelled(kind);
-                if caster.cast(Cell::typed(&spelled), &mut again).is_ok() {
-                    assert_eq!(value, again, "{kind}");
-                }
+            if caster.cast(cell, &mut value).is_err() {
+                continue;
+            }
+            // Whatever is accepted has a plain spelling, which is accepted too and is the same value.
+            // As untyped text, that spelling would be subject to a date format.
+            let spelled = Values(&value).next().unwrap().spelled(kind);
+            let untyped = format.date_format.is_none().then_some(CellKind::Text);
+            for cell_kind in untyped.into_iter().chain([CellKind::Plain]) {
+                again.clear();
+                let cast = caster.cast(Cell { bytes: spelled.as_bytes(), kind: cell_kind }, &mut again);
+                assert_eq!((cast, &again), (Ok(()), &value), "{spelled:?} as {kind:?}, from {cell_kind:?}");
             }
         }
     });
