@@ -1,5 +1,5 @@
-//! Seeded mutations of good input, against each parser that we wrote: none may panic.
-//! `FUZZ_SECONDS=600 cargo test fuzz::` runs each for that long in place of a fixed number of inputs.
+//! Feeds seeded mutations of good input to each parser that we wrote, and none may panic.
+//! `FUZZ_SECONDS=600 cargo test fuzz::` runs each for that long, and not for a fixed number of inputs.
 
 use crate::files::workbooks::by_hand;
 use crate::support::number_from_environment;

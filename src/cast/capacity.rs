@@ -5,13 +5,13 @@ use super::{Caster, Cell};
 use crate::model::{Capacity, ColumnType, Value, Values, text::listed};
 
 impl Caster {
-    /// Checks the value that has just been encoded at `start`.
+    /// Checks the value that has just been encoded at `out[start..]` against the column's capacity.
     #[inline]
     pub(super) fn fit_capacity(&self, cell: Cell, text: &str, out: &mut Vec<u8>, start: usize) -> CastResult {
         let rounds = self.format.round;
         let Some(capacity) = &self.capacity else {
             return match self.kind {
-                // A workbook's number is a double already.
+                // A number that was a double in the file loses nothing in a double column.
                 ColumnType::Float { single, .. } if !rounds && (single || !cell.is_double()) && is_typed_out(text) => {
                     check_float(str::from_utf8(&self.digits).unwrap_or_default(), single)
                 }
@@ -34,7 +34,8 @@ impl Caster {
     }
 }
 
-/// A number with an exponent is meant as a float, and `NaN` and `inf` have no digits.
+/// Whether a number is written out in enough digits that a float might lose some. One with an exponent is meant as a
+/// float, and `NaN` and `inf` have no digits.
 fn is_typed_out(text: &str) -> bool {
     text.len() > 7 && !text.contains(['e', 'E']) && text.contains(|c: char| c.is_ascii_digit())
 }
@@ -43,7 +44,7 @@ fn would_round(what: &str) -> CastResult {
     Err(CastError::TooNarrow(format!("more {what} than the column keeps. Pass --round to round it")))
 }
 
-/// Text that cannot be read passes, because the database refuses it.
+/// Checks a value that the database will parse. Text that makes no sense passes here, because the database refuses it.
 fn check(text: &str, capacity: &Capacity, rounds: bool) -> CastResult {
     match capacity {
         Capacity::Items { separators, item } => {
@@ -103,7 +104,7 @@ fn as_float(text: &str, single: bool) -> Option<f64> {
     if single { text.parse::<f32>().map(f64::from) } else { text.parse() }.ok()
 }
 
-/// A float is near most fractions by nature, but an id must not turn into its neighbour.
+/// Refuses a number whose whole part a float would change, such as a long id. Fractions may be approximate.
 fn check_float(plain: &str, single: bool) -> CastResult {
     let whole = plain.split('.').next().unwrap_or_default().trim_start_matches(['-', '+', '0']);
     if whole.len() <= if single { 7 } else { 15 } {
@@ -126,7 +127,7 @@ fn check_scale(text: &str, scale: i32) -> CastResult {
     if needed > scale.into() { would_round("digits") } else { Ok(()) }
 }
 
-/// Looks at the time of day in a text, such as `10:30:00.25`, and at what follows it.
+/// Checks the time of day in a text, such as `10:30:00.25`, and the zone after it, against the type.
 fn check_moment(text: &str, kind: &ColumnType, rounds: bool) -> CastResult {
     let (clock, after) = text.find(':').map_or(("", ""), |colon| {
         let rest = &text[text[..colon].trim_end_matches(|c: char| c.is_ascii_digit()).len()..];

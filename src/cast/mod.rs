@@ -22,6 +22,7 @@ use error::{CastResult, invalid};
 use parse::{is_null_word, moment::DateOrder, number::split_plain, parse_bool};
 use std::sync::Arc;
 
+/// Casts cells for one column.
 pub struct Caster {
     kind: ColumnType,
     capacity: Option<Capacity>,
@@ -29,14 +30,15 @@ pub struct Caster {
     is_key: bool,
     format: Arc<Format>,
     locale: ColumnLocale,
-    /// Refuse `007` as a number, because the column was made for plain ones.
+    /// Refuse a code such as `007` as too narrow, so that the column can become text and keep its zeros.
     guards_codes: bool,
+    /// Buffers for a number's digits, as read with each of the two decimal marks.
     digits: Vec<u8>,
     other_digits: Vec<u8>,
 }
 
 impl Caster {
-    /// For values that a program spelled.
+    /// A caster for values that a program wrote: the decimal mark is a point, and the job's `nulls` do not apply.
     pub fn plain(column: &Column, format: &Arc<Format>) -> Self {
         let format = Format { decimal: Some(DecimalMark::Point), nulls: Vec::new(), ..(**format).clone() };
         Self::new(column, &Arc::new(format), ColumnLocale::default(), false)
@@ -74,11 +76,12 @@ impl Caster {
         if self.format.nulls.is_empty() && self.cast_if_clean(cell, out) {
             Ok(())
         } else {
-            self.cast_with_care(cell, out)
+            self.cast_any_spelling(cell, out)
         }
     }
 
-    /// The quick way, for a job with no `nulls`.
+    /// The fast path, which encodes the value and returns true if the cell needs no interpretation. It ignores the
+    /// job's `nulls`, so it is only for a job that has none.
     #[inline(always)]
     pub(crate) fn cast_if_clean(&self, cell: Cell, out: &mut Vec<u8>) -> bool {
         let Some(value) = self.clean(cell) else { return false };
@@ -86,7 +89,7 @@ impl Caster {
         true
     }
 
-    /// The value of a cell that is spelled just as its column keeps it, as nearly all are.
+    /// The value of a cell that is already in the plain spelling of the column's type, as nearly all cells are.
     #[inline(always)]
     fn clean<'a>(&self, cell: Cell<'a>) -> Option<Value<'a>> {
         let bytes = cell.bytes;
@@ -133,8 +136,10 @@ impl Caster {
         }
     }
 
-    fn cast_with_care(&mut self, cell: Cell, out: &mut Vec<u8>) -> CastResult {
+    /// The slow path, which knows every spelling and gives the reason for a refusal.
+    fn cast_any_spelling(&mut self, cell: Cell, out: &mut Vec<u8>) -> CastResult {
         let text = cell.text().trim();
+        // In a text column, spaces and words such as "NA" are values, unless the job's `nulls` name them.
         let keeps_words = match &self.kind {
             ColumnType::Enum(labels) => labels.iter().any(|label| label.eq_ignore_ascii_case(text)),
             ColumnType::Json { .. } => text == "null",

@@ -1,4 +1,4 @@
-//! Cells to dates and times.
+//! Casts cells to dates and times.
 
 use super::Caster;
 use super::error::{CastError, CastResult, invalid};
@@ -19,7 +19,7 @@ impl Caster {
             return Ok(moment);
         }
         let found = match (moment::readings(text), self.locale.order) {
-            // What does not fit the given format may only be a date that needs none.
+            // A value that does not match the pattern is accepted only if it can be read in just one way.
             ((day_first, month_first), _) if pattern.is_some() => {
                 day_first.filter(|moment| day_first == month_first && !moment.short_year)
             }

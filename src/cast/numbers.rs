@@ -1,4 +1,4 @@
-//! Cells to integers, decimals and floats.
+//! Casts cells to integers, decimals and floats.
 
 use super::error::{CastError, CastResult, invalid};
 use super::parse::number::{self, split_plain, without_trailing_zeros};
@@ -11,13 +11,13 @@ use std::sync::Arc;
 const WHICH_MARK: &str = "its mark may be a decimal mark or a thousands mark. Say which is the decimal mark, with --decimal . or --decimal ,";
 
 impl Caster {
-    /// For the result of a query, in which a program spelled the numbers but a file may have spelled the text.
+    /// A caster for a column of a query's result. The database wrote its numbers, but its text may come from a file.
     pub fn for_results(column: &Column, format: &Format, guards_codes: bool) -> Self {
         let format = Arc::new(Format { decimal: None, nulls: Vec::new(), ..format.clone() });
         Caster::new(column, &format, ColumnLocale::default(), guards_codes)
     }
 
-    /// The digits of a plain number whose point, if it has one, is surely a decimal point.
+    /// The digits before and after the point, if the number is plain and its point cannot be a thousands mark.
     #[inline(always)]
     pub(super) fn surely_plain<'a>(&self, cell: Cell<'a>) -> Option<(&'a [u8], &'a [u8])> {
         let (whole, decimals) = split_plain(cell.bytes)?;
@@ -52,7 +52,7 @@ impl Caster {
                     {
                         return Err(CastError::Ambiguous(WHICH_MARK));
                     }
-                    // A decimal comma puts every point that was presumed before it in doubt.
+                    // Earlier points were presumed to be decimal points, and a decimal comma puts that in doubt.
                     (None, Some(_)) if self.locale.presumes_point => return Err(CastError::Ambiguous(WHICH_MARK)),
                     (None, by_comma) => by_comma.inspect(|_| std::mem::swap(&mut self.digits, &mut self.other_digits)),
                     (by_point, _) => by_point,

@@ -6,9 +6,9 @@ use crate::model::{Batch, Column, Reject};
 use crate::schema::Findings;
 use std::sync::Arc;
 
-/// Some consecutive rows of a file.
+/// Consecutive rows of a file, cast to the table's types.
 pub struct Piece {
-    /// In the table's order.
+    /// The table's columns that the file fills, in the table's order.
     pub columns: Arc<[Column]>,
     pub rows: Batch,
     /// Each row's number in the file.
@@ -16,14 +16,16 @@ pub struct Piece {
     pub rejects: Vec<Reject>,
     /// The rejected rows, with NULL for what did not fit, so that their keys are known.
     pub rejected_rows: Batch,
+    /// How to go on after these rows in a later run, if the format allows it.
     pub resume: Option<Resume>,
-    /// About how much text they were.
+    /// Roughly how many bytes of the file these rows took.
     pub text_bytes: usize,
 }
 
+/// What is known once a whole file has been decoded.
 #[derive(Debug, Clone, Default)]
 pub struct DecodeSummary {
-    /// None for a file with no header and no rows.
+    /// This is `None` for a file with no header and no rows.
     pub columns: Option<Arc<[Column]>>,
     pub reading: Reading,
     pub findings: Findings,
@@ -31,6 +33,6 @@ pub struct DecodeSummary {
 
 pub enum Decoded {
     Whole(DecodeSummary),
-    /// Something in the file can only be settled by a survey. What has been handed over so far is void.
+    /// Something in the file can be settled only by a survey. The pieces handed over so far must be discarded.
     NeedsSurvey,
 }

@@ -10,7 +10,8 @@ use crate::model::{Batch, Column, ColumnType, PART_ID, Reject, Value};
 use crate::schema::{ColumnClues, ColumnMapping, Findings, Growth, Target, stated_kind, unmet_rule};
 use std::{io::BufRead, sync::Arc};
 
-/// `part_id` goes into the table's `_part_id` column. The input starts at the offset of `resume`.
+/// Casts a file's rows for `target`, and hands them to `sink` in pieces. `part_id` fills the table's `_part_id` column.
+/// With `resume`, `input` starts at its offset.
 pub fn decode<'a>(
     input: &mut dyn BufRead,
     file: impl Into<FileInfo<'a>>,
@@ -44,7 +45,7 @@ pub fn decode<'a>(
         return Ok(Decoded::NeedsSurvey);
     }
     let mut reading = reading?;
-    // The rows before a checkpoint are not counted here, and the publish checks the count of all of them.
+    // A resumed file has rows that were not counted here. The publish checks their sum against the manifest instead.
     file.check_header(reading.header, resume.and(file.promised_rows).unwrap_or(encoder.read))?;
     encoder.findings.lacks_sure_header = reading.header != HeaderBasis::Sure;
     if target.locales.is_none() && !target.earlier.agree_with(&encoder.findings, &target.format) {
@@ -61,36 +62,39 @@ pub fn decode<'a>(
     }))
 }
 
-/// Where one of the table's columns gets its value.
+/// Fills one of the table's columns, from a column of the file, from a constant, or from both if they agree.
 struct ColumnEncoder {
     source: Option<usize>,
     constant: Option<Vec<u8>>,
     caster: Caster,
     is_padded: bool,
-    /// Its cells go to the caster just as they are.
+    /// No constant, padding or `nulls` applies, so its cells can take the caster's fast path.
     is_plain: bool,
-    /// Even a plain value may be a clue to the decimal mark.
+    /// The column has decimals, so even a plain value may be a clue to the decimal mark.
     has_decimals: bool,
     clues: ColumnClues,
 }
 
+/// How the rows of one table in the file are encoded.
 struct TableEncoder {
     mapping: ColumnMapping,
     place: Option<String>,
     columns: Arc<[Column]>,
     encoders: Vec<ColumnEncoder>,
-    /// Columns with no header, which must stay empty.
+    /// The file's columns that have no header, and so must stay empty.
     unnamed: Vec<usize>,
-    /// Columns whose first value calls for a survey, which gives them their type.
+    /// The file's columns that have no type in the table yet. A value in one calls for a survey.
     untyped: Vec<usize>,
 }
 
+/// Turns the reader's blocks into pieces.
 struct RowEncoder<'a> {
     target: &'a Target,
     locales: Option<&'a ColumnLocales>,
     part_id: Option<i64>,
     sink: &'a mut dyn FnMut(Piece) -> Result<()>,
     table: Option<TableEncoder>,
+    /// The error that stopped the reader is one that a survey may resolve.
     needs_survey: bool,
     findings: Findings,
     scratch: [Vec<u8>; 2],
@@ -101,12 +105,14 @@ struct RowEncoder<'a> {
 }
 
 impl RowEncoder<'_> {
-    /// Fails with `error`, unless a survey might yet settle the matter.
+    /// Returns `error` to stop the reader. If a survey could help and none has been made, the caller is asked for one
+    /// instead.
     fn survey_or(&mut self, could_help: bool, error: Error) -> Error {
         self.needs_survey = could_help && self.target.locales.is_none();
         error
     }
 
+    /// Handles columns that the table lacks. `matched` is how many of the file's columns it does have.
     fn unknown_columns(&mut self, names: Vec<String>, matched: usize) -> Result<()> {
         let error = match self.target.new_columns {
             _ if matched == 0 => Kind::Data
@@ -133,6 +139,7 @@ impl RowEncoder<'_> {
         }
     }
 
+    /// Returns `None` for a column that this file does not fill.
     fn column_encoder(&self, column: &Column, mapping: &ColumnMapping) -> Option<ColumnEncoder> {
         let source = mapping.names.iter().position(|name| name.as_ref() == Some(&column.name));
         let mut constant =
@@ -157,8 +164,8 @@ impl RowEncoder<'_> {
         })
     }
 
-    /// Encodes a row onto `out`, with NULL for what does not fit, and returns the first cast_error.
-    /// The fields of a ragged row may have shifted, so they are no clues.
+    /// Encodes a row onto `out`, with NULL for each cell that does not fit, and returns the first such column and its
+    /// error. The fields of a ragged row may have shifted, so no clues are taken from it.
     #[inline]
     fn cast_row(
         &mut self,
@@ -211,6 +218,7 @@ impl RowEncoder<'_> {
         first_error
     }
 
+    /// Records a rejected row, or stops the reader if the error needs a survey or a setting.
     fn reject(
         &mut self,
         table: &TableEncoder,
@@ -220,7 +228,7 @@ impl RowEncoder<'_> {
         piece: &mut Piece,
     ) -> Result<()> {
         let is_ambiguous = matches!(cast_error, CastError::Ambiguous(_));
-        let could_grow = column.is_some()
+        let could_widen = column.is_some()
             && match self.target.growth {
                 Growth::None => false,
                 Growth::Wider => matches!(cast_error, CastError::TooNarrow(_)),
@@ -228,7 +236,7 @@ impl RowEncoder<'_> {
             };
         // 1.234 may have too many decimals only because its point was presumed.
         let may_be_misread = column.is_some_and(|column| table.encoders[column].clues.has_doubtful_number());
-        let is_fatal = is_ambiguous || ((could_grow || may_be_misread) && self.target.locales.is_none());
+        let is_fatal = is_ambiguous || ((could_widen || may_be_misread) && self.target.locales.is_none());
         self.rejected += 1;
         if !is_fatal && self.rejected > MOST_KEPT_REJECTS {
             return Ok(());
@@ -240,7 +248,8 @@ impl RowEncoder<'_> {
             None => Reject::new(row.number, "", &row.joined(), cast_error),
         };
         if is_fatal {
-            // An ambiguous value is no reject: the rows that happen to be clear would load, and the others go missing.
+            // An ambiguous value must not be a mere reject, or the rows that happen to be clear would load without the
+            // others.
             return Err(self.survey_or(true, Kind::Data.error(reject).remedy("")));
         }
         if let Some(place) = &table.place {

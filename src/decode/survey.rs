@@ -11,6 +11,7 @@ use std::io::BufRead;
 const FIRST_ROWS: usize = 5;
 const MOST_SHOWN_CHARACTERS: usize = 1000;
 
+/// Profiles one file. [`Survey::merge`] joins the surveys of a drop's files.
 pub fn survey<'a>(input: &mut dyn BufRead, file: impl Into<FileInfo<'a>>, target: &Target) -> Result<Survey> {
     let file = file.into();
     let mut surveyor = Surveyor { target, survey: Survey::default(), table: None, scratch: Default::default() };
@@ -30,6 +31,7 @@ pub fn survey<'a>(input: &mut dyn BufRead, file: impl Into<FileInfo<'a>>, target
 struct Surveyor<'a> {
     target: &'a Target,
     survey: Survey,
+    /// The current table's columns, each with its profile and whether its type is still open.
     table: Option<(ColumnMapping, Vec<(Profile, bool)>)>,
     scratch: [Vec<u8>; 2],
 }

@@ -1,10 +1,11 @@
-//! Rows of cells, the same from CSV and from workbooks.
+//! A block of rows, in which every format hands over its cells.
 
 use super::number_format::NumberFormat;
 use crate::cast::{Cell, CellKind};
 use crate::model::{Batch, Value};
 use std::{borrow::Cow, ops::Range, sync::Arc};
 
+/// Where a cell's text lies in its block.
 #[derive(Clone, Copy)]
 struct CellSpan {
     start: u32,
@@ -12,14 +13,16 @@ struct CellSpan {
     kind: CellKind,
 }
 
+/// Rows whose cells share one buffer. A reader adds cells to the open row, and then closes that row.
 #[derive(Default)]
 pub struct Block {
     text: Vec<u8>,
     cells: Vec<CellSpan>,
-    /// Each row's number in the file, and where its cells end.
+    /// For each row, its number in the file and the index in `cells` at which it ends.
     rows: Vec<(u64, usize)>,
+    /// The display formats that [`CellKind::Number`] refers to.
     pub formats: Arc<[NumberFormat]>,
-    /// A row of several empty fields is a row of NULLs, as in a database's unload.
+    /// [`Block::end_row`] keeps a row of several empty fields, which in a database's unload is a row of NULLs.
     pub keeps_empty_rows: bool,
 }
 
@@ -39,6 +42,7 @@ impl Block {
         self.rows.is_empty()
     }
 
+    /// Roughly how many bytes of a file the block stands for.
     pub fn size(&self) -> usize {
         self.text.len() + self.cells.len() * 4
     }
@@ -47,7 +51,7 @@ impl Block {
         memchr::memchr(0, &self.text).is_some()
     }
 
-    /// Gives back the room that a very long row took.
+    /// Empties the block. It keeps its buffers, unless a very long row has made them large.
     pub fn clear(&mut self) {
         self.text.clear();
         if self.text.capacity() > 8 * Batch::FULL {
@@ -89,19 +93,19 @@ impl Block {
         self.put(column, kind, |out| value.write_text(out));
     }
 
-    /// Starts over with a text whose cells are to be marked where they lie.
+    /// Empties the block and copies in a stretch of CSV, whose cells [`Block::put_range`] then marks without copying.
     pub fn begin_text(&mut self, text: &[u8]) {
         self.clear();
         self.text.extend_from_slice(text);
     }
 
-    /// Adds a range of that text to the open row.
+    /// Adds a cell to the open row, as a range of the text given to [`Block::begin_text`].
     #[inline(always)]
     pub fn put_range(&mut self, range: Range<usize>) {
         self.cells.push(CellSpan { start: range.start as u32, end: range.end as u32, kind: CellKind::Text });
     }
 
-    /// Closes up a range of the text over some places in it, and returns what is left of the range.
+    /// Removes the bytes at `places`, in ascending order, from a range of the text, and returns the shortened range.
     #[inline(always)]
     pub fn remove_bytes(&mut self, range: Range<usize>, places: &[usize]) -> Range<usize> {
         for (removed, place) in places.iter().enumerate() {
@@ -193,6 +197,7 @@ impl<'a> Row<'a> {
         self.cells.len()
     }
 
+    /// A column past the row's end is empty.
     #[inline]
     pub fn cell(self, column: usize) -> Cell<'a> {
         let read =
@@ -205,6 +210,7 @@ impl<'a> Row<'a> {
         (0..self.width()).map(move |column| self.cell(column))
     }
 
+    /// The cells that are not blank, each with its column.
     pub fn filled(self) -> impl Iterator<Item = (usize, Cell<'a>)> {
         self.cells().enumerate().filter(|(_, cell)| !cell.is_blank())
     }
@@ -216,11 +222,12 @@ impl<'a> Row<'a> {
         }
     }
 
-    /// A cell as a person saw it, with no digit left out.
+    /// A cell's text in its display format, but with no digit rounded away.
     pub fn shown(self, cell: Cell<'a>) -> Cow<'a, str> {
         self.format_of(cell).map_or(cell.text().into(), |format| format.show(cell.text()))
     }
 
+    /// The row as one line, for a message.
     pub fn joined(self) -> String {
         self.cells().take(200).map(Cell::text).collect::<Vec<_>>().join(",")
     }

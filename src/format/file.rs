@@ -1,4 +1,4 @@
-//! What is known of a file before it is read, and what that says of its first row.
+//! What is known about a file before it is read.
 
 use super::HeaderBasis;
 use crate::error::{Kind, Result};
@@ -10,6 +10,7 @@ pub struct FileInfo<'a> {
     pub declared_columns: Option<&'a [String]>,
     /// A manifest says that Redshift wrote it.
     pub is_from_redshift: bool,
+    /// How many rows a manifest says it has.
     pub promised_rows: Option<u64>,
 }
 
@@ -20,7 +21,7 @@ impl<'a> From<&'a str> for FileInfo<'a> {
 }
 
 impl FileInfo<'_> {
-    /// Whether Redshift's UNLOAD wrote it, which ends names as in `0003_part_01`, before any extension.
+    /// Whether Redshift's UNLOAD wrote it. Such a file's name ends like `0003_part_01`, before any extension.
     pub fn is_unload(&self) -> bool {
         let is_numbered = |(slice, part): (&str, &str)| {
             let (part, extension) = part.split_at(part.bytes().take_while(u8::is_ascii_digit).count());
@@ -31,7 +32,8 @@ impl FileInfo<'_> {
         self.is_from_redshift || self.name.rsplit_once("_part_").is_some_and(is_numbered)
     }
 
-    /// An unload has no header unless one was asked for, so a guess is not enough to take a row from it.
+    /// Fails if a row of an unload was taken as its header on a guess, since an unload has none by default. A count of
+    /// `rows` that agrees with the manifest confirms the guess.
     pub(crate) fn check_header(&self, basis: HeaderBasis, rows: u64) -> Result<()> {
         if basis != HeaderBasis::Guessed || !self.is_unload() || self.promised_rows == Some(rows) {
             return Ok(());

@@ -1,37 +1,41 @@
 //! Turns headers into SQL names, and compares names loosely.
 
 use super::Row;
-use crate::cast::parse::number::narrowed;
+use crate::cast::parse::number::to_half_width;
 use crate::config::{ColumnRule, Format, HeaderRow};
 use crate::model::{Column, stable_id};
 use std::collections::{HashMap, HashSet};
 
-/// PostgreSQL's limit, which is the lowest.
+/// This is PostgreSQL's limit, the lowest of the databases'.
 const MOST_NAME_BYTES: usize = 63;
+/// PostgreSQL's system columns.
 const RESERVED: [&str; 6] = ["xmin", "xmax", "cmin", "cmax", "ctid", "tableoid"];
 
 fn is_letter(c: char) -> bool {
-    // Combining marks are not alphanumeric, but Thai and Hindi words need them. MySQL's names end at U+FFFF.
+    // Combining marks are not alphanumeric, but Thai and Hindi words need them. MySQL allows no character above U+FFFF
+    // in a name.
     c <= '\u{ffff}' && (c.is_alphanumeric() || ('\u{300}'..'\u{2000}').contains(&c))
 }
 
-/// `Unit Price ($)` as `unit_price`.
+/// Turns `Unit Price ($)` into `unit_price`.
 fn snake_case(header: &str) -> String {
-    let lower = narrowed(header).to_lowercase();
+    let lower = to_half_width(header).to_lowercase();
     lower.split(|c| !is_letter(c)).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
 }
 
-/// What two names share when they differ only in case, spacing and punctuation.
+/// A name without its case, spacing and punctuation, so that names that differ only in those compare as equal.
 pub fn loose(name: &str) -> String {
-    narrowed(name).to_lowercase().chars().filter(|c| is_letter(*c)).collect()
+    to_half_width(name).to_lowercase().chars().filter(|c| is_letter(*c)).collect()
 }
 
+/// Ends a name with a hash of its header, which keeps it apart from those of similar headers.
 pub fn with_hash(name: &str, header: &str) -> String {
     let stem = &name[..name.floor_char_boundary(MOST_NAME_BYTES - 12)];
     format!("{stem}_{:06x}", stable_id(&[header]) & 0xff_ffff)
 }
 
-/// A name for each header that is not blank. It depends on the header's place only where a header is repeated.
+/// A SQL name for each header that is not blank. A name depends on the header's position only if that header is
+/// repeated.
 pub fn of_headers(headers: &[String]) -> Vec<Option<String>> {
     let mut spellings = HashMap::<String, HashSet<String>>::new();
     for header in headers {
@@ -67,10 +71,10 @@ pub fn are_spelled_by(names: &[String], row: Row) -> bool {
         && row.cells().zip(names).all(|(cell, name)| cell.bytes.len() < 300 && loose(cell.text()) == loose(name))
 }
 
-/// Names that a header is expected to have.
+/// The names that a file's header is expected to have, from the table and the job's `columns`.
 pub struct ExpectedNames {
     names: HashSet<String>,
-    /// All of the file's, in order, where a manifest gives them and the job names no header row.
+    /// The names of all the file's columns, in order, if a manifest gives them and the job names no header row.
     pub declared: Option<Vec<String>>,
 }
 
@@ -78,7 +82,8 @@ impl ExpectedNames {
     pub fn new(columns: &[Column], format: &Format, declared: Option<&[String]>) -> Self {
         let names = columns.iter().map(|column| &column.name).chain(format.columns.iter().map(|rule| &rule.header));
         let names: HashSet<_> = names.map(|name| loose(name)).filter(|name| !name.is_empty()).collect();
-        // A job may go by the fields' places: it numbers them, or its table has none of the manifest's names.
+        // The manifest's names are not used if the job refers to fields by number, or if its table has none of those
+        // names.
         let goes_by_place = |declared: &[String]| {
             let is_numbered = |rule: &ColumnRule| rule.header.trim_start_matches("column_").parse::<usize>().is_ok();
             format.columns.iter().any(is_numbered)
@@ -92,6 +97,7 @@ impl ExpectedNames {
         ExpectedNames { names, declared: declared.map(<[String]>::to_vec) }
     }
 
+    /// How many of the row's cells are expected names.
     pub fn matches(&self, row: Row) -> usize {
         let is_known = |text: &str| !self.names.is_empty() && text.len() < 300 && self.names.contains(&loose(text));
         row.filled().filter(|(_, cell)| is_known(cell.text())).count()

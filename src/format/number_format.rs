@@ -1,9 +1,10 @@
-//! A workbook's number formats, as far as they decide what a number means and what it looks like as text.
+//! A workbook's display formats, as far as they decide what a number means and how it looks as text.
 
 use crate::cast::parse::number::shift_point;
 use crate::model::text::group_digits;
 use std::borrow::Cow;
 
+/// What a number in a workbook stands for.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum NumberMeaning {
     Number,
@@ -49,9 +50,10 @@ pub struct NumberFormat {
     negative: Option<FormatSection>,
 }
 
+/// The part of a format code, between semicolons, for positive or for negative numbers.
 #[derive(Debug, Default)]
 struct FormatSection {
-    /// What comes before the point: digits' places, and the text around and between them.
+    /// What comes before the point: placeholders for digits, and the text around and between them.
     whole: Vec<FormatToken>,
     least_decimals: usize,
     suffix: String,
@@ -94,7 +96,7 @@ impl NumberFormat {
 }
 
 impl FormatSection {
-    /// None for General, and for forms that hide digits: exponents, fractions, thousands.
+    /// Returns `None` for General, and for formats that hide digits: exponents, fractions and scaling by thousands.
     fn parse(code: &str) -> Option<FormatSection> {
         let mut section = FormatSection::default();
         let (mut past_point, mut after_comma) = (false, false);

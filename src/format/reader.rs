@@ -12,7 +12,10 @@ pub trait Reader: Sync {
     fn recognizes(&self, signature: Signature) -> bool;
 
     /// For each table in the file, calls [`ReadOutput::begin_table`], and then [`ReadOutput::take`] with each block
-    /// of its rows. A reader that has given out resume tokens must leave out the rows before the one in `options`.
+    /// of its rows. The columns cannot change within a table, so a format that may name one in its last row is read
+    /// twice, through [`FileBytes::into_ranges`].
+    ///
+    /// A reader that has given out resume tokens must leave out the rows before the one in `options`.
     fn read(&self, bytes: FileBytes, options: &ReadOptions, output: &mut ReadOutput) -> Result<()>;
 }
 

@@ -1,4 +1,4 @@
-//! What one part showed that bears on the whole drop, and the sum of that over the drop's loaded parts.
+//! What each loaded part showed that matters to the rest of its drop.
 
 use super::locale::{self, Clues, Contradiction};
 use crate::cast::ColumnLocales;
@@ -6,24 +6,25 @@ use crate::config::Format;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
-/// Kept in the ledger with the part, and withdrawn when the part starts over.
+/// One part's findings. The ledger keeps them with the part, and removes them if the part starts over.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Findings {
     pub(crate) clues: Clues,
-    /// How its doubtful values were read.
+    /// The locales by which its ambiguous values were read.
     pub(crate) decisions: ColumnLocales,
-    /// The headers named by the job's `columns` that it has.
+    /// Those of the headers in the job's `columns` that it has.
     pub(crate) ruled_headers: BTreeSet<String>,
     /// It has no header row, or only a row that was guessed to be one.
     pub lacks_sure_header: bool,
 }
 
+/// The findings of all of a drop's loaded parts.
 #[derive(Debug, Clone, Default)]
 pub struct DropFindings {
     pub clues: Clues,
     pub ruled_headers: BTreeSet<String>,
-    /// What ledger format 1 kept of the drop's parts.
+    /// The locales that version 1 of the ledger stored for the drop, in place of findings for each part.
     recorded: ColumnLocales,
     /// Each distinct set of decisions, with the parts that made it.
     decisions: Vec<(ColumnLocales, Vec<i64>)>,
@@ -44,14 +45,14 @@ impl DropFindings {
         }
     }
 
-    /// How the drop is read, given these parts and the clues of `others`.
+    /// The drop's locales, by the clues of these parts together with `others`.
     pub fn locales(&self, others: &Clues, format: &Format) -> ColumnLocales {
         let mut clues = self.clues.clone();
         clues.merge(others);
         clues.locales(format, &self.recorded)
     }
 
-    /// The parts that were read in another way than `locales` say.
+    /// The ids of the parts that were read in a way that `locales` contradict.
     pub fn contradicted(&self, locales: &ColumnLocales) -> Vec<(Contradiction, &[i64])> {
         self.decisions
             .iter()
@@ -59,7 +60,7 @@ impl DropFindings {
             .collect()
     }
 
-    /// Whether one more part leaves every decision standing, its own included.
+    /// Whether every part's decisions still hold once this part is added, including its own.
     pub(crate) fn agree_with(&self, part: &Findings, format: &Format) -> bool {
         let locales = self.locales(&part.clues, format);
         self.contradicted(&locales).is_empty() && locale::contradiction(&part.decisions, &locales).is_none()

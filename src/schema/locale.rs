@@ -1,7 +1,7 @@
-//! What a drop's values show of its decimal mark and date order, and the one reading that follows from them.
+//! Works out a drop's decimal mark and date order from the clues in its values.
 //!
-//! Most values read the same in every locale that admits them. Only doubtful ones, such as 1.234 and 01/02/2027, need
-//! a decision. Clues from any set of rows merge in any order, so the split of a drop into parts decides nothing.
+//! Most values read the same in every locale that accepts them. Only doubtful ones, such as 1.234 and 01/02/2027, need
+//! a decision. Clues can be merged in any order, so the result does not depend on how a drop is split into parts.
 
 use crate::cast::parse::moment::{self, DateOrder};
 use crate::cast::parse::{is_null_word, number};
@@ -11,7 +11,7 @@ use crate::model::{Capacity, Column, ColumnType};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
-/// A kind of value that a column has. The ledger keeps these numbers.
+/// A kind of value that a column has. The ledger stores these numbers.
 #[derive(Clone, Copy)]
 pub(super) enum Clue {
     /// 12.5 or 1,234.5
@@ -32,7 +32,7 @@ pub(super) enum Clue {
     DoubtfulDate = 128,
 }
 
-/// The kinds of value that one column has.
+/// The set of clues in one column, as a bit for each.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct ColumnClues(u8);
 
@@ -63,7 +63,8 @@ impl ColumnClues {
         self.has(Clue::Comma)
     }
 
-    /// Takes in a number that is spelled plainly. This runs for nearly every cell, so it seldom looks at the digits.
+    /// Records the clue in a plain number. This runs for nearly every cell, so it looks at the digits only if they
+    /// could add a clue.
     #[inline(always)]
     pub(crate) fn observe_plain(&mut self, cell: Cell) {
         let may_be_doubtful = || !self.has(Clue::DoubtfulPoint) && matches!(cell.bytes, [.., b'.', _, _, _]);
@@ -78,7 +79,7 @@ impl ColumnClues {
         }
     }
 
-    /// Takes in any cell of the column.
+    /// Records the clue in any cell of the column.
     pub fn observe(&mut self, cell: Cell, column: &Column, format: &Format, scratch: &mut [Vec<u8>; 2]) {
         let text = cell.text().trim();
         if !cell.is_localized() || is_null_word(text, format) {
@@ -92,7 +93,8 @@ impl ColumnClues {
     }
 
     fn observe_number(&mut self, text: &str, [by_point, by_comma]: &mut [Vec<u8>; 2]) {
-        // A last mark that is not followed by three digits can only be the decimal mark.
+        // A last mark that is not followed by three digits can only be the decimal mark. If that mark is already
+        // proven, the value adds nothing.
         let is_known = text.rfind(['.', ',']).map_or(text.is_ascii(), |at| {
             let proof = if text.as_bytes()[at] == b'.' { Clue::Point } else { Clue::Comma };
             self.has(proof) && text[at + 1..].chars().take_while(|c| c.is_numeric()).count() != 3
@@ -118,7 +120,7 @@ impl ColumnClues {
         }
     }
 
-    /// Leaves the clues that matter to the column's type, and that no setting has made needless.
+    /// Keeps only the clues that matter to the column's type and that no setting overrides.
     fn relevant(mut self, column: &Column, format: &Format) -> Self {
         const DATES: u8 = Clue::DayFirst as u8 | Clue::MonthFirst as u8 | Clue::DoubtfulDate as u8;
         self.add_if(self.has(Clue::DoubtfulComma) && matches!(column.kind, ColumnType::Int { .. }), Clue::Integers);
@@ -127,7 +129,7 @@ impl ColumnClues {
         ColumnClues(self.0 & (numbers | dates))
     }
 
-    /// The reading that some values need and none rules out.
+    /// Of two readings, the one that some value requires, unless another value requires the other.
     fn proven<T>(self, [(one, by_one), (other, by_other)]: [(Clue, T); 2]) -> Option<T> {
         match (self.has(one), self.has(other)) {
             (true, false) => Some(by_one),
@@ -158,7 +160,7 @@ fn has_dates(column: &Column) -> bool {
 #[serde(default)]
 pub struct Clues {
     columns: BTreeMap<String, ColumnClues>,
-    /// Semicolons between fields are the sign of a locale with decimal commas.
+    /// Some part separates its fields with semicolons, which is usual where the decimal mark is a comma.
     pub(crate) has_semicolons: bool,
 }
 
@@ -182,13 +184,14 @@ impl Clues {
         !self.has_semicolons && !self.columns.values().any(|clues| clues.has(Clue::Comma))
     }
 
-    /// How each column is read. `recorded` is what ledger format 1 kept of the drop's earlier parts, in place of clues.
+    /// The locale of each column. `recorded` holds what version 1 of the ledger stored for earlier parts, in place of
+    /// clues.
     pub fn locales(&self, format: &Format, recorded: &ColumnLocales) -> ColumnLocales {
         let is_proven = |mark| self.columns.values().any(|clues| clues.proven_mark() == Some(mark));
         let neighbours = (is_proven(DecimalMark::Point), is_proven(DecimalMark::Comma));
         let locale = |name: &String, clues: ColumnClues| {
             let recorded = recorded.get(name).copied().unwrap_or_default();
-            // The column's own values come first, then those of its neighbours, then what the column can hold.
+            // The column's own values decide first, then those of the other columns, and then the column's type.
             let mark = match clues.has(Clue::Point) || clues.has(Clue::Comma) {
                 true => clues.proven_mark(),
                 false => recorded.mark.or(self.mark_by_context(clues, neighbours)),
@@ -206,6 +209,8 @@ impl Clues {
         self.columns.iter().map(|(name, clues)| (name.clone(), locale(name, *clues))).collect()
     }
 
+    /// The mark for a column with only doubtful numbers. `neighbours` says whether other columns prove a point, and
+    /// whether they prove a comma.
     fn mark_by_context(&self, clues: ColumnClues, neighbours: (bool, bool)) -> Option<DecimalMark> {
         let (has_points, has_commas) = (clues.has(Clue::DoubtfulPoint), clues.has(Clue::DoubtfulComma));
         match neighbours {
@@ -219,7 +224,7 @@ impl Clues {
         }
     }
 
-    /// The decisions that the doubtful values needed, given the locale that each column was read by.
+    /// The part of each column's locale that its doubtful values depended on.
     pub(crate) fn decisions(&self, locale_of: impl Fn(&str) -> ColumnLocale) -> ColumnLocales {
         let decision = |(name, clues): (&String, &ColumnClues)| {
             let locale = locale_of(name);
@@ -235,11 +240,11 @@ impl Clues {
     }
 }
 
-/// A decision on a part's doubtful values that the whole drop does not bear out.
+/// A way of reading a part's doubtful values that the whole drop does not support.
 pub struct Contradiction {
     /// How the part was read.
     pub reading: String,
-    /// The setting that says to read it so, and the one for the other reading.
+    /// The setting that confirms this reading, and the setting for the other reading.
     pub settings: [&'static str; 2],
 }
 

@@ -1,4 +1,4 @@
-//! Which of a file's columns is which of the table's.
+//! Matches a file's columns with a table's.
 
 use super::{Target, matching};
 use crate::config::Format;
@@ -8,15 +8,16 @@ use crate::model::text::counted;
 use crate::model::{Column, PART_ID};
 use std::collections::BTreeSet;
 
-/// A file's columns, under the table's names.
+/// A file's columns, each with the table's column that it fills.
 pub struct ColumnMapping {
     pub schema: FileSchema,
+    /// For each of the file's columns, its name in the table, or the name that a new column would get.
     pub names: Vec<Option<String>>,
 }
 
 impl ColumnMapping {
     pub fn new(mut schema: FileSchema, target: &Target) -> Result<Self> {
-        // A column with no header has a name once the table has one for it.
+        // A column with no header is named, as in `column_7`, only if the table or a rule uses that name.
         let is_in_table = |name: &String| target.columns.iter().any(|column| column.name == *name);
         let numbered =
             target.columns.iter().filter_map(|column| column.name.strip_prefix("column_")?.parse::<usize>().ok());
@@ -42,7 +43,7 @@ impl ColumnMapping {
         Ok(ColumnMapping { schema, names })
     }
 
-    /// The headers named by the job's `columns` that the file has.
+    /// Those of the headers in the job's `columns` that the file has.
     pub fn ruled_headers(&self, format: &Format) -> BTreeSet<String> {
         matching::ruled_headers(&self.schema.headers, &self.schema.names, &self.names, format)
     }
@@ -59,6 +60,7 @@ impl ColumnMapping {
         self.names.get(index).cloned().flatten().unwrap_or_else(|| self.schema.unnamed(index))
     }
 
+    /// The reason to reject a row that has too few or too many fields.
     #[inline]
     pub fn raggedness(&self, row: Row) -> Option<String> {
         let (least, most) = self.schema.widths?;

@@ -1,11 +1,11 @@
-//! From a header to a column's name.
+//! Matches a file's headers with a table's columns and with the rules in the job's `columns`.
 
 use crate::config::{ColumnRule, Format};
 use crate::format::names::{loose, with_hash};
 use crate::model::{Column, ColumnType, PART_ID};
 use std::collections::{BTreeSet, HashSet};
 
-/// The column that a person means by a name: the same one, or else the only one that is nearly so.
+/// The column with this name, or else the only one whose name differs just in case, spacing or punctuation.
 pub fn find_column<'a>(columns: &'a [Column], name: &str) -> Option<&'a Column> {
     let only = |spell: &dyn Fn(&str) -> String| {
         let wanted = Some(spell(name)).filter(|wanted| !wanted.is_empty())?;
@@ -16,10 +16,11 @@ pub fn find_column<'a>(columns: &'a [Column], name: &str) -> Option<&'a Column> 
     exact.or_else(|| only(&str::to_lowercase)).or_else(|| only(&loose))
 }
 
-/// A file's column: its place, and its header.
+/// The index and the header of a file's column, where these are known.
 type FileColumn<'a> = Option<(usize, &'a str)>;
 
-/// Whether a word of the job's `columns` means a column: by its name, its header, or its number if it has no header.
+/// Whether a word in the job's `columns` refers to a column: by its name, by its header, or by its number if it has no
+/// header.
 pub fn means(word: &str, name: &str, file_column: FileColumn) -> bool {
     let is_file_column = |(index, header): (usize, &str)| {
         word.eq_ignore_ascii_case(header) || (header.is_empty() && word.parse() == Ok(index + 1))
@@ -34,7 +35,7 @@ pub fn stated_kind<'a>(format: &'a Format, name: &str, file_column: FileColumn) 
     rules.find_map(|rule| rule.kind.as_ref())
 }
 
-/// The headers named by the job's `columns` that a file has. `resolved` are its columns under the table's names.
+/// Those of the headers in the job's `columns` that a file has. `resolved` is the result of [`resolve`] for that file.
 pub fn ruled_headers(
     headers: &[String],
     names: &[Option<String>],
@@ -52,7 +53,8 @@ pub fn ruled_headers(
     format.columns.iter().filter(is_met).map(|rule| rule.header.clone()).collect()
 }
 
-/// A rule whose header no file has, unless another rule fills its column, as when a header has been renamed.
+/// The first rule whose header no file has. A rule does not count if another one fills its column, as when a header has
+/// been renamed and both spellings have a rule.
 pub fn unmet_rule(format: &Format, has_header: impl Fn(&str) -> bool) -> Option<&ColumnRule> {
     let column = |rule: &ColumnRule| loose(rule.name.as_ref().unwrap_or(&rule.header));
     let fills = |one: &ColumnRule, other: &ColumnRule| {

@@ -1,4 +1,5 @@
-//! A first pass over a drop, for what one row cannot tell: the types of new columns, and how doubtful values are meant.
+//! The result of a first pass over a drop, which finds what one row cannot tell: the types of new columns, and how
+//! doubtful values are meant.
 
 use super::{Clues, Profile, matching};
 use crate::cast::{Caster, Cell, ColumnLocales};
@@ -9,16 +10,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Debug, Clone, Default)]
 pub struct Survey {
-    /// In the order in which they were met, under the table's names where it has them.
+    /// The columns in the order in which they were found, under the table's names if it has them.
     pub columns: Vec<(String, Profile)>,
     pub rows: u64,
     pub first_rows: Vec<BTreeMap<String, String>>,
-    /// Each header with its column.
+    /// Each header, with the name of its column.
     pub headers: Vec<(String, String)>,
     pub reading: Reading,
-    /// The parts, by the columns that they have.
+    /// The parts, grouped by the columns that they have.
     pub groups: Vec<HeaderGroup>,
-    /// The headers named by the job's `columns` that some part has.
+    /// Those of the headers in the job's `columns` that some part has.
     pub ruled_headers: BTreeSet<String>,
     pub(crate) has_semicolons: bool,
 }
@@ -43,7 +44,7 @@ impl Survey {
         self.columns.iter().any(|(name, profile)| name == column && profile.has_values())
     }
 
-    /// Takes in the survey of the drop's next part.
+    /// Adds the survey of the drop's next part.
     pub fn merge(&mut self, part: Survey) {
         if self.columns.is_empty() {
             *self = part;
@@ -87,7 +88,7 @@ impl Survey {
         self.stated_kind(name, format).unwrap_or_else(|| profile.kind(name, mark_of(name, format, locales)))
     }
 
-    /// The values that an import would ask about.
+    /// A message for each column with an ambiguous value, on which an import would stop.
     pub fn doubts(&self, format: &Format, locales: &ColumnLocales) -> Vec<String> {
         let doubt = |(name, profile): &(String, Profile)| {
             let column = Column::new(name, self.kind(name, profile, format, locales));
@@ -115,7 +116,7 @@ impl Survey {
         new.map(|(name, profile)| Column::new(name, self.kind(name, profile, format, locales))).collect()
     }
 
-    /// The column with more room, if it needs that. `whole_digits` is the most that its numbers now have before the point.
+    /// The column with a wider type, if it needs one. [`Profile::widen`] explains the last two arguments.
     pub fn widened(
         &self,
         column: &Column,
@@ -130,6 +131,7 @@ impl Survey {
     }
 }
 
+/// A column's decimal mark: the job's, or else the one that was found for it.
 pub fn mark_of(name: &str, format: &Format, locales: &ColumnLocales) -> Option<DecimalMark> {
     format.decimal.or(locales.get(name).and_then(|locale| locale.mark))
 }

@@ -6,11 +6,11 @@ use crate::config::{Format, NewColumns};
 use crate::model::Column;
 use std::{collections::BTreeSet, sync::Arc};
 
-/// What rows are cast for.
+/// The table that files are read for, and how to read them.
 #[derive(Debug, Clone)]
 pub struct Target {
     pub format: Arc<Format>,
-    /// Empty where there is no table yet.
+    /// The table's columns, or none if it does not exist yet.
     pub columns: Vec<Column>,
     /// Columns that hold one value in every row, with that value encoded.
     pub constants: Vec<(String, Vec<u8>)>,
@@ -19,14 +19,14 @@ pub struct Target {
     pub growth: Growth,
     /// Columns that are text only because they have had no values yet.
     pub untyped: BTreeSet<String>,
-    /// None until the drop has been surveyed.
+    /// This is `None` until the drop has been surveyed.
     pub locales: Option<ColumnLocales>,
     /// What the drop's loaded parts have shown.
     pub earlier: Arc<DropFindings>,
 }
 
 impl Target {
-    /// A target for files that no table's types bind: those for a new table, and those for `select`.
+    /// A target with no table, for files that will make a new one or that go through `select`.
     pub fn unbound(format: Arc<Format>) -> Self {
         Target {
             format,
@@ -46,8 +46,8 @@ impl Target {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Growth {
     None,
-    /// We made the table, so its columns may widen.
+    /// bucketload made the table, so its columns may widen.
     Wider,
-    /// We made it and it has never had rows.
+    /// bucketload made the table and it has never had rows, so its columns may take any type.
     Any,
 }

@@ -2,7 +2,7 @@
 
 use super::*;
 
-/// One column's values, as a new table and as one of the given type take them.
+/// Imports the values into a column of the given type, and returns what the table then holds.
 fn column(kind: &str, values: &[&str], flags: &[&str]) -> Vec<String> {
     let rows: String = values.iter().zip(0..).map(|(value, id)| format!("{id},\"{value}\"\n")).collect();
     let w = World::local(Engine::Sqlite);

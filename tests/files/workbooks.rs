@@ -1,4 +1,4 @@
-//! Workbooks.
+//! Reading XLSX, XLSB, XLS and ODS, and choosing among their sheets.
 
 use super::*;
 use rust_xlsxwriter::{Format, Formula, Workbook};
@@ -177,7 +177,7 @@ fn xls_xlsb_and_ods_are_read_too() {
     }
 }
 
-/// Most cells skip the XML parser, and none does that has a prefix.
+/// Most cells bypass the XML parser, but none that has a namespace prefix does. Both ways must give the same rows.
 #[test]
 fn a_cell_reads_the_same_however_its_xml_is_spelled() {
     let strings = concat!(

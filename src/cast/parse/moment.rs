@@ -1,6 +1,6 @@
-//! Dates and times in their common spellings.
+//! Reads dates and times in their common spellings.
 
-use super::number::narrowed;
+use super::number::to_half_width;
 use crate::config::Format;
 use crate::model::calendar::{self, SECOND};
 use serde::{Deserialize, Serialize};
@@ -22,14 +22,16 @@ impl DateOrder {
     }
 }
 
+/// A date, a time, or both.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Moment {
+    /// Days since 1970-01-01.
     pub days: Option<i32>,
-    /// Without a date, it may be negative or pass a day.
+    /// Nanoseconds since midnight. A time without a date may be negative or longer than a day.
     pub nanos: Option<i64>,
     /// Seconds east of UTC.
     pub offset: Option<i32>,
-    /// The year had two digits, so its century, and even which number it is, are assumed.
+    /// The year had two digits, so both its century and which of the numbers is the year are guesses.
     pub short_year: bool,
 }
 
@@ -50,7 +52,7 @@ const MONTHS: [&str; 12] = [
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
 pub fn parse(text: &str, order: DateOrder) -> Option<Moment> {
-    let text = narrowed(text);
+    let text = to_half_width(text);
     let whole = MomentParser(text.trim());
     let mut cursor = whole;
     let mut moment = Moment::default();
@@ -83,10 +85,12 @@ pub fn parse_as(text: &str, format: &str) -> Option<Moment> {
     }
 }
 
+/// The text that has not been read yet.
 #[derive(Clone, Copy)]
 struct MomentParser<'a>(&'a str);
 
 impl MomentParser<'_> {
+    /// Consumes the first of the choices that the text starts with, in any letter case.
     fn eat(&mut self, choices: &[&str]) -> bool {
         let starts =
             |choice: &&&str| self.0.get(..choice.len()).is_some_and(|start| start.eq_ignore_ascii_case(choice));
@@ -121,7 +125,7 @@ impl MomentParser<'_> {
         self.number().filter(|(_, digits)| *digits <= 2).map(|(number, _)| number)
     }
 
-    /// The position, from 1, of the name that the next word is or abbreviates.
+    /// Consumes the next word if it is one of the names or abbreviates one, and returns that name's position, from 1.
     fn name(&mut self, names: &[&str]) -> Option<u32> {
         let (word, rest) = self.0.split_at(self.0.bytes().take_while(u8::is_ascii_alphabetic).count());
         let abbreviates = |name: &&str| {
@@ -227,6 +231,7 @@ impl MomentParser<'_> {
         (minute < 60 && second < 60).then(|| i64::from(hour * 3600 + minute * 60 + second) * SECOND * 1000 + fraction)
     }
 
+    /// Consumes AM or PM, and returns whether it was PM.
     fn half_of_day(&mut self) -> Option<bool> {
         let mut ahead = *self;
         ahead.skip(&[]);
@@ -249,7 +254,7 @@ impl MomentParser<'_> {
         } else {
             0
         };
-        // PostgreSQL gives local mean time, before zones were agreed on, to the second.
+        // PostgreSQL writes offsets with seconds for dates before standard time zones.
         let seconds = if self.eat(&[":"]) { self.take(2).filter(|seconds| *seconds < 60)? } else { 0 };
         Some(sign * (hours * 3600 + minutes * 60 + seconds) as i32)
     }

@@ -1,4 +1,4 @@
-//! Numbers as people write them, to plain digits such as `-1234.50`. No step goes through a float.
+//! Turns numbers as people write them into plain digits, such as `-1234.50`. Parsing never goes through a float.
 
 use crate::config::DecimalMark;
 use std::borrow::Cow;
@@ -6,7 +6,8 @@ use std::borrow::Cow;
 /// What a number's spelling had that its plain digits lack.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Spelling {
-    /// A zero or a plus sign in front, or four dotted bytes: more likely a code than an amount.
+    /// It is more likely a code than an amount: it has a leading zero, or looks like a phone number, an IP address or
+    /// hexadecimal.
     pub code_like: bool,
     pub currency: Option<&'static str>,
     pub exponent: bool,
@@ -16,7 +17,8 @@ const CURRENCIES: [&str; 16] =
     ["US$", "HK$", "R$", "CN¥", "$", "€", "£", "¥", "￥", "₹", "₩", "₽", "₫", "฿", "元", "円"];
 const GROUP_MARKS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
 
-/// The digits before and after the point, if the text is already plain.
+/// The digits before and after the point, if the text is a plain number: an optional minus, digits with no leading
+/// zero, and optional decimals.
 #[inline(always)]
 pub fn split_plain(text: &[u8]) -> Option<(&[u8], &[u8])> {
     let digits = text.strip_prefix(b"-").unwrap_or(text);
@@ -32,14 +34,14 @@ pub fn split_plain(text: &[u8]) -> Option<(&[u8], &[u8])> {
     matches!(whole, [_] | [b'1'..=b'9', ..]).then_some((whole, decimals))
 }
 
-/// Whether a plain number, such as 1.234, would also be one with a decimal comma.
+/// Whether the point of a plain number could also be a thousands mark, as in 1.234.
 #[inline]
 pub fn could_be_grouped(whole: &[u8], decimals: &[u8]) -> bool {
     decimals.len() == 3 && whole.len() <= 3 && whole != b"0"
 }
 
-/// Full-width digits and marks, as Chinese and Japanese keyboards type them, as ASCII.
-pub fn narrowed(text: &str) -> Cow<'_, str> {
+/// Turns full-width digits and punctuation, as Chinese and Japanese keyboards type them, into ASCII.
+pub fn to_half_width(text: &str) -> Cow<'_, str> {
     let narrow = |c: char| match c {
         '！'..='～' => char::from_u32(c as u32 - 0xfee0).unwrap_or(c),
         '−' | '–' => '-',
@@ -48,9 +50,9 @@ pub fn narrowed(text: &str) -> Cow<'_, str> {
     if text.is_ascii() { text.into() } else { text.chars().map(narrow).collect::<String>().into() }
 }
 
-/// Writes the plain digits over `out`.
+/// Reads a number that has the given decimal mark, and replaces the contents of `out` with its plain digits.
 pub fn parse(text: &str, mark: DecimalMark, out: &mut Vec<u8>) -> Option<Spelling> {
-    let text = narrowed(text);
+    let text = to_half_width(text);
     let (mut rest, mut spelling) = (text.trim(), Spelling::default());
     let (mut sign, mut shift) = (None, 0);
     // Signs, brackets and symbols come in any order: -$5, $-5, ($5), 5- €.
@@ -90,7 +92,7 @@ pub fn parse(text: &str, mark: DecimalMark, out: &mut Vec<u8>) -> Option<Spellin
     if let Some(group_mark) = whole.chars().find(|c| !c.is_ascii_digit()) {
         let groups = || whole.split(group_mark);
         let (first, count) = (groups().next()?, groups().count());
-        // India groups by two above the thousands.
+        // Indian numbers have groups of two above the thousands, as in 12,34,567.
         let fits = |(index, group): (usize, &str)| {
             group.len() == 3 || (group.len() == 2 && group_mark == ',' && index + 1 < count)
         };
@@ -167,7 +169,7 @@ pub fn rescale(plain: &mut Vec<u8>, scale: usize) {
     }
 }
 
-/// A double as plain digits, without the noise that arithmetic leaves: 0.1 + 0.2 is 0.3.
+/// Writes a double as plain digits, without the noise that arithmetic leaves: 0.1 + 0.2 is written as 0.3.
 #[inline]
 pub fn write_plain_float(number: f64, out: &mut Vec<u8>) {
     if number.fract() == 0.0 && number.abs() < 1e16 {

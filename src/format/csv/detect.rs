@@ -4,7 +4,8 @@ use super::{dialect::CsvDialect, split::split};
 use crate::config::{Escape, Format};
 use crate::format::{Block, names::ExpectedNames};
 
-/// The last wins a tie: a comma on every line may be a decimal comma, but a tab on every line is no accident.
+/// The later delimiter wins a tie: a comma on every line may be a decimal comma, but a tab on every line is no
+/// accident.
 const DELIMITERS: [u8; 4] = [b',', b'|', b';', b'\t'];
 pub const SAMPLE_BYTES: usize = 32 << 10;
 
@@ -40,7 +41,7 @@ fn score(dialect: CsvDialect, sample: &[u8], at_end: bool, expected: &ExpectedNa
     let widths: Vec<_> = block.rows().take(200).map(|row| row.width()).collect();
     let count = |width: usize| widths.iter().filter(|other| **other == width).count();
     let usual = widths.iter().copied().filter(|width| *width > 1).max_by_key(|width| count(*width)).unwrap_or(0);
-    // Titles may come first, but from there on most rows must agree.
+    // Titles may come first, but after them most rows must have the same width.
     let titles = widths.iter().position(|width| *width > 1).unwrap_or(widths.len());
     let is_table = titles == 0 || (count(usual) > 1 && count(usual) * 4 >= (widths.len() - titles) * 3);
     let agreeing = if is_table { count(usual) } else { 0 };

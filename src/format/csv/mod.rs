@@ -43,7 +43,8 @@ struct CsvPosition {
     offset: u64,
     next_row: u64,
     dialect: CsvDialect,
-    /// Whether rows so far would have read otherwise under backslash escapes.
+    /// The rows so far contain `\\`, which backslash escapes would read differently, so it is too late to switch to
+    /// those.
     saw_double_backslash: bool,
 }
 
@@ -71,7 +72,7 @@ fn read(input: &mut dyn BufRead, is_unpacked: bool, options: &ReadOptions, outpu
             SplitOutcome { error: split.error.or(too_long.then_some(SyntaxError::Unclosed)), ..split }
         };
         let mut split = split_as(at.dialect);
-        // Spark's first escaped quote may come long after the rows that the dialect was found from.
+        // In a file from Spark, the first `\"` may come long after the rows from which the dialect was detected.
         if split.error.is_some() && format.escape.is_none() && !at.saw_double_backslash {
             let spark = CsvDialect { escape: Escape::Quoted, ..at.dialect };
             if let escaped @ SplitOutcome { error: None, .. } = split_as(spark) {
@@ -109,9 +110,9 @@ fn has_rows_of_nulls(ReadOptions { file, format, expected, .. }: &ReadOptions) -
     (file.is_unload() || file.declared_columns.is_some()) && (expected.declared.is_some() || format.header.is_some())
 }
 
-/// Takes Excel's `sep=;` line off the text, and finds the dialect.
+/// Removes byte-order marks and Excel's `sep=;` line from the text, and detects the dialect.
 fn begin(text: &mut DecodedText, has_bom: bool, options: &ReadOptions) -> Result<CsvPosition> {
-    // The decoder takes only one mark, and none in GB18030.
+    // The decoder removes only one byte-order mark, and none in GB18030.
     let extra_boms = text.pending.len() - text.pending.trim_start_matches('\u{feff}').len();
     text.pending.drain(..extra_boms);
     let first_line = text.pending.split(['\r', '\n']).next().unwrap_or_default();
@@ -124,7 +125,7 @@ fn begin(text: &mut DecodedText, has_bom: bool, options: &ReadOptions) -> Result
         [s, e, p, b'=', delimiter] if [*s, *e, *p].eq_ignore_ascii_case(b"sep") => Some(*delimiter),
         _ => None,
     };
-    // Its line end stays, and is counted as a blank row.
+    // The line break after `sep=;` stays, and counts as a blank row.
     let skipped = if stated.is_some() { first_line.len() } else { 0 };
     text.pending.drain(..skipped);
     let dialect = detect::dialect(text.pending.as_bytes(), text.at_end, stated, options.format, &options.expected);

@@ -1,11 +1,12 @@
-//! Readers take turns at files with very long records, so that memory does not grow with their number.
+//! Lets one reader at a time work on a file with very long records, so that memory does not grow with their number.
 
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
-/// A reader needs the turn once it has this much of one record.
+/// A reader needs the permit once it has this much of one record.
 pub const LONG_RECORD_BYTES: usize = 2 << 20;
-/// The holder's writer may be waiting for a row that the waiter's has locked, which no database could detect.
+/// After this long a reader goes on without waiting. The holder's transaction may be blocked by a row that the waiter's
+/// has locked, which is a deadlock that no database could detect.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
 static HOLDERS: Mutex<usize> = Mutex::new(0);

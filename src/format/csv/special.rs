@@ -1,6 +1,6 @@
-//! Finds the bytes that may mean something in CSV, 64 at a time.
+//! Finds the delimiters, line breaks, quotes and backslashes in CSV, 64 bytes at a time.
 //!
-//! Fields are a few bytes long, so a search that starts afresh for each spends its time starting.
+//! Most fields are only a few bytes long, so a new search for each field would spend most of its time on setting up.
 
 use wide::u8x16;
 
@@ -9,7 +9,7 @@ const STRIDE: usize = 64;
 pub struct SpecialBytes<'a> {
     text: &'a [u8],
     special: [u8; 5],
-    /// A bit for each mark not yet given, in the stride that starts at `base`.
+    /// A bit for each special byte that has not been returned yet, in the 64 bytes from `base` on.
     found: u64,
     base: usize,
 }
@@ -20,7 +20,7 @@ impl<'a> SpecialBytes<'a> {
         SpecialBytes { text, special, found: find(text, special), base: 0 }
     }
 
-    /// The place of the next mark, or the text's length.
+    /// The index of the next special byte, or the text's length if there is none.
     #[inline(always)]
     pub fn next(&mut self) -> usize {
         while self.found == 0 {
@@ -33,7 +33,7 @@ impl<'a> SpecialBytes<'a> {
         place
     }
 
-    /// Passes over the byte after the last mark, in case it is one too.
+    /// Skips an escaped byte, which follows the last one returned, if it is special itself.
     #[inline(always)]
     pub fn pass(&mut self, byte: u8) {
         if self.special.contains(&byte) {

@@ -1,6 +1,6 @@
 //! Splits text into cells, as far as its last whole record.
 //!
-//! The CSV libraries find some reading of any input, so with them a stray quote swallows the rows after it unnoticed.
+//! The CSV libraries accept any input, so with them a stray quote would swallow the rows after it unnoticed.
 
 use super::{dialect::CsvDialect, special::SpecialBytes};
 use crate::config::Escape;
@@ -18,17 +18,19 @@ pub enum SyntaxError {
 pub struct SplitOutcome {
     /// How much of the text the whole records take.
     pub consumed: usize,
-    /// The number of the record after them, and what is wrong with it.
+    /// The number of the record after the whole ones.
     pub next_row: u64,
+    /// What is wrong with that record, if anything.
     pub error: Option<SyntaxError>,
 }
 
-/// Fills `block` anew. Rows are numbered as a spreadsheet would: blank lines count, and line breaks in a field do not.
+/// Replaces the contents of `block`. `at_end` says that no more text follows. Rows are numbered as in a spreadsheet:
+/// blank lines count, and line breaks inside a field do not.
 pub fn split(text: &[u8], dialect: CsvDialect, at_end: bool, first_row: u64, block: &mut Block) -> SplitOutcome {
-    // A line feed may follow a last carriage return.
+    // A carriage return at the end is left for the next call, because a line feed may follow it.
     let text = if at_end { text } else { text.strip_suffix(b"\r").unwrap_or(text) };
-    let special = SpecialBytes::new(text, dialect.delimiter);
-    let mut splitter = Splitter { text, dialect, at_end, special, start: 0, escapes: Vec::new() };
+    let specials = SpecialBytes::new(text, dialect.delimiter);
+    let mut splitter = Splitter { text, dialect, at_end, specials, start: 0, escapes: Vec::new() };
     let mut split = SplitOutcome { consumed: 0, next_row: first_row, error: None };
     block.begin_text(text);
     while split.consumed < text.len() {
@@ -44,17 +46,17 @@ pub fn split(text: &[u8], dialect: CsvDialect, at_end: bool, first_row: u64, blo
     split
 }
 
-/// Why a record's end was not found: a fault, or none if more text is needed.
+/// Why a record's end was not found: a syntax error, or `None` if more text is needed.
 type Unfinished = Option<SyntaxError>;
 
 struct Splitter<'a> {
     text: &'a [u8],
     dialect: CsvDialect,
     at_end: bool,
-    special: SpecialBytes<'a>,
+    specials: SpecialBytes<'a>,
     /// Where the next field starts.
     start: usize,
-    /// The places of the current field's bytes that only escape the one after them.
+    /// The indexes of the current field's escape characters, which are removed from its cell.
     escapes: Vec<usize>,
 }
 
@@ -62,7 +64,7 @@ impl Splitter<'_> {
     #[inline(always)]
     fn record(&mut self, block: &mut Block) -> Result<(), Unfinished> {
         for _ in 0..MOST_COLUMNS {
-            let mut end = self.special.next();
+            let mut end = self.specials.next();
             if self.text.get(end).is_some_and(|byte| self.ends_field(*byte)) {
                 block.put_range(self.start..end);
             } else {
@@ -74,7 +76,7 @@ impl Splitter<'_> {
             self.start = end + 1;
             match self.text[end..] {
                 [byte, ..] if byte == self.dialect.delimiter => continue,
-                [b'\r', b'\n', ..] => self.start = self.special.next() + 1,
+                [b'\r', b'\n', ..] => self.start = self.specials.next() + 1,
                 _ => {}
             }
             return Ok(());
@@ -101,14 +103,15 @@ impl Splitter<'_> {
     #[inline(always)]
     fn escape(&mut self, at: usize) {
         self.escapes.push(at);
-        self.special.pass(self.text[at + 1]);
+        self.specials.pass(self.text[at + 1]);
     }
 
-    /// A field whose first mark, at `at`, does not end it. Returns its cell, and where it ends.
+    /// Reads a field whose first special byte, at `at`, does not end it. Returns the range of its cell, and the field's
+    /// end.
     #[inline(always)]
     fn special_field(&mut self, mut at: usize) -> Result<(Range<usize>, usize), Unfinished> {
         self.escapes.clear();
-        // A quote opens a field only at the field's start. In `5" pipe` it is a character.
+        // A quote opens a field only at the field's start. In `5" pipe` it is an ordinary character.
         if self.dialect.quotes && self.text.get(at) == Some(&b'"') && self.is_padding(self.start..at) {
             return self.quoted_field(at + 1);
         }
@@ -122,7 +125,7 @@ impl Splitter<'_> {
                 }
                 _ => {}
             }
-            at = self.special.next();
+            at = self.specials.next();
         }
         Ok((self.start..at, at))
     }
@@ -130,7 +133,7 @@ impl Splitter<'_> {
     #[inline(always)]
     fn quoted_field(&mut self, start: usize) -> Result<(Range<usize>, usize), Unfinished> {
         let close = loop {
-            let at = self.special.next();
+            let at = self.specials.next();
             match self.text[at..] {
                 [] => return Err(self.at_end.then_some(SyntaxError::Unclosed)),
                 [b'"', b'"', ..] => self.escape(at),
@@ -139,7 +142,7 @@ impl Splitter<'_> {
                 _ => {}
             }
         };
-        let end = self.special.next();
+        let end = self.specials.next();
         match self.text.get(end) {
             _ if !self.is_padding(close + 1..end) => Err(Some(SyntaxError::TextAfterQuote)),
             Some(byte) if !self.ends_field(*byte) => Err(Some(SyntaxError::TextAfterQuote)),

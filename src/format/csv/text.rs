@@ -7,10 +7,10 @@ use std::io::BufRead;
 pub struct DecodedText<'a> {
     input: &'a mut dyn BufRead,
     pub decoder: encoding_rs::Decoder,
-    /// Decoded and not yet parsed.
+    /// Text that has been decoded but not yet split.
     pub pending: String,
     pub at_end: bool,
-    /// `pending` stops at bytes that are not in the encoding.
+    /// The bytes after `pending` are not valid in the encoding.
     pub malformed: bool,
 }
 

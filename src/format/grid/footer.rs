@@ -24,6 +24,7 @@ pub fn refuse_total(last_rows: &Block, layout: &GridLayout, format: &Format) -> 
     Ok(())
 }
 
+/// Whether a row is numbers with a label such as "Total", or is a last row of sums with no label.
 fn is_total(row: Row, layout: &GridLayout, format: &Format, is_last: bool) -> bool {
     const LABELS: [&str; 17] = [
         "total",

@@ -1,4 +1,4 @@
-//! Finds the header among a file's first rows, for every format.
+//! Finds the header among the first rows of a CSV file or a sheet.
 
 use super::class::{ValueClass, classify};
 use super::layout::GridLayout;
@@ -13,6 +13,7 @@ use crate::model::text::{counted, shorten};
 /// How many rows the search looks at.
 pub const HEAD_ROWS: usize = 100;
 
+/// `head` holds the table's first rows. `delimiter` is `None` for a sheet.
 pub fn find_layout(
     head: &Block,
     format: &Format,
@@ -68,7 +69,8 @@ pub fn find_layout(
     };
     let headers: Vec<_> = (0..width).map(|column| shown(column).trim().to_string()).collect();
     let named_width = headers.iter().rposition(|header| !header.is_empty()).map_or(width, |last| last + 1);
-    // A trailing delimiter is a habit of every row. On one row alone it is a comma that has shifted the fields.
+    // A trailing delimiter is accepted only if every row has it. On one row alone, it shows that a stray delimiter has
+    // shifted the fields.
     let trailing = |row: &Row| row.width() == rows[0].width() && row.cells().skip(width).all(Cell::is_blank);
     let usual_width = rows
         .first()
@@ -100,7 +102,7 @@ pub fn find_layout(
     Ok(layout)
 }
 
-/// Whether a row is all words, over some column that has none.
+/// Whether a row has only words, and some column below it has values but no words.
 fn stands_out(row: Row, below: &[Row], format: &Format) -> bool {
     let is_over_values = |column: usize| {
         let classes = below.iter().take(20).map(|row| classify(row.cell(column), format));
@@ -111,7 +113,7 @@ fn stands_out(row: Row, below: &[Row], format: &Format) -> bool {
         && row.filled().any(|(column, _)| is_over_values(column))
 }
 
-/// The index of the header among rows that are not blank.
+/// The index of the header in `rows`, none of which is blank.
 fn search(rows: &[Row], format: &Format, expected: &ExpectedNames) -> Result<usize> {
     let filled: Vec<_> = rows.iter().map(|row| row.filled().count()).collect();
     let mut sorted = filled.clone();
@@ -119,7 +121,7 @@ fn search(rows: &[Row], format: &Format, expected: &ExpectedNames) -> Result<usi
     let usual = sorted[sorted.len() * 3 / 4];
     let is_wide = |index: usize| filled[index] * 2 > usual;
 
-    // Most rows never need more than this one look.
+    // A row in which most cells are expected names is the header, unless a row as full comes before it.
     let names_columns = |index: &usize| is_wide(*index) && expected.matches(rows[*index]) * 2 > filled[*index];
     if let Some(index) = (0..rows.len().min(30)).find(names_columns) {
         let looks_like_data = |earlier: usize| filled[earlier] >= filled[index] && filled[index] > 2;
@@ -135,7 +137,7 @@ fn search(rows: &[Row], format: &Format, expected: &ExpectedNames) -> Result<usi
     };
     let mut index = (0..rows.len()).find(|index| is_wide(*index) && !is_label(*index)).unwrap_or(0);
     let votes = |index: usize| HeaderVotes::count(rows[index], &rows[index + 1..], format);
-    // A row of group names or export details is sparser than the header under it.
+    // A row of group names or export details has fewer cells than the header under it, so move down to that.
     while let Some(next) = (index + 1..rows.len().min(index + 6)).find(|next| filled[*next] > filled[index])
         && (next == index + 1 || rows[next].number > rows[next - 1].number + 1)
         && rows[next].filled().all(|(_, cell)| classify(cell, format) == ValueClass::Word)
@@ -146,7 +148,7 @@ fn search(rows: &[Row], format: &Format, expected: &ExpectedNames) -> Result<usi
     if !votes(index).says_data() {
         return Ok(index);
     }
-    // A header with empty cells, as pandas writes over its index, is narrow but reaches the last column.
+    // A header with empty cells, as pandas writes above its index, has few cells but reaches the last column.
     let last_filled = |index: usize| rows[index].filled().last().map(|(column, _)| column);
     if index > 0 && last_filled(index - 1) == last_filled(index) && !votes(index - 1).says_data() {
         return Ok(index - 1);
@@ -157,7 +159,8 @@ fn search(rows: &[Row], format: &Format, expected: &ExpectedNames) -> Result<usi
         .remedy(format!("Pass --header none if the file has no header, or --header {number} if this is it.")))
 }
 
-/// A row of units under the header would turn a new table's numbers into text. An existing table rejects it by itself.
+/// Fails if a row of units lies under the header, since it would make a new table's numeric columns text. An existing
+/// table needs no such check, because it rejects that row.
 fn refuse_units(header: u64, first: Row, below: &[Row], format: &Format) -> Result<()> {
     let is_wordy =
         || first.filled().all(|(_, cell)| matches!(classify(cell, format), ValueClass::Word | ValueClass::Missing));
@@ -172,7 +175,7 @@ fn refuse_units(header: u64, first: Row, below: &[Row], format: &Format) -> Resu
         .remedy(format!("Pass --header {header}..{} to skip it, or --header {header} if it is data.", first.number)))
 }
 
-/// For how many columns a row stands out from the rows below it, and for how many it is one of them.
+/// In how many columns a row differs from the rows below it, as a header would, and in how many it is like them.
 #[derive(Default)]
 struct HeaderVotes {
     header: usize,
@@ -195,7 +198,7 @@ impl HeaderVotes {
                 _ => votes.header += usize::from(share(ValueClass::Word) < classes.len()),
             }
         }
-        // Years that count up or down, as over a pivot table.
+        // Consecutive years are a header, as in a pivot table, unless the rows below hold years too.
         let numbers: Vec<i64> = row.filled().filter_map(|(_, cell)| cell.text().trim().parse().ok()).collect();
         let is_year = |number: &i64| (1900..2100).contains(number);
         let counts = numbers.len() > 1

@@ -1,4 +1,4 @@
-//! XLSB and XLS, through calamine.
+//! Reads XLSB and XLS, the binary workbooks, through calamine.
 
 use super::blocks::{BlockBuilder, CellAddress, OnBlock};
 use super::limits::{MOST_HELD_BYTES, too_large, unreadable};
@@ -11,8 +11,8 @@ use calamine::{Data, Reader as _, SheetType, SheetVisible, Sheets, Xls, XlsError
 use std::io::{BufReader, Seek};
 use std::ops::RangeInclusive;
 
-/// An xls is held with all the empty cells between its used ones. A small file may span this many cells, and a larger
-/// one a cell for every two of its bytes, which is more than it can fill.
+/// The limit on the cells that an XLS file spans, since calamine holds the empty ones between the used ones too. Within
+/// this range, a file may span a cell for every two of its bytes, which is more than it can fill.
 const XLS_CELLS: RangeInclusive<u64> = 4_000_000..=16_000_000;
 
 type BinaryWorkbook = Sheets<BufReader<ByteRanges>>;
@@ -56,7 +56,7 @@ impl Workbook for BinaryWorkbook {
                 put(&mut rows, cell.get_position(), &cell.get_value().clone().into(), from_1904)?;
             }
         } else {
-            // An xls is only ever read whole.
+            // calamine can read an XLS sheet only as a whole.
             let from_1904 = matches!(self, Sheets::Xls(book) if book.has_1904_epoch());
             let range = self.worksheet_range(name).map_err(unreadable)?;
             let (top, left) = range.start().unwrap_or_default();

@@ -10,13 +10,14 @@ use std::{ops::ControlFlow, sync::Arc};
 /// A row and a column, from 0.
 pub type CellAddress = (u32, u32);
 
+/// Takes each block of a sheet, and returns `Break` when it needs no more.
 pub type OnBlock<'a> = &'a mut dyn FnMut(&mut Block) -> Result<ControlFlow<()>>;
 
 pub struct BlockBuilder<'a> {
     block: Block,
     open_row: u32,
     take: OnBlock<'a>,
-    /// `take` has seen enough.
+    /// `take` has returned `Break`, so the rest of the sheet need not be read.
     pub is_done: bool,
 }
 
@@ -70,11 +71,12 @@ impl<'a> BlockBuilder<'a> {
     }
 }
 
-/// Spells a date's serial number. What is out of range stays a number, since to clamp it would be a guess.
+/// Writes a spreadsheet's serial number as a date or time. One that is out of range stays a number, since clamping it
+/// would be a guess.
 fn write_serial(serial: f64, is_duration: bool, from_1904: bool, out: &mut Vec<u8>) {
     // A double holds a date to within a microsecond or so, and spreadsheets show milliseconds at most.
     let micros = ((serial * 86_400_000.0).round() as i64).saturating_mul(1000);
-    // 1900 has a 29 February in spreadsheets only.
+    // Spreadsheets count a 29 February 1900, which never was, as day 60.
     let days_before_1970 = match micros.div_euclid(calendar::DAY) {
         _ if is_duration && serial.abs() < 1e6 => return calendar::write_time(micros, out),
         0 => return calendar::write_time(micros, out),

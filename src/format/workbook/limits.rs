@@ -5,10 +5,10 @@ use crate::format::MOST_ROW_BYTES;
 use crate::format::archive::{Archive, damaged_zip};
 use std::io::Read;
 
-/// The most that is held in memory at once: shared strings, styles, or all of an xls.
+/// The most that is held in memory at once: the shared strings, the styles, or a whole XLS file.
 pub const MOST_HELD_BYTES: u64 = 512 << 20;
 pub const MOST_SHEET_BYTES: u64 = 16 << 30;
-/// Deflate cannot do better than this.
+/// The highest compression ratio that deflate can reach.
 const MOST_INFLATION: u64 = 1032;
 
 pub fn too_large(what: &str, most: u64) -> Error {
@@ -25,8 +25,8 @@ pub fn unreadable(error: impl std::fmt::Display) -> Error {
     Kind::Data.error(format!("the workbook is damaged or protected by a password: {error}"))
 }
 
-/// A zip's declared sizes may be false. Our own readers count bytes as they go, but calamine holds strings and single
-/// cells whole however large they inflate to, so for it they are counted first.
+/// Refuses a workbook whose members are too large. The sizes that a zip declares may be false, so with `inflates` the
+/// members are also unpacked and counted. Only calamine needs that, since our own readers count as they go.
 pub fn check_sizes(archive: &mut Archive, inflates: bool) -> Result<()> {
     for index in 0..archive.len() {
         let mut member = archive.by_index(index).map_err(damaged_zip)?;

@@ -1,4 +1,4 @@
-//! ODS, a row at a time. calamine reads it too, but fills in every repeated and empty cell of every sheet in memory.
+//! Reads ODS a row at a time. calamine would hold every repeated and empty cell of every sheet in memory.
 
 use super::blocks::{BlockBuilder, OnBlock};
 use super::limits::{MOST_SHEET_BYTES, cell_too_large, too_large, unreadable};
@@ -19,7 +19,7 @@ const CELL_BYTES: u64 = 4;
 
 pub struct Ods {
     package: Package,
-    /// Each with the position in the content at which its rows start, if it has any.
+    /// Each sheet, with the position in `content.xml` at which its rows start, if it has any.
     sheets: Vec<(SheetInfo, Option<u64>)>,
 }
 
@@ -38,7 +38,7 @@ impl Ods {
     }
 }
 
-/// Reads the whole content, which also checks its checksum.
+/// Lists the sheets. This reads all of `content.xml`, and so also verifies its checksum.
 fn list_sheets(mut xml: Xml) -> Result<Vec<(SheetInfo, Option<u64>)>> {
     let (mut sheets, mut hidden_styles, mut style) = (Vec::new(), HashSet::new(), String::new());
     loop {
@@ -151,7 +151,7 @@ impl OdsRow {
             }
             let columns = column..column.saturating_add(repeats);
             column = columns.end;
-            // A row that is past a limit is refused as soon as it is put, so the rest of it is not needed.
+            // A row that is past a limit will be refused, so the rest of it need not be kept.
             let is_past_limits = self.cells.len() > MOST_COLUMNS || start > 2 * MOST_ROW_BYTES;
             if is_past_limits {
                 self.text.truncate(start);
@@ -181,7 +181,7 @@ impl OdsRow {
     }
 }
 
-/// How often a cell repeats, and its kind. Adds its value to `out`, unless only its paragraphs have that.
+/// Returns how often a cell repeats, and its kind. Adds its value to `out` if an attribute holds it.
 fn read_attributes(cell: &BytesStart, out: &mut Vec<u8>) -> Result<(u32, CellKind)> {
     let (mut repeats, mut kind, mut is_error, start) = (1, CellKind::Text, false, out.len());
     for attribute in cell.attributes().with_checks(false) {
@@ -208,7 +208,7 @@ fn read_attributes(cell: &BytesStart, out: &mut Vec<u8>) -> Result<(u32, CellKin
     Ok((repeats, if is_error { CellKind::Error } else { kind }))
 }
 
-/// Writes over `out` the text that a cell shows, without its comments and drawings.
+/// Replaces the contents of `out` with the text that a cell shows, without its comments and drawings.
 fn read_paragraphs(xml: &mut Xml, out: &mut String) -> Result<()> {
     let (mut depth, mut has_paragraph) = (0, false);
     out.clear();
@@ -240,7 +240,7 @@ fn read_paragraphs(xml: &mut Xml, out: &mut String) -> Result<()> {
     Err(cell_too_large())
 }
 
-/// An attribute that says how many there are of something, and is left out for one.
+/// Reads an attribute that holds a count, which is 1 if the attribute is absent.
 fn count(element: &BytesStart, name: &str) -> Result<u32> {
     attribute(element, name)?.map_or(Ok(1), |count| parse_count(&count))
 }

@@ -9,7 +9,7 @@ use std::ops::ControlFlow;
 
 pub trait Workbook {
     fn sheets(&self) -> Vec<SheetInfo>;
-    /// Hands over the sheet's rows a block at a time, until `take` has seen enough.
+    /// Hands over the sheet's rows a block at a time, until `take` returns `Break`.
     fn read_sheet(&mut self, name: &str, take: OnBlock) -> Result<()>;
 }
 
@@ -20,13 +20,15 @@ pub struct SheetInfo {
     pub is_shown: bool,
 }
 
-/// The start of a sheet that is not blank.
+/// What the first block of a sheet shows. A blank sheet has no preview.
 struct SheetPreview {
     name: String,
     headers: Vec<String>,
     has_rows: bool,
 }
 
+/// The sheets that the job names, or else the first that holds a table. Fails if another sheet seems to continue that
+/// table, or looks more like one.
 pub fn choose_sheets(book: &mut dyn Workbook, options: &ReadOptions, output: &mut ReadOutput) -> Result<Vec<String>> {
     let all: Vec<_> = book.sheets().into_iter().map(|sheet| sheet.name).collect();
     let visible: Vec<_> = book.sheets().into_iter().filter(|sheet| sheet.is_shown).map(|sheet| sheet.name).collect();
@@ -59,7 +61,7 @@ pub fn choose_sheets(book: &mut dyn Workbook, options: &ReadOptions, output: &mu
             Ok(ControlFlow::Break(()))
         })?;
     }
-    // An empty export is its header alone, and must not give way to a sheet of notes.
+    // An empty export has only a header, and must still be chosen before a sheet of notes.
     let widest = previews.iter().map(|preview| preview.headers.len()).max().unwrap_or(0);
     let Some(first) = previews.iter().position(|preview| preview.has_rows || preview.headers.len() == widest) else {
         return Ok(vec![]);
@@ -91,7 +93,8 @@ pub fn choose_sheets(book: &mut dyn Workbook, options: &ReadOptions, output: &mu
     Ok(vec![first.name])
 }
 
-/// `orders_2` or `orders (2)` after `orders`: where an export goes on, at times with no header.
+/// Whether a sheet is named like `orders_2` or `orders (2)` after `orders`. Long exports go on in such sheets, at times
+/// with no header.
 fn is_continuation(sheet: &str, first: &str) -> bool {
     sheet.starts_with(first) && sheet.ends_with(|c: char| c.is_ascii_digit() || c == ')')
 }

@@ -1,4 +1,4 @@
-//! A workbook's XML documents, read within limits that the zip's own word on their sizes cannot lift.
+//! Reads a workbook's XML documents, within limits that hold whatever sizes the zip declares.
 
 use super::limits::{MOST_HELD_BYTES, MOST_SHEET_BYTES, cell_too_large, too_large, unreadable};
 use crate::error::Result;
@@ -12,11 +12,12 @@ use zip::read::ZipFile;
 
 const BUFFER_BYTES: usize = 256 << 10;
 
-/// Programs differ in letter case and in their slashes.
+/// A member's path in lower case and with forward slashes, since programs differ in both.
 pub fn normalized_path(path: &str) -> String {
     path.to_ascii_lowercase().replace('\\', "/")
 }
 
+/// A workbook's zip, with its members indexed by their normalized paths.
 pub struct Package {
     archive: Archive,
     indexes: HashMap<String, usize>,
@@ -33,7 +34,7 @@ impl Package {
         self.indexes.contains_key(&normalized_path(path))
     }
 
-    /// A document whose contents are to be held in memory, if it is there.
+    /// Opens a document whose contents will be held in memory, if it exists.
     pub fn open(&mut self, path: &str) -> Result<Option<Xml<'_>>> {
         self.open_within(path, MOST_HELD_BYTES)
     }
@@ -42,6 +43,7 @@ impl Package {
         self.open(path)?.ok_or_else(|| unreadable(format!("{path} is missing")))
     }
 
+    /// Opens a document that is not held in memory, and so may be much larger.
     pub fn streamed(&mut self, path: &str) -> Result<Xml<'_>> {
         self.open_within(path, MOST_SHEET_BYTES)?.ok_or_else(|| unreadable(format!("{path} is missing")))
     }
@@ -79,7 +81,7 @@ impl Xml<'_> {
         }
     }
 
-    /// The next event, where the document may not end yet.
+    /// The next event. The end of the document is an error here.
     #[inline]
     pub fn next_inside(&mut self) -> Result<Event<'_>> {
         match self.next()? {
@@ -100,7 +102,7 @@ impl Xml<'_> {
         std::io::copy(&mut skipped, &mut std::io::sink()).map(drop).map_err(unreadable)
     }
 
-    /// Passes over the rest. Only at its end does a wrong checksum show.
+    /// Reads to the document's end, where the zip's checksum is verified.
     pub fn finish(self) -> Result<()> {
         std::io::copy(&mut self.reader.into_inner().into_inner(), &mut std::io::sink()).map(drop).map_err(unreadable)
     }
@@ -126,8 +128,8 @@ impl Xml<'_> {
         Err(cell_too_large())
     }
 
-    /// The shortcut past the parser, for use right after a tag. `take` cuts whole elements of a form that it knows off
-    /// the front of the bytes at hand. Whatever it leaves is parsed as ever.
+    /// Bypasses the XML parser, and may be called only right after a tag. `take` gets the buffered bytes, and removes
+    /// from their front the whole elements that it can read itself. The parser goes on with the rest.
     #[inline(always)]
     pub fn shortcut(&mut self, take: impl FnOnce(&mut &[u8]) -> Result<()>) -> Result<()> {
         let member = self.reader.get_mut().get_mut();
@@ -153,7 +155,7 @@ pub fn push_text(event: &Event, out: &mut String) -> Result<()> {
     Ok(())
 }
 
-/// By its name without a prefix.
+/// The value of an attribute, by its name without a namespace prefix.
 pub fn attribute<'a>(element: &'a BytesStart, name: &str) -> Result<Option<Cow<'a, str>>> {
     for attribute in element.attributes().with_checks(false) {
         let attribute = attribute.map_err(unreadable)?;

@@ -1,4 +1,4 @@
-//! What a column's values have in common.
+//! Sums up a column's values, so that a type can be chosen for them.
 
 mod types;
 
@@ -9,59 +9,65 @@ use crate::cast::{Cell, CellKind};
 use crate::config::{DecimalMark, Format};
 use crate::model::{ColumnType, calendar};
 
+/// What a column's values have in common. Profiles of several files can be merged.
 #[derive(Debug, Clone, Default)]
 pub struct Profile {
     /// The type that the file declares for the column. Files that disagree leave the type to their values.
     declared: Option<ColumnType>,
-    /// Some cell is a string by its format's word, whatever it looks like.
+    /// Some cell is declared to be a string, whatever it looks like.
     has_strings: bool,
-    /// Cells that are neither blank nor a word for NULL.
+    /// How many cells are neither blank nor a word for NULL.
     values: u64,
     bools: u64,
     numbers: TwoReadings<NumberStats>,
     moments: TwoReadings<MomentStats>,
     /// The kinds of doubtful value that it has.
     doubts: ColumnClues,
-    /// The first two currency signs.
+    /// The first two different currency signs. A column with two is not one of amounts.
     currencies: Vec<&'static str>,
-    /// Numbers such as 007, and such as 1e5, which may be hexadecimal.
+    /// How many numbers look like codes, such as 007.
     codes: u64,
+    /// How many numbers look like 1e5, which may be hexadecimal.
     bare_exponents: u64,
-    /// Numbers such as 20270105.
+    /// How many numbers could be dates, such as 20270105.
     compact_dates: u64,
+    /// The length of the longest cell, in bytes.
     longest: usize,
-    /// The column is already text, so its values need no reading.
+    /// The column is text whatever follows, so only the length of further values matters.
     only_length: bool,
 }
 
-/// A column's values under two rival readings: point or comma, or day or month first.
+/// A column's values as read in two ways: with a decimal point and a decimal comma, or with the day and the month
+/// first.
 #[derive(Debug, Clone, Default)]
 struct TwoReadings<T> {
     readings: [T; 2],
-    /// How many values only that reading admits.
+    /// For each reading, how many values only that reading accepts.
     only: [u64; 2],
     count: u64,
     /// The first value that the two read differently.
     doubtful: Option<String>,
 }
 
+/// The most digits that any of a column's numbers has.
 #[derive(Debug, Clone, Copy, Default)]
 struct NumberStats {
     whole: u16,
     decimals: u16,
-    /// Decimals as written, with their trailing zeros.
+    /// The decimals including trailing zeros.
     written_decimals: u16,
     exponent: bool,
     beyond_double: bool,
 }
 
+/// Each field says whether any of a column's dates and times is like that.
 #[derive(Debug, Clone, Copy, Default)]
 struct MomentStats {
     dated: bool,
     undated: bool,
     timed: bool,
     zoned: bool,
-    /// Nanoseconds, or a time beyond a day: no column type keeps these.
+    /// It has nanoseconds or is longer than a day, which no inferred type keeps.
     unfit: bool,
 }
 
@@ -162,12 +168,13 @@ impl Profile {
         Profile { only_length: true, ..Profile::default() }
     }
 
-    /// Takes in a value for a column that does not exist yet.
+    /// Adds a value of a column that does not exist yet.
     pub fn add(&mut self, cell: Cell, format: &Format) {
         self.observe(cell, format, true, &mut Default::default());
     }
 
-    /// `is_new`: the column has no type yet, so one value that fits none makes it text for good.
+    /// Adds a cell. `is_new` says that the column has no type yet, so that a value that fits no other type makes it
+    /// text.
     #[inline]
     pub(crate) fn observe(&mut self, cell: Cell, format: &Format, is_new: bool, scratch: &mut [Vec<u8>; 2]) {
         if cell.kind == CellKind::String && !self.has_strings {
@@ -201,11 +208,12 @@ impl Profile {
             self.values += 1;
             return self.moments.observe([Some(MomentStats { dated: true, timed, ..MomentStats::default() }); 2], None);
         }
-        let fits = self.observe_with_care(cell, format, scratch);
+        let fits = self.observe_any_spelling(cell, format, scratch);
         self.only_length = is_new && (!fits || self.codes > 0);
     }
 
-    fn observe_with_care(&mut self, cell: Cell, format: &Format, [by_point, by_comma]: &mut [Vec<u8>; 2]) -> bool {
+    /// Tries every spelling, and returns whether the cell fits any type other than text.
+    fn observe_any_spelling(&mut self, cell: Cell, format: &Format, [by_point, by_comma]: &mut [Vec<u8>; 2]) -> bool {
         let text = cell.text().trim();
         if text.is_empty() || is_null_word(text, format) {
             return true;
@@ -216,7 +224,8 @@ impl Profile {
             return true;
         }
         let pattern = cell.date_format(format).filter(|format| format.contains('%'));
-        // Under %s or %Y%m%d, only the column's name could tell a date from a number.
+        // With a pattern such as %s or %Y%m%d, digits count both as a date and as a number. The column's name decides
+        // later.
         let is_digits = text.bytes().all(|byte| byte.is_ascii_digit());
         if let Some(moment) = pattern.and_then(|pattern| moment::parse_as(text, pattern)) {
             self.moments.observe([Some(MomentStats::of(moment)); 2], None);

@@ -1,14 +1,14 @@
-//! The type that loses nothing of any of a column's values.
+//! Chooses a type that keeps all of a column's values exactly.
 
 use super::{Merge, MomentStats, NumberStats, Profile};
 use crate::config::DecimalMark;
 use crate::model::ColumnType;
 
-/// The most digits that every database keeps exactly: first as a double (SQLite), then as a decimal.
+/// The precisions of a new decimal column: the most that SQLite keeps exactly, and then the most that all servers do.
 const PRECISIONS: [u16; 2] = [15, 38];
-/// Longer whole numbers are ids. A Chinese citizen's has 18 digits, and may end in X.
+/// Longer whole numbers are taken to be ids, and kept as text. A Chinese citizen's id has 18 digits, and may end in X.
 const MOST_INTEGER_DIGITS: u16 = 17;
-/// Money and rates have no more decimals than this. Measurements do.
+/// Numbers with more decimals than this are taken to be measurements, and become doubles.
 const MOST_MONEY_DECIMALS: u16 = 8;
 
 impl NumberStats {
@@ -109,8 +109,9 @@ impl Profile {
         }
     }
 
-    /// A type that keeps every value of `current` and has room for these too. None where nothing need or can be done.
-    /// A column with nothing in it to lose may become text, whatever it was. Its numbers have up to `whole_digits`.
+    /// A wider type that keeps every value of `current` and has room for these values too, if one is needed and exists.
+    /// With `is_unused` the column has never had rows, and so may become text. `whole_digits` is the most digits that
+    /// the numbers already in it have before the point.
     pub fn widen(
         &self,
         current: &ColumnType,

@@ -1,4 +1,4 @@
-//! XLSX: a zip of XML documents. calamine reads it too, but is far slower, and rounds long numbers.
+//! Reads XLSX, which is a zip of XML documents. calamine reads it too, but is far slower, and rounds long numbers.
 
 mod sheet;
 mod strings;
@@ -17,7 +17,7 @@ use styles::Styles;
 
 pub struct Xlsx {
     package: Package,
-    /// Each with its document's path.
+    /// Each sheet, with the path of its document.
     sheets: Vec<(SheetInfo, String)>,
     lookups: Lookups,
 }
@@ -78,7 +78,7 @@ impl Workbook for Xlsx {
     }
 }
 
-/// Those of a document, by their ids. The package's own are those of the empty path.
+/// A document's relationships, by their ids. The empty path gives those of the package itself.
 fn relationships(package: &mut Package, document: &str) -> Result<HashMap<String, Relationship>> {
     let name = document.rsplit('/').next().unwrap_or_default();
     let mut found = HashMap::new();
@@ -98,7 +98,7 @@ fn path_of(related: &HashMap<String, Relationship>, kind: &str) -> Option<String
     related.values().filter(|link| link.kind == kind).map(|link| link.path.clone()).min()
 }
 
-/// The path that a document means by `target`.
+/// Resolves `target`, a link in `document`, to a path in the zip.
 fn resolve(document: &str, target: &str) -> String {
     let mut path: Vec<_> = document.split('/').collect();
     path.truncate(if target.starts_with('/') { 0 } else { path.len() - 1 });

@@ -11,7 +11,7 @@ use crate::format::workbook::limits::unreadable;
 use crate::format::workbook::xml::{Xml, attribute};
 use quick_xml::events::{BytesStart, Event};
 
-/// What a cell's value may refer to.
+/// The parts of a workbook that its cells refer to.
 pub struct Lookups {
     pub strings: SharedStrings,
     pub styles: Styles,
@@ -21,7 +21,7 @@ pub struct Lookups {
 /// A cell's `t` attribute.
 #[derive(Clone, Copy, PartialEq)]
 enum XlsxCellType {
-    /// A number, or text if it is none.
+    /// The value is a number, or text if it does not parse as one.
     Unstated,
     Number,
     Shared,
@@ -48,6 +48,7 @@ impl XlsxCellType {
     }
 }
 
+/// The attributes of a `<c>` element.
 #[derive(Clone, Copy)]
 struct CellTag {
     position: CellAddress,
@@ -58,7 +59,7 @@ struct CellTag {
 struct SheetParser<'a, 'b> {
     lookups: &'a Lookups,
     rows: BlockBuilder<'b>,
-    /// Where a cell lies that does not say so.
+    /// The address of the next cell, for one that does not state its own.
     next: CellAddress,
 }
 
@@ -99,7 +100,7 @@ pub fn read(mut xml: Xml, lookups: &Lookups, rows: BlockBuilder) -> Result<()> {
     sheet.rows.finish()
 }
 
-/// Reads to the cell's end. A formula counts only by the result that was saved with it.
+/// Reads a cell's value, up to the cell's end. For a formula, that is the result that was saved with it.
 fn read_value(xml: &mut Xml, cell: &mut CellTag, value: &mut String) -> Result<()> {
     value.clear();
     loop {
@@ -120,8 +121,8 @@ fn read_value(xml: &mut Xml, cell: &mut CellTag, value: &mut String) -> Result<(
     }
 }
 
-/// A cell with nothing but `r`, `s` and `t`, in that order, and a value that needs no unescaping. Returns it, its
-/// value, and what follows it.
+/// Reads a cell without the XML parser, if it has no attributes but `r`, `s` and `t`, in that order, and its value
+/// needs no unescaping. Returns its attributes, its value, and the bytes after it.
 #[inline(always)]
 fn plain_cell(bytes: &[u8], position: CellAddress) -> Option<(CellTag, &[u8], &[u8])> {
     let (mut cell, mut rest) =
@@ -162,7 +163,7 @@ fn leading_number(mut bytes: &[u8]) -> Option<(u32, &[u8])> {
     (1..=10).contains(&(length - bytes.len())).then_some((number.try_into().ok()?, bytes))
 }
 
-/// Reads `AB12`.
+/// Reads an address such as `AB12`, and returns it with the bytes after it.
 #[inline(always)]
 fn leading_position(mut bytes: &[u8]) -> Option<(CellAddress, &[u8])> {
     let mut column = 0u32;
@@ -245,7 +246,7 @@ impl SheetParser<'_, '_> {
     }
 }
 
-/// A whole number, or one too short to have a double's noise, without zeros after its last decimal.
+/// The digits without trailing zeros, if the number is whole or is too short to have a double's noise.
 #[inline(always)]
 fn exact_digits(value: &[u8]) -> Option<&[u8]> {
     let (_, decimals) = split_plain(value).filter(|_| !value.starts_with(b"-0"))?;

@@ -1,4 +1,4 @@
-//! Text, which a cell either holds or shares with others.
+//! Reads text, which is either inside its cell or in the workbook's table of shared strings.
 
 use crate::error::Result;
 use crate::format::MOST_ROW_BYTES;
@@ -6,7 +6,7 @@ use crate::format::workbook::limits::cell_too_large;
 use crate::format::workbook::xml::{Xml, attribute};
 use quick_xml::events::Event;
 
-/// End to end.
+/// All the shared strings in one buffer, with the offset at which each ends.
 #[derive(Default)]
 pub struct SharedStrings {
     text: String,
@@ -69,7 +69,7 @@ pub fn plain_text(bytes: &[u8]) -> Option<(&str, &[u8])> {
     Some((str::from_utf8(text).ok().filter(|_| !text.windows(2).any(|pair| pair == b"_x"))?, rest))
 }
 
-/// Writes over `out` the runs of text up to the end of `element`, without their phonetic readings.
+/// Replaces the contents of `out` with the runs of text up to the end of `element`, without their phonetic readings.
 pub fn read_rich(xml: &mut Xml, element: &str, out: &mut String) -> Result<()> {
     let (mut is_phonetic, mut run) = (false, String::new());
     out.clear();
@@ -90,7 +90,7 @@ pub fn read_rich(xml: &mut Xml, element: &str, out: &mut String) -> Result<()> {
     Err(cell_too_large())
 }
 
-/// `_x000D_` stands for a UTF-16 unit, which lets a cell hold characters that XML cannot.
+/// Adds text to `out`, decoding escapes such as `_x000D_`. Each stands for a UTF-16 unit that XML could not hold.
 pub fn push_unescaped(mut text: &str, out: &mut String) {
     let unit = |text: &mut &str| {
         let (hex, rest) = text.strip_prefix("_x")?.split_at_checked(4)?;

@@ -9,11 +9,11 @@ use std::{collections::HashMap, sync::Arc};
 #[derive(Default)]
 pub struct Styles {
     pub formats: Arc<[NumberFormat]>,
-    /// For each style, its place in `formats` and what its numbers mean.
+    /// For each style, the index of its format in `formats`, and what its numbers mean.
     styles: Vec<(u16, NumberMeaning)>,
 }
 
-/// A place that is never in `formats`.
+/// The index of the General format, which is never in `formats`.
 const GENERAL: u16 = u16::MAX;
 
 impl Styles {
@@ -52,7 +52,7 @@ impl Styles {
         Ok(Styles { formats: formats.into(), styles })
     }
 
-    /// A cell that names no style looks like the first, but is never taken for a date.
+    /// A cell with no style is displayed in the first one, but is never taken for a date.
     #[inline]
     pub fn get(&self, style: Option<usize>) -> (u16, NumberMeaning) {
         let (format, meaning) =
@@ -72,7 +72,7 @@ fn built_in(id: u32) -> &'static str {
         7 | 8 => "$#,##0.00;($#,##0.00)",
         9 => "0%",
         10 => "0.00%",
-        // From 27 on they are East Asian ones.
+        // Those from 27 to 36 and from 50 to 58 are East Asian dates.
         14..=22 | 27..=36 | 45 | 47 | 50..=58 => "yyyy-mm-dd hh:mm:ss",
         37 | 38 | 41 => "#,##0;(#,##0)",
         39 | 40 | 43 => "#,##0.00;(#,##0.00)",
