@@ -1,4 +1,7 @@
-//! A worksheet's cells. Those in the forms that most programs write skip the XML parser.
+//! Reads a worksheet's cells.
+//!
+//! There are two parsers. quick-xml reads any cell, and `plain_cell` reads only the forms that most programs write.
+//! The second is kept because it halves the time of an XLSX import.
 
 use super::strings::{SharedStrings, plain_run, plain_text, push_unescaped, read_rich};
 use super::styles::Styles;
