@@ -23,9 +23,6 @@ pub(super) const SCHEMA: TableSchema = TableSchema {
 
 const TABLE: &str = "bucketload_staging";
 
-/// Fewer are deleted sooner than a table is truncated.
-const MANY_CHUNKS: u64 = 32;
-
 static COLUMNS: LazyLock<Vec<Column>> = LazyLock::new(|| {
     let kind = |sql_type| if sql_type == SqlType::Bytes { ColumnType::Bytes } else { ColumnType::BIGINT };
     SCHEMA.columns.iter().map(|column| Column::new(column.name, kind(column.sql_type))).collect()
@@ -95,11 +92,6 @@ pub async fn clear(db: &mut Connection, owners: impl IntoIterator<Item = i64>) -
     record::delete_in(db, TABLE, "owner_id", owners).await
 }
 
-/// As `clear`, for a transaction that is about to commit, since it may keep others out of staging until then.
-pub async fn clear_at_last(db: &mut Connection, owners: Vec<i64>, chunks: u64) -> Result<()> {
-    if let ([owners], MANY_CHUNKS..) = (&id_lists(owners.clone())[..], chunks) {
-        let others = format!("SELECT 1 FROM {TABLE} WHERE owner_id NOT IN {owners}");
-        db.execute_any(db.dialect().truncate_unless(TABLE, &others)).await?;
-    }
+pub async fn clear_at_last(db: &mut Connection, owners: Vec<i64>, _chunks: u64) -> Result<()> {
     clear(db, owners).await
 }
