@@ -264,7 +264,7 @@ pub async fn with_rows(db: &mut Connection, table_id: i64, scope_id: Option<i64>
 
 /// Whether the ledger has ever put rows into the table.
 pub async fn has_written(db: &mut Connection, table_id: i64) -> Result<bool> {
-    Ok(db.number(&has_written_query("", table_id)).await? == 1)
+    db.exists(&has_written_query("", table_id)).await
 }
 
 /// A query that gives a row if a ledger has put rows into the table. `schema` is the quoted name of that ledger's
@@ -283,12 +283,8 @@ pub async fn rows_expected(db: &mut Connection, table_id: i64) -> Result<u64> {
 
 /// Whether any drop has ever been published to the table.
 pub async fn has_published(db: &mut Connection, table_id: i64) -> Result<bool> {
-    Ok(db
-        .number(&format!(
-            "SELECT 1 FROM bucketload_drops WHERE table_id = {table_id} AND published_at IS NOT NULL LIMIT 1"
-        ))
-        .await?
-        == 1)
+    let published = format!("table_id = {table_id} AND published_at IS NOT NULL");
+    db.exists(&format!("SELECT 1 FROM bucketload_drops WHERE {published} LIMIT 1")).await
 }
 
 /// Drops that still have staging, and are superseded or have not been touched since `before`.

@@ -38,8 +38,8 @@ pub async fn find(db: &mut Connection, table: &TableName) -> Result<Vec<OtherLed
     for ledger in db.query(&ledgers).await? {
         let (schema, is_suspect) = (ledger[0].clone().unwrap_or_default(), ledger[2].as_deref() == Some("1"));
         let id = tables::id(&TableName { schema: ledger[1].clone(), name: table.name.clone() });
-        match db.number(&drops::has_written_query(&format!("{}.", dialect.quote(&schema)), id)).await {
-            Ok(written) => found.extend((written == 1).then_some(OtherLedger::Loads(schema))),
+        match db.exists(&drops::has_written_query(&format!("{}.", dialect.quote(&schema)), id)).await {
+            Ok(has_written) => found.extend(has_written.then_some(OtherLedger::Loads(schema))),
             Err(error) if error.kind == Kind::Passing => return Err(error),
             Err(_) => found.extend(is_suspect.then_some(OtherLedger::Unreadable(schema))),
         }
@@ -74,7 +74,7 @@ async fn find_unlisted(db: &mut Connection, table: &TableName) -> Result<Option<
          UNION SELECT 1 FROM information_schema.user_privileges WHERE privilege_type = 'SELECT'",
         dialect.text(home)
     );
-    Ok((db.number(&would_be_listed).await? == 0).then(|| OtherLedger::Unreadable(home.clone())))
+    Ok((!db.exists(&would_be_listed).await?).then(|| OtherLedger::Unreadable(home.clone())))
 }
 
 /// Tells ledgers that cannot see this one that it loads the table, if the user may create a table beside that.

@@ -82,10 +82,10 @@ pub async fn lock(db: &mut Connection, table: &TableName) -> Result<()> {
         (format!("FROM bucketload_tables WHERE id = {}", id(table)), Wait::new(db.database().timeout()));
     for waits in 0.. {
         db.begin().await?;
-        if db.number(&format!("SELECT 1 {this} {}", db.dialect().skip_locked())).await? == 1 {
+        if db.exists(&format!("SELECT 1 {this} {}", db.dialect().skip_locked())).await? {
             break;
         }
-        if db.number(&format!("SELECT 1 {this}")).await? == 0 {
+        if !db.exists(&format!("SELECT 1 {this}")).await? {
             // The table has no record to lock yet. Another process may insert one at the same time and then change its
             // details, so those are saved only if there are still none.
             let record = find(db, table).await?;
@@ -107,7 +107,7 @@ pub async fn lock(db: &mut Connection, table: &TableName) -> Result<()> {
 /// deadlock, so if the lock is taken this rolls back and fails.
 pub async fn lock_also(db: &mut Connection, table: &TableRecord) -> Result<TableRecord> {
     let this = format!("id = {}", table.id);
-    if db.number(&format!("SELECT 1 FROM bucketload_tables WHERE {this} {}", db.dialect().skip_locked())).await? == 1
+    if db.exists(&format!("SELECT 1 FROM bucketload_tables WHERE {this} {}", db.dialect().skip_locked())).await?
         && let Some(record) = record::select(db, &this).await?.pop()
     {
         return Ok(record);
