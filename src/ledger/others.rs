@@ -1,5 +1,5 @@
-//! Other ledgers on the same server. A ledger lies where a connection's own tables do, so each role or default
-//! database may have one.
+//! Finds other ledgers on the same server that load a table. A ledger is in its connection's default schema or
+//! database, so two users may each have one, and would then load the same files twice.
 
 use super::{drops, tables};
 use crate::config::DatabaseUrl;
@@ -13,10 +13,11 @@ pub enum OtherLedger {
     Unreadable(String),
 }
 
-/// Must not be called in a transaction, which a refused read would end.
+/// The other ledgers that load the table, or may. Call this outside a transaction, which a refused read would abort.
 pub async fn find(db: &mut Connection, table: &TableName) -> Result<Vec<OtherLedger>> {
     let dialect = db.dialect();
-    // Each schema with a ledger, the table's schema as that ledger spells it, and whether it may load the table unseen.
+    // A row for each other schema with a ledger: its name, the table's schema as that ledger would record it, and
+    // whether its owner could be writing to the table.
     let ledgers = match db.database().url() {
         DatabaseUrl::Sqlite(_) => return Ok(Vec::new()),
         DatabaseUrl::Postgres(_) => format!(
@@ -50,14 +51,16 @@ pub async fn find(db: &mut Connection, table: &TableName) -> Result<Vec<OtherLed
     Ok(found)
 }
 
-/// MySQL lists only the tables that a user has rights on. So a ledger that loads a table of another database leaves
-/// word of that in this table there.
+/// MySQL's catalog shows a user only the tables that they have rights on, so it may hide a ledger. A ledger that loads
+/// a table in another database therefore records its claim in a table of this name, in that database.
 const CLAIMS: &str = "bucketload_elsewhere";
 
 fn claims_beside(table: &TableName) -> TableName {
     TableName { schema: table.schema.clone(), name: CLAIMS.into() }
 }
 
+/// A ledger that MySQL's catalog does not show: one that has claimed the table, or one that the table's own database
+/// could be hiding.
 async fn find_unlisted(db: &mut Connection, table: &TableName) -> Result<Option<OtherLedger>> {
     let (dialect, claims) = (db.dialect(), claims_beside(table));
     if db.describe(&claims).await?.is_some() {
@@ -77,7 +80,8 @@ async fn find_unlisted(db: &mut Connection, table: &TableName) -> Result<Option<
     Ok((!db.exists(&would_be_listed).await?).then(|| OtherLedger::Unreadable(home.clone())))
 }
 
-/// Tells ledgers that cannot see this one that it loads the table, if the user may create a table beside that.
+/// Records this ledger's claim to a table in another MySQL database. Does nothing if the user may not create a table
+/// there.
 pub async fn announce(db: &mut Connection, table: &TableName) -> Result<()> {
     if !matches!(db.database().url(), DatabaseUrl::MySql(_)) || table.schema.is_none() {
         return Ok(());
