@@ -5,10 +5,11 @@ use super::loading::{Loading, file_info};
 use super::staging_copy::CopiedChunk;
 use super::transaction::Loader;
 use crate::db::Encoded;
-use crate::decode::{self, Decoded, Piece};
+use crate::decode::{self, Decoded, Piece, Tally};
 use crate::error::{Error, Result, failpoint};
 use crate::ledger::staging::{Chunk, Content};
 use crate::model::Batch;
+use crate::source::Downloaded;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
@@ -36,7 +37,7 @@ pub struct Start {
     keeps_rows: bool,
 }
 
-type End = Result<(Decoded, Option<String>)>;
+type End = Result<Option<(Tally, Downloaded)>>;
 
 impl Start {
     pub fn new(loader: &Loader, loading: &Loading, is_careful: bool) -> Self {
@@ -80,8 +81,8 @@ impl Start {
             pieces.blocking_send(Prepared { piece, rows, encoded, copied, room }).map_err(|_| Error::stopped())
         };
         match decode::decode(&mut input, file_info(&task.object), target, *tag, part.resume.0.as_deref(), &mut send)? {
-            Decoded::NeedsSurvey => Ok((Decoded::NeedsSurvey, None)),
-            whole => Ok((whole, input.finish()?)),
+            Decoded::NeedsSurvey => Ok(None),
+            Decoded::Whole(tally) => Ok(Some((tally, input.finish()?))),
         }
     }
 }

@@ -59,6 +59,7 @@ pub fn judge(
     };
     match (ready, &listing.evidence) {
         (_, Evidence::Whole) => Gate::Open("its files were named"),
+        (_, Evidence::Partial) => Gate::Shut("more parts will be listed once these have been read".into()),
         (_, Evidence::Manifest { lacking }) if lacking.is_empty() => Gate::Open("all that its manifest lists is there"),
         (_, Evidence::Manifest { lacking }) => Gate::Shut(format!("its manifest is not met: {}", listed(lacking))),
         (Ready::Parts(count), _) if listing.parts.len() >= *count => Gate::Open("it has all its parts"),

@@ -1,9 +1,9 @@
 //! A part's bytes for a decoder, which reads on a thread of its own.
 
-use super::{Progress, schedule::SMALL_PART};
+use super::{Progress, schedule::is_small};
 use crate::error::Result;
 use crate::model::Batch;
-use crate::source::{Download, Fetcher, Object, room_for_download};
+use crate::source::{Download, Downloaded, Fetcher, Object, room_for_download};
 use crate::spill::{Disk, Extent};
 use bytes::{Buf, Bytes};
 use std::collections::HashMap;
@@ -19,7 +19,7 @@ pub struct Copies(Mutex<(Disk, HashMap<String, Copy>)>);
 #[derive(Clone)]
 struct Copy {
     extents: Vec<Extent>,
-    digest: Option<String>,
+    downloaded: Downloaded,
 }
 
 impl Copies {
@@ -33,7 +33,7 @@ impl Copies {
 
     /// A local file is its own copy.
     pub async fn fetch(&self, fetcher: &Fetcher, object: &Object) -> Result<()> {
-        if object.is_local() || self.has(object) {
+        if fetcher.source.is_local() || self.has(object) {
             return Ok(());
         }
         let _room = room_for_download().await;
@@ -46,8 +46,8 @@ impl Copies {
                 gathered.clear();
             }
             if bytes.is_none() {
-                let digest = download.finish().await?;
-                self.lock().1.insert(object.url.clone(), Copy { extents, digest });
+                let downloaded = download.finish().await?;
+                self.lock().1.insert(object.url.clone(), Copy { extents, downloaded });
                 return Ok(());
             }
         }
@@ -58,9 +58,9 @@ enum Origin {
     Download(Box<Download>),
     /// Many of these are read at once, so each is read whole and closed.
     SmallFile(Box<Download>),
-    Copy(Arc<Copies>, std::vec::IntoIter<Extent>, Option<String>),
+    Copy(Arc<Copies>, std::vec::IntoIter<Extent>, Downloaded),
     /// All of it has been downloaded, and this is how that ended.
-    Ended(Result<Option<String>>),
+    Ended(Result<Downloaded>),
 }
 
 pub struct Input {
@@ -81,8 +81,8 @@ impl Input {
         abandoned: CancellationToken,
     ) -> Self {
         let origin = match copies.lock().1.get(&object.url).filter(|_| offset == 0).cloned() {
-            Some(copy) => Origin::Copy(copies.clone(), copy.extents.into_iter(), copy.digest),
-            None if object.is_local() && object.size <= SMALL_PART => {
+            Some(copy) => Origin::Copy(copies.clone(), copy.extents.into_iter(), copy.downloaded),
+            None if fetcher.source.is_local() && is_small(object) => {
                 Origin::SmallFile(Box::new(fetcher.download(object, offset)))
             }
             None => Origin::Download(Box::new(fetcher.download(object, offset))),
@@ -99,9 +99,9 @@ impl Input {
         let (Origin::Download(download) | Origin::SmallFile(download)) = &mut self.origin else { return };
         let ended = match download.read_all().await {
             Ok(bytes) => {
-                let digest = download.digest();
+                let downloaded = download.finish().await;
                 self.take_chunk(bytes.into());
-                Ok(digest)
+                downloaded
             }
             Err(error) => Err(error),
         };
@@ -125,7 +125,7 @@ impl Input {
                 .unwrap_or_else(|| Err(crate::error::Error::stopped())),
             Origin::SmallFile(download) => {
                 let bytes = self.runtime.block_on(download.read_all())?;
-                self.origin = Origin::Ended(Ok(download.digest()));
+                self.origin = Origin::Ended(self.runtime.block_on(download.finish()));
                 Ok(Some(bytes.into()))
             }
             Origin::Ended(ended) => ended.clone().map(|_| None),
@@ -136,10 +136,12 @@ impl Input {
     }
 
     /// Reads to the end, where a wrong checksum shows, and returns the file's digest.
-    pub fn finish(self) -> Result<Option<String>> {
+    pub fn finish(self) -> Result<Downloaded> {
         match self.origin {
-            Origin::Download(download) | Origin::SmallFile(download) => self.runtime.block_on(download.finish()),
-            Origin::Copy(_, _, digest) => Ok(digest),
+            Origin::Download(mut download) | Origin::SmallFile(mut download) => {
+                self.runtime.block_on(download.finish())
+            }
+            Origin::Copy(_, _, downloaded) => Ok(downloaded),
             Origin::Ended(ended) => ended,
         }
     }

@@ -52,7 +52,8 @@ impl Importer {
     /// Looks at the database only if `with_table`.
     pub async fn inspect(&self, date: Option<DropDate>, with_table: bool) -> Result<Inspection> {
         let (job, request) = (&self.job, Request { date, ..Request::default() });
-        let (listing, source) = (self.list(&request).await?, self.bucket().await?.1.on(date).to_string());
+        let (listing, source) =
+            (self.list(&request).await?, job.source.iter().map(|url| url.on(date).to_string()).collect::<String>());
         if listing.is_absent() {
             return Ok(Inspection {
                 gate: self.describe_absence(&request, &source).await,
@@ -69,7 +70,7 @@ impl Importer {
         let table_columns = existing.as_ref().map_or(&[][..], |table| &table.columns);
 
         let within_budget = |spent: &mut u64, object: &crate::source::Object| {
-            let before = std::mem::replace(spent, *spent + object.size);
+            let before = std::mem::replace(spent, *spent + object.size.unwrap_or(MOST_SURVEYED_BYTES));
             (before < MOST_SURVEYED_BYTES).then(|| object.clone())
         };
         let objects: Vec<_> = listing.parts.iter().scan(0, within_budget).collect();
@@ -79,7 +80,10 @@ impl Importer {
             .map(|column| crate::model::Column { kind: crate::model::ColumnType::Other, ..column.clone() });
         let target = Target { columns: names.collect(), ..Target::unbound(job.format.clone()) };
         let (survey, failed) =
-            shape::survey(job, &listing.fetcher, &Default::default(), target, objects.clone(), &|_| Ok(())).await;
+            shape::survey(job, &self.fetcher(&request).await?, &Default::default(), target, objects.clone(), &|_| {
+                Ok(())
+            })
+            .await;
         let locales = survey.clues(table_columns, true, &job.format).locales(&job.format, &Default::default());
         let column = |column: crate::model::Column| InspectedColumn {
             header: survey
@@ -108,7 +112,11 @@ impl Importer {
             parts: listing
                 .parts
                 .iter()
-                .map(|part| InspectedPart { name: part.name.clone(), bytes: part.size, modified: part.modified })
+                .map(|part| InspectedPart {
+                    name: part.name.clone(),
+                    bytes: part.size.unwrap_or_default(),
+                    modified: part.modified,
+                })
                 .collect(),
             is_complete: gate.is_open(),
             gate: gate.reason().into(),

@@ -26,7 +26,7 @@ impl Run<'_> {
         let (job, Work { mut tasks, retire, unfinished, .. }) = (&importer.job, work);
         self.attempted.extend(tasks.iter().map(|task| task.part.id));
         self.say_once(format!("loading {} from {}", counted(tasks.len(), "part"), self.place()));
-        importer.progress.begin(tasks.len() as u64, tasks.iter().map(|task| task.object.size).sum());
+        importer.progress.begin(tasks.len() as u64, tasks.iter().filter_map(|task| task.object.size).sum());
 
         let mut db = importer.connect().await?;
         let has_loaded_parts = unfinished.len() < listing.parts.len();
@@ -43,7 +43,7 @@ impl Run<'_> {
         let mut loader = Loader {
             job: job.clone(),
             database: importer.database.clone(),
-            fetcher: listing.fetcher.clone(),
+            fetcher: importer.fetcher(&self.request).await?,
             progress: importer.progress.clone(),
             pace: importer.pace.clone(),
             target: Arc::new(target),
@@ -88,7 +88,7 @@ impl Run<'_> {
     }
 
     fn purpose_of_files(&self, listing: &Listing) -> i64 {
-        self.purpose(listing.parts.iter().map(|object| (&object.name, &object.version)))
+        self.purpose(listing.parts.iter().map(|object| (&object.name, object.recorded_version())))
     }
 
     async fn make_table_for(
@@ -113,7 +113,10 @@ impl Run<'_> {
         db.rollback().await;
         let (target, parts) = (Target::unbound(job.format.clone()), listing.parts.clone());
         let (survey, unreadable) =
-            shape::survey(job, &listing.fetcher, &Arc::default(), target, parts, &|_| Ok(())).await;
+            shape::survey(job, &self.importer.fetcher(&self.request).await?, &Arc::default(), target, parts, &|_| {
+                Ok(())
+            })
+            .await;
         if let Some((object, error)) = unreadable.iter().find(|(_, error)| error.kind != Kind::Data) {
             return Err(error.clone().at(&object.name));
         }

@@ -12,7 +12,7 @@ use crate::error::{Error, Kind, Result};
 use crate::ledger::{Part, parts};
 use crate::model::text::{counted, grouped};
 use crate::model::{PartState, Reject, stable_id};
-use crate::source::{Object, Promise};
+use crate::source::{ExpectedRows, Object};
 use crate::table;
 use jiff::Timestamp;
 
@@ -69,7 +69,7 @@ impl Loading {
     pub(super) fn fail(&mut self, error: &Error) -> Option<Error> {
         let retry = error.kind.retry();
         // An unload's manifest comes last, and may tell how to read it.
-        let awaits_manifest = self.task.object.promised_rows.is_none() && file_info(&self.task.object).is_unload();
+        let awaits_manifest = self.task.object.expected_rows.is_none() && file_info(&self.task.object).is_unload();
         // With no checkpoint to go on from, the counts are free to show the rejects.
         let rejected = if self.kept.resume.0.is_none() { self.part.rows_rejected } else { 0 };
         self.part = Part {
@@ -105,13 +105,13 @@ pub fn file_info(object: &Object) -> FileInfo<'_> {
     FileInfo {
         name: &object.name,
         declared_columns: object.declared_columns.as_deref(),
-        is_from_redshift: object.promised_rows.is_some_and(|promise| promise.may_count_header),
-        promised_rows: object.promised_rows.map(|promise| promise.rows),
+        is_from_redshift: object.expected_rows.is_some_and(|promise| promise.may_count_header),
+        promised_rows: object.expected_rows.map(|promise| promise.rows),
     }
 }
 
 /// Whether a part has the rows that its manifest says it has. The count may take in a header that is surely one.
-pub fn check_promise(promise: Option<Promise>, rows: u64, has_sure_header: bool) -> Result<()> {
+pub fn check_promise(promise: Option<ExpectedRows>, rows: u64, has_sure_header: bool) -> Result<()> {
     let Some(promise) = promise.filter(|promise| promise.rows != rows) else { return Ok(()) };
     let error =
         Kind::Data.error(format!("it has {}, and the manifest says {}", counted(rows, "row"), grouped(promise.rows)));

@@ -35,8 +35,8 @@ use crate::config::{Job, Shard};
 use crate::db::Database;
 use crate::error::{Kind, Result};
 use crate::model::{DropDate, Hold, Outcome};
-use crate::retry::Backoff;
-use crate::source::{Bucket, Links, Listing};
+use crate::retry::{Backoff, RetryPolicy};
+use crate::source::{self, Fetcher, Links, Listing, Source};
 use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant};
@@ -56,7 +56,7 @@ pub struct Importer {
     database: Database,
     stop: CancellationToken,
     command: String,
-    bucket: OnceCell<Bucket>,
+    source: OnceCell<Arc<dyn Source>>,
     ledger_is_open: OnceCell<()>,
     source_dates: OnceCell<BTreeSet<DropDate>>,
     memory: Mutex<Memory>,
@@ -108,7 +108,7 @@ impl Importer {
             job: Arc::new(job),
             progress: Arc::default(),
             stop,
-            bucket: OnceCell::new(),
+            source: OnceCell::new(),
             ledger_is_open: OnceCell::new(),
             source_dates: OnceCell::new(),
             memory: Mutex::default(),
@@ -155,28 +155,28 @@ impl Importer {
         self.memory.lock().expect("nothing panics under this lock")
     }
 
-    async fn bucket(&self) -> Result<(&Bucket, &crate::config::SourceUrl)> {
-        let source = self
-            .job
-            .source
-            .as_ref()
-            .ok_or_else(|| Kind::Usage.error("name a SOURCE, or give the files with --links"))?;
-        Ok((self.bucket.get_or_try_init(|| Bucket::open(source, &self.job)).await?, source))
+    /// Reads from the request's links if it has any, and otherwise from the job's source.
+    async fn fetcher(&self, request: &Request) -> Result<Fetcher> {
+        let connect = || async {
+            let missing = || Kind::Usage.error("name a SOURCE, or give the files with --links");
+            source::connect(self.job.source.as_ref().ok_or_else(missing)?, &self.job).await
+        };
+        let source = match &request.links {
+            Some(links) => Arc::new(links.clone()),
+            None => self.source.get_or_try_init(connect).await?.clone(),
+        };
+        Ok(Fetcher::new(source, RetryPolicy::of(&self.job)))
     }
 
     async fn list(&self, request: &Request) -> Result<Listing> {
-        if let Some(links) = &request.links {
-            return links.discover(&self.job).await;
-        }
-        let (bucket, source) = self.bucket().await?;
-        bucket.discover(&source.on(request.date), request.date, &self.job).await
+        self.fetcher(request).await?.source.list(&self.job, request.date).await
     }
 
     /// Says that a drop has no files, and which dates near it have.
     async fn describe_absence(&self, request: &Request, place: &str) -> String {
         let mut message = format!("there are no files at {place}");
-        if let (Some(date), false, Ok((bucket, source))) = (request.date, request.unattended, self.bucket().await)
-            && let Ok(dates) = self.source_dates.get_or_try_init(|| bucket.dates(source)).await
+        if let (Some(date), false, Ok(fetcher)) = (request.date, request.unattended, self.fetcher(request).await)
+            && let Ok(dates) = self.source_dates.get_or_try_init(|| fetcher.source.dates()).await
         {
             let nearest: Vec<_> = dates
                 .range(..date)

@@ -269,6 +269,9 @@ impl<'a> Run<'a> {
                 drop(db);
                 self.found_work = true;
                 self.load(&listing, &facts, work).await?;
+                if listing.evidence == crate::source::Evidence::Partial {
+                    return Err(Kind::StartOver.error("the source is still listing the drop's parts"));
+                }
                 db = importer.connect().await?;
             }
             plan => {
@@ -287,7 +290,7 @@ impl<'a> Run<'a> {
             (PartCounts { total: listing.parts.len() as u64, ..PartCounts::default() }, Counts::default());
         self.summary.failures.clear();
         for object in &listing.parts {
-            match facts.parts.get(&facts.part_id(object)).filter(|part| part.version == object.version) {
+            match facts.parts.get(&facts.part_id(object)).filter(|part| part.version == object.recorded_version()) {
                 Some(part)
                     if part.state.is_finished() && self.attempted.contains(&part.id) && part.worker == *WORKER =>
                 {

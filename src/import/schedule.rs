@@ -10,11 +10,15 @@ use std::{collections::VecDeque, time::Duration};
 use tokio::task::JoinSet;
 
 /// A commit costs more than loading a part this small, so such parts are committed in groups.
-pub const SMALL_PART: u64 = 256 << 10;
+const SMALL_PART: u64 = 256 << 10;
 /// Their time goes in waiting for the bucket, so many are fetched at once.
 pub const SMALL_AT_ONCE: usize = 128;
 const MOST_IN_A_GROUP: usize = 250;
 const LOCKED_BACKOFF: Backoff = Backoff::new(Duration::from_millis(20), 1.25, Duration::from_millis(500));
+
+pub fn is_small(object: &crate::source::Object) -> bool {
+    object.size.is_some_and(|size| size <= SMALL_PART)
+}
 
 impl Run<'_> {
     /// Returns the tasks that need a survey first.
@@ -73,7 +77,7 @@ fn units(tasks: Vec<Task>, retire: &[Part], parallel: usize) -> VecDeque<Unit> {
     if !retire.is_empty() {
         return [Unit { retire: retire.to_vec(), ..Unit::of(tasks) }].into();
     }
-    let is_small = |task: &Task| task.object.size <= SMALL_PART && !task.replaces && task.part.resume.0.is_none();
+    let is_small = |task: &Task| is_small(&task.object) && !task.replaces && task.part.resume.0.is_none();
     // Few parts go one to a transaction, so that a slow one holds up no other.
     let size = (tasks.iter().filter(|task| is_small(task)).count() / (parallel * 4)).clamp(1, MOST_IN_A_GROUP);
     let (mut units, mut groups, mut corrected) = (Vec::new(), Vec::<Vec<Task>>::new(), Vec::new());

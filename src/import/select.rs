@@ -170,7 +170,7 @@ impl Run<'_> {
     }
 
     fn purpose_of(&self, staged: &Staged) -> i64 {
-        self.purpose(staged.parts.iter().map(|part| (&part.name, &part.version)))
+        self.purpose(staged.parts.iter().map(|part| (&part.name, &*part.version)))
     }
 
     /// Makes an unused table anew for the query's result, which ends the transaction. Says whether it did.

@@ -32,11 +32,8 @@ pub async fn survey(
 ) -> (Survey, Vec<(Object, Error)>) {
     let (target, abandoned) = (Arc::new(target), CancellationToken::new());
     let _abandon_on_return = abandoned.clone().drop_guard();
-    let at_once = if objects.iter().all(|object| object.size <= super::schedule::SMALL_PART) {
-        super::schedule::SMALL_AT_ONCE
-    } else {
-        job.parallel
-    };
+    let at_once =
+        if objects.iter().all(super::schedule::is_small) { super::schedule::SMALL_AT_ONCE } else { job.parallel };
     let (fetcher, copies) = (fetcher.clone(), copies.clone());
     let turns = Arc::new(Semaphore::new(job.parallel));
     let survey_one = move |object: Object| {
@@ -46,7 +43,7 @@ pub async fn survey(
         let surveying = AbortOnDropHandle::new(tokio::spawn(async move {
             copies.fetch(&fetcher, &part).await?;
             let mut input = Input::open(&fetcher, &copies, &part, 0, abandoned);
-            if part.size <= super::schedule::SMALL_PART {
+            if super::schedule::is_small(&part) {
                 input.fetch_whole().await;
             }
             let _turn = turns.acquire().await;

@@ -36,14 +36,14 @@ impl Staged {
         let parts: Vec<_> = listing.parts.iter().map(|object| facts.parts[&facts.part_id(object)].clone()).collect();
         lock_all(db, &parts).await?;
         let is_short = |(part, object): &(&Arc<Part>, &Object)| {
-            object.promised_rows.is_some_and(|promise| promise.rows == part.rows_read + 1)
+            object.expected_rows.is_some_and(|promise| promise.rows == part.rows_read + 1)
         };
         let short = parts.iter().zip(&listing.parts).filter(is_short).map(|(part, _)| part.id).collect();
         let findings = details::read::<Findings>(db, short).await?;
         let (mut columns, mut counts) = (Vec::<Column>::new(), Counts::default());
         for (part, object) in parts.iter().zip(&listing.parts) {
             let has_sure_header = findings.get(&part.id).is_none_or(|findings| !findings.lacks_sure_header);
-            check_promise(object.promised_rows, part.rows_read, has_sure_header)
+            check_promise(object.expected_rows, part.rows_read, has_sure_header)
                 .map_err(|error| error.at(&part.name))?;
             counts.read += part.rows_read;
             counts.rejected += part.rows_rejected;

@@ -213,8 +213,8 @@ impl Loader {
     /// SQLite has one writer, so a part is downloaded while others have their turns, unless it is to resume in its middle.
     async fn fetch_ahead(&self, db: &mut Connection, unit: &Unit) -> Result<Option<Fetching>> {
         let ([task], true) = (&unit.tasks[..], self.database.has_one_writer()) else { return Ok(None) };
-        let has_checkpoints =
-            self.job.mode.is_staged() && (task.object.size > self.job.checkpoint || task.part.resume.0.is_some());
+        let has_checkpoints = self.job.mode.is_staged()
+            && (task.object.size.is_some_and(|size| size > self.job.checkpoint) || task.part.resume.0.is_some());
         if has_checkpoints
             || self.copies.has(&task.object)
             || self.unreadable.contains_key(&task.object.url)

@@ -5,7 +5,7 @@ use super::loading::{Loading, check_promise};
 use super::transaction::{Halt, Loader};
 use crate::config::Limit;
 use crate::db::{Connection, Encoded};
-use crate::decode::{Decoded, Findings, Piece};
+use crate::decode::{Findings, Piece};
 use crate::error::{Result, failpoint};
 use crate::ledger::staging::{self};
 use crate::ledger::{Json, Part, details, parts};
@@ -54,7 +54,11 @@ impl<'a> Writer<'a> {
         let (mut since_checkpoint, mut since_doomed) = (0, 0);
         while let Some(mut prepared) = self.db.while_alive(feed.next()).await? {
             let piece = &mut prepared.piece;
-            let (resume, text_bytes, columns) = (piece.resume.take(), piece.text_bytes, piece.columns.clone());
+            let (resume, text_bytes, columns) = (
+                piece.resume.take().filter(|_| loading.task.object.is_resumable()),
+                piece.text_bytes,
+                piece.columns.clone(),
+            );
             loading.part.rows_read += (prepared.rows + piece.rejected_rows.len()) as u64;
             loading.part.chunks += if job.mode.is_staged() { prepared.encoded.len() as u64 } else { 0 };
             loading.reject(piece.rejected_rows.len(), piece.rejects.drain(..));
@@ -82,10 +86,8 @@ impl<'a> Writer<'a> {
             }
         }
 
-        let (tally, digest) = match self.db.while_alive(feed.finish()).await?.map_err(Halt::Part)? {
-            (Decoded::Whole(tally), digest) => (tally, digest),
-            (Decoded::NeedsSurvey, _) => return Err(Halt::NeedsSurvey),
-        };
+        let (tally, downloaded) =
+            self.db.while_alive(feed.finish()).await?.map_err(Halt::Part)?.ok_or(Halt::NeedsSurvey)?;
         let part = &loading.part;
         // A staged drop's share of rejects is known only once all its parts are in.
         if is_doomed(loading) || !(job.mode.is_staged() || job.max_rejects.admits(part.rows_rejected, part.rows_read)) {
@@ -93,7 +95,7 @@ impl<'a> Writer<'a> {
         }
         if !job.mode.is_staged() {
             let has_sure_header = !tally.findings.lacks_sure_header;
-            check_promise(loading.task.object.promised_rows, part.rows_read, has_sure_header).map_err(Halt::Part)?;
+            check_promise(loading.task.object.expected_rows, part.rows_read, has_sure_header).map_err(Halt::Part)?;
         }
         for prepared in held {
             self.write_piece(prepared, loading, is_careful).await?;
@@ -107,7 +109,8 @@ impl<'a> Writer<'a> {
             error: None,
             retry_at: None,
             resume: Json(None),
-            digest,
+            digest: downloaded.digest,
+            size: downloaded.size,
             ..loading.part.clone()
         };
         loading.part = match job.mode.is_staged() {

@@ -1,24 +1,45 @@
-//! One version of a file, read to its exact length however often the connection is cut.
+//! Reads one version of a part to its end, resuming wherever the connection is cut.
 
-use super::{Body, Fetcher, Object, rewritten, room_for_download};
-use crate::error::{Kind, Result};
-use crate::retry::Delays;
+use super::{ByteStream, Object, Source, room_for_download};
+use crate::error::{Error, Kind, Result};
+use crate::retry::{Delays, RetryPolicy};
 use bytes::{Buf, Bytes};
 use futures::TryStreamExt;
+use std::sync::Arc;
 use xxhash_rust::xxh3::Xxh3Default;
+
+/// Starts downloads from one source, under a job's retry policy.
+#[derive(Clone)]
+pub struct Fetcher {
+    pub source: Arc<dyn Source>,
+    retry_policy: RetryPolicy,
+}
+
+/// What reading a part to its end has shown.
+#[derive(Clone)]
+pub struct Downloaded {
+    pub size: u64,
+    /// A hash of the part's bytes. A download that began in the middle has none.
+    pub digest: Option<String>,
+}
 
 pub struct Download {
     fetcher: Fetcher,
     object: Object,
-    body: Option<Body>,
-    /// Where the open body stands. It lags behind `offset` when a server answers a range with the whole file.
+    body: Option<ByteStream>,
+    /// The offset of the open stream. It lags behind `offset` when a server answers a range with the whole file.
     body_offset: u64,
     offset: u64,
+    is_done: bool,
     waits: Delays,
     digest: Option<Box<Xxh3Default>>,
 }
 
 impl Fetcher {
+    pub fn new(source: Arc<dyn Source>, retry_policy: RetryPolicy) -> Self {
+        Fetcher { source, retry_policy }
+    }
+
     pub fn download(&self, object: &Object, offset: u64) -> Download {
         Download {
             fetcher: self.clone(),
@@ -26,6 +47,7 @@ impl Fetcher {
             body: None,
             body_offset: 0,
             offset,
+            is_done: false,
             waits: self.retry_policy.delays(),
             digest: (offset == 0).then(Box::default),
         }
@@ -46,11 +68,13 @@ impl Download {
                 }
                 Ok(None) => {
                     // This closes a local file.
-                    self.body = None;
+                    (self.body, self.is_done) = (None, true);
                     return Ok(None);
                 }
-                // Every byte came and the end still failed: that is a wrong checksum, and the bytes are already handed on.
-                Err(error) if self.offset == self.object.size => return Err(error),
+                // An error after the last byte is a wrong checksum. The caller has the bad bytes, so no retry can help.
+                Err(error) if Some(self.offset) == self.object.size => return Err(error),
+                // The caller has to drop what it has read, and start the part again.
+                Err(error) if self.offset > 0 && !self.object.is_resumable() => return Err(error.at("download")),
                 Err(error) => error,
             };
             self.body = None;
@@ -68,9 +92,9 @@ impl Download {
         let body = match &mut self.body {
             Some(body) => body,
             // OSS answers a range that starts at the end with the whole file.
-            None if self.offset >= self.object.size => return Ok(None),
+            None if self.is_done || self.object.size.is_some_and(|size| self.offset >= size) => return Ok(None),
             None => {
-                let (body, start) = self.fetcher.opener.open(&self.object, self.offset).await?;
+                let (body, start) = self.fetcher.source.open(&self.object, self.offset).await?;
                 if start > self.offset {
                     return Err(Kind::Passing.error("the server answered with another range than was asked for"));
                 }
@@ -79,7 +103,7 @@ impl Download {
             }
         };
         let Some(mut bytes) = body.try_next().await? else {
-            return match self.object.size - self.offset {
+            return match self.object.size.map_or(0, |size| size - self.offset) {
                 0 => Ok(None),
                 missing => Err(Kind::Passing.error(format!("the connection closed {missing} bytes before the end"))),
             };
@@ -87,26 +111,26 @@ impl Download {
         let seen = (self.offset - self.body_offset).min(bytes.len() as u64);
         self.body_offset += bytes.len() as u64;
         bytes.advance(seen as usize);
-        if self.body_offset > self.object.size { Err(rewritten()) } else { Ok(Some(bytes)) }
+        if self.object.size.is_some_and(|size| self.body_offset > size) { Err(rewritten()) } else { Ok(Some(bytes)) }
     }
 
-    /// Reads what is left, and returns the digest.
-    pub async fn finish(mut self) -> Result<Option<String>> {
+    /// Reads and discards what is left, since a wrong checksum shows only at the end.
+    pub async fn finish(&mut self) -> Result<Downloaded> {
         while self.next().await?.is_some() {}
-        Ok(self.digest())
-    }
-
-    /// A hash of what has been read, if that began at the file's start.
-    pub fn digest(&self) -> Option<String> {
-        self.digest.as_ref().map(|digest| format!("{:032x}", digest.digest128()))
+        let digest = self.digest.as_ref().map(|digest| format!("{:032x}", digest.digest128()));
+        Ok(Downloaded { size: self.offset, digest })
     }
 
     pub async fn read_all(&mut self) -> Result<Vec<u8>> {
         let _room = room_for_download().await;
-        let mut all = Vec::with_capacity(self.object.size as usize);
+        let mut all = Vec::with_capacity(self.object.size.unwrap_or_default() as usize);
         while let Some(bytes) = self.next().await? {
             all.extend_from_slice(&bytes);
         }
         Ok(all)
     }
+}
+
+pub(super) fn rewritten() -> Error {
+    Kind::Changed.error("the file was rewritten or removed while it was being read")
 }

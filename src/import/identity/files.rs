@@ -9,7 +9,7 @@ use crate::import::run::{Ending, LINKS, Run};
 use crate::ledger::{DropRecord, Part, drops, parts};
 use crate::model::text::listed;
 use crate::model::{Hold, Mode, PartState};
-use crate::source::{Bucket, Listing, Object};
+use crate::source::{self, Listing, Object, Source};
 use futures::{StreamExt, TryStreamExt};
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -21,16 +21,21 @@ pub struct Digests(HashMap<String, (String, Option<String>)>);
 type Twin<'a> = (&'a Object, Part);
 
 impl Run<'_> {
-    async fn digests(&self, listing: &Listing, objects: Vec<Object>) -> Result<Vec<Option<String>>> {
-        let importer = self.importer;
+    async fn digests(&self, objects: Vec<Object>) -> Result<Vec<Option<String>>> {
+        let (importer, fetcher) = (self.importer, &self.importer.fetcher(&self.request).await?);
         let digest = |object: Object| async move {
-            let known =
-                importer.memory().digests.0.get(&object.url).filter(|(read, _)| *read == object.version).cloned();
+            let known = importer
+                .memory()
+                .digests
+                .0
+                .get(&object.url)
+                .filter(|(read, _)| *read == object.recorded_version())
+                .cloned();
             if let Some((_, digest)) = known {
                 return Ok(digest);
             }
-            let digest = listing.fetcher.download(&object, 0).finish().await.map_err(|error| error.at(&object.name))?;
-            importer.memory().digests.0.insert(object.url, (object.version, digest.clone()));
+            let digest = fetcher.download(&object, 0).finish().await.map_err(|error| error.at(&object.name))?.digest;
+            importer.memory().digests.0.insert(object.url.clone(), (object.recorded_version().into(), digest.clone()));
             Ok(digest)
         };
         futures::stream::iter(objects).map(digest).buffered(importer.job.parallel).try_collect().await
@@ -47,13 +52,13 @@ impl Run<'_> {
         let suspect = |object: &Object| {
             let part = facts.part_at(&object.url)?;
             let is_suspect = part.state.is_finished()
-                && part.version != object.version
-                && part.size == object.size
+                && part.version != object.recorded_version()
+                && Some(part.size) == object.size
                 && part.digest.is_some();
             is_suspect.then(|| (part.clone(), object.clone()))
         };
         let (suspects, objects): (Vec<_>, Vec<_>) = listing.parts.iter().filter_map(suspect).unzip();
-        let digests = self.digests(listing, objects.clone()).await?;
+        let digests = self.digests(objects.clone()).await?;
         let same = suspects.into_iter().zip(objects).zip(digests).filter(|((part, _), digest)| part.digest == *digest);
         let (before, after): (Vec<_>, Vec<_>) =
             same.map(|((part, object), _)| (part.clone(), with_version(part, &object))).unzip();
@@ -67,7 +72,7 @@ impl Run<'_> {
     }
 
     /// Pairs files with parts that have their bytes, one to one, and by name where it can.
-    async fn twins<'a>(&self, listing: &Listing, objects: &[&'a Object], parts: Vec<Part>) -> Result<Vec<Twin<'a>>> {
+    async fn twins<'a>(&self, objects: &[&'a Object], parts: Vec<Part>) -> Result<Vec<Twin<'a>>> {
         let sizes: HashSet<_> = parts.iter().map(|part| part.size).collect();
         // An ETag of this length is a hash of the bytes, so an equal one saves the download.
         let is_hash = |version: &str| version.len() == 32 && version.bytes().all(|byte| byte.is_ascii_hexdigit());
@@ -78,10 +83,10 @@ impl Run<'_> {
             .collect();
         let (known, unknown): (Vec<&Object>, Vec<_>) = objects
             .iter()
-            .filter(|object| sizes.contains(&object.size))
-            .partition(|object| by_version.contains_key(&object.version));
-        let read = self.digests(listing, unknown.iter().copied().cloned().collect()).await?;
-        let known = known.into_iter().map(|object| (object, by_version[&object.version].clone()));
+            .filter(|object| object.size.is_some_and(|size| sizes.contains(&size)))
+            .partition(|object| by_version.contains_key(object.recorded_version()));
+        let read = self.digests(unknown.iter().copied().cloned().collect()).await?;
+        let known = known.into_iter().map(|object| (object, by_version[object.recorded_version()].clone()));
         let mut files: Vec<_> = known.chain(unknown.into_iter().zip(read)).collect();
 
         let mut by_digest = HashMap::<_, Vec<Part>>::new();
@@ -119,7 +124,7 @@ impl Run<'_> {
         let names: HashSet<_> = vanished.iter().map(|part| &part.name).collect();
         let is_new = |object: &&Object| names.contains(&object.name) && facts.part_at(&object.url).is_none();
         let new: Vec<_> = listing.parts.iter().filter(is_new).collect();
-        let mut twins = self.twins(listing, &new, vanished).await?;
+        let mut twins = self.twins(&new, vanished).await?;
         twins.retain(|(object, part)| object.name == part.name);
         match mode {
             _ if !twins.is_empty() => {
@@ -146,7 +151,7 @@ impl Run<'_> {
                 && has_same_extract(db, &self.importer.job, &other).await?
             {
                 let parts = parts::of_drop(db, other.id).await?;
-                if self.twins(listing, &objects, parts).await?.len() == objects.len() {
+                if self.twins(&objects, parts).await?.len() == objects.len() {
                     return Ok(Finding::Stop(Ending::withdrawn(&live.date)));
                 }
             }
@@ -161,7 +166,8 @@ impl Run<'_> {
         if new.is_empty() {
             return Ok(Finding::Agrees);
         }
-        let respelled = respelled_links(db, listing, facts, &new).await?;
+        let respelled =
+            respelled_links(db, &*self.importer.fetcher(&self.request).await?.source, listing, facts, &new).await?;
         if !respelled.is_empty() {
             return self.move_parts(db, facts, respelled).await;
         }
@@ -176,7 +182,7 @@ impl Run<'_> {
         }
         let urls: HashSet<_> = listing.parts.iter().map(|object| &object.url).chain(&listing.left_out).collect();
         let has_moved = |part: &Part| part.live_version.is_some() && part.rows_read > 0 && !urls.contains(&part.url);
-        let sizes: BTreeSet<_> = new.iter().map(|object| object.size as i64).collect();
+        let sizes: BTreeSet<_> = new.iter().filter_map(|object| Some(object.size? as i64)).collect();
         let ids = others.iter().map(|other| other.id).collect();
         let mut parts = parts::published_with_sizes(db, ids, sizes.iter().copied().collect()).await?;
         parts.retain(has_moved);
@@ -189,7 +195,7 @@ impl Run<'_> {
             is_same_job && (is_dated || file_name(&part.name) == file_name(&object.name))
         };
         let (mut moves, doubtful): (Vec<_>, Vec<_>) =
-            self.twins(listing, &new, parts).await?.into_iter().partition(is_plainly_moved);
+            self.twins(&new, parts).await?.into_iter().partition(is_plainly_moved);
         if moves.is_empty() && self.allows(Hold::Copies) && !self.allows(Hold::Moved) {
             return Ok(Finding::Agrees);
         }
@@ -240,8 +246,8 @@ impl Run<'_> {
     async fn has_no_files_left(&self, drop: &DropRecord) -> bool {
         let job = &self.importer.job;
         let list = async {
-            let source = SourceUrl::parse(&drop.source, "".as_ref())?;
-            Bucket::open(&source, job).await?.discover(&source.on(None), self.request.date, job).await
+            let url = SourceUrl::parse(&drop.source, "".as_ref())?;
+            source::connect(&url, job).await?.list(job, self.request.date).await
         };
         drop.source != LINKS && list.await.is_ok_and(|listing| listing.parts.is_empty() && listing.left_out.is_empty())
     }
@@ -270,11 +276,13 @@ impl Run<'_> {
 /// as it is to be.
 async fn respelled_links(
     db: &mut Connection,
+    source: &dyn Source,
     listing: &Listing,
     facts: &Facts,
     new: &[&Object],
 ) -> Result<Vec<(Part, Part)>> {
-    let mut former: HashMap<_, _> = new.iter().filter_map(|object| Some((object.former_url()?, *object))).collect();
+    let mut former: HashMap<_, _> =
+        new.iter().filter_map(|object| Some((source.former_url(object)?, *object))).collect();
     if !former.is_empty() {
         listing.parts.iter().for_each(|object| _ = former.remove(&object.url));
     }
@@ -298,9 +306,11 @@ fn held(reason: String) -> Finding {
 
 /// A part with the version of a file that has its bytes.
 fn with_version(part: Part, object: &Object) -> Part {
-    let live_version =
-        part.live_version.clone().map(|live| if live == part.version { object.version.clone() } else { live });
-    Part { version: object.version.clone(), modified_at: object.modified, live_version, ..part }
+    let live_version = part
+        .live_version
+        .clone()
+        .map(|live| if live == part.version { object.recorded_version().to_string() } else { live });
+    Part { version: object.recorded_version().to_string(), modified_at: object.modified, live_version, ..part }
 }
 
 fn moved((object, part): Twin, facts: &Facts) -> (Part, Part) {

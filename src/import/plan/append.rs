@@ -25,7 +25,8 @@ impl Situation<'_> {
     pub(super) fn plan_append(&self) -> Plan {
         let is_settled = |object: &Object| {
             self.known(object).is_some_and(|part| {
-                let is_live = part.version == object.version && part.live_version.as_ref() == Some(&object.version);
+                let is_live = part.version == object.recorded_version()
+                    && part.live_version.as_deref() == Some(object.recorded_version());
                 is_live && part.state == PartState::Published && !self.request.reload
             })
         };
@@ -80,18 +81,20 @@ impl Situation<'_> {
 
     fn task(&self, object: &Object) -> (Task, Option<Obstacle>) {
         let known = self.known(object);
-        let is_live = known.is_some_and(|part| part.live_version.as_ref() == Some(&object.version));
+        let is_live = known.is_some_and(|part| part.live_version.as_deref() == Some(object.recorded_version()));
         let reloads = self.request.reload && known.is_some_and(|part| self.is_in_shard(part));
         let part = match known {
             _ if reloads => self.afresh(object),
             // The second case is a file that went back to the version whose rows the table has.
-            Some(part) if is_live && (part.state.is_finished() || part.version != object.version) => Arc::new(Part {
-                state: PartState::Published,
-                version: object.version.clone(),
-                size: object.size,
-                error: None,
-                ..Part::clone(part)
-            }),
+            Some(part) if is_live && (part.state.is_finished() || part.version != object.recorded_version()) => {
+                Arc::new(Part {
+                    state: PartState::Published,
+                    version: object.recorded_version().to_string(),
+                    size: object.size.unwrap_or(part.size),
+                    error: None,
+                    ..Part::clone(part)
+                })
+            }
             Some(part) if !part.state.is_finished() && self.is_current(part, object) => part.clone(),
             _ => self.afresh(object),
         };

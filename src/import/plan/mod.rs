@@ -9,7 +9,7 @@ use super::gate::{self, Gate, Look};
 use crate::config::{Job, Ready};
 use crate::ledger::Part;
 use crate::model::{Hold, PartState};
-use crate::source::{Listing, Object};
+use crate::source::{Evidence, Listing, Object};
 use jiff::Timestamp;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -97,7 +97,9 @@ impl Situation<'_> {
         let last_was_marked = self.facts.last.as_ref().is_some_and(|last| last.was_marked);
         let quiet = if self.request.unattended { gate::QUIET_FOR_A_WATCHER } else { gate::QUIET_FOR_A_PERSON };
         match gate::judge(self.listing, ready, last_was_marked, self.look.unchanged_for, quiet) {
-            Gate::Quiet(..) | Gate::Shut(_) if self.allows(Hold::Incomplete) => {
+            Gate::Quiet(..) | Gate::Shut(_)
+                if self.allows(Hold::Incomplete) && self.listing.evidence != Evidence::Partial =>
+            {
                 Gate::Open("incomplete drops are allowed")
             }
             gate => gate,
@@ -110,6 +112,9 @@ impl Situation<'_> {
 
     /// The drop's parts whose files are no longer listed.
     fn vanished(&self) -> Vec<&Part> {
+        if self.listing.evidence == Evidence::Partial {
+            return Vec::new();
+        }
         let listed: HashSet<_> = self.listing.parts.iter().map(|object| &object.url).collect();
         let mut vanished: Vec<_> = self.facts.own_parts().filter(|part| !listed.contains(&part.url)).collect();
         vanished.sort_by_key(|part| part.ordinal);
@@ -123,8 +128,8 @@ impl Situation<'_> {
             drop_id: self.facts.drop.id,
             url: object.url.clone(),
             name: object.name.clone(),
-            version: object.version.clone(),
-            size: object.size,
+            version: object.recorded_version().to_string(),
+            size: object.size.unwrap_or_default(),
             modified_at: object.modified,
             settings: self.settings,
             ..self.facts.part_at(&object.url).cloned().unwrap_or_default().reset()
@@ -133,7 +138,9 @@ impl Situation<'_> {
 
     /// Whether what was loaded of a part so far, or its failure, still counts.
     fn is_current(&self, part: &Part, object: &Object) -> bool {
-        part.version == object.version && part.drop_id == self.facts.drop.id && part.settings == self.settings
+        part.version == object.recorded_version()
+            && part.drop_id == self.facts.drop.id
+            && part.settings == self.settings
     }
 
     /// `wanted` has listed parts as they should be in the ledger. It may leave out those that are finished and stay so.

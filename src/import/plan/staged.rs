@@ -14,7 +14,9 @@ impl Situation<'_> {
         let replaces = self.job.mode == Mode::Replace;
         let is_published = |object: &Object| {
             self.known(object).is_some_and(|part| {
-                part.drop_id == drop.id && part.state == PartState::Published && part.version == object.version
+                part.drop_id == drop.id
+                    && part.state == PartState::Published
+                    && part.version == object.recorded_version()
             })
         };
         let (vanished, none_is_new) = (self.vanished(), self.listing.parts.iter().all(is_published));

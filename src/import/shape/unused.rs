@@ -61,7 +61,7 @@ pub async fn as_made(db: &mut Connection, facts: &Facts, table: &Table) -> Resul
 
 impl Run<'_> {
     /// Stands for the job's settings and these files, each given by its name and version.
-    pub fn purpose<'a>(&self, files: impl Iterator<Item = (&'a String, &'a String)>) -> i64 {
+    pub fn purpose<'a>(&self, files: impl Iterator<Item = (&'a String, &'a str)>) -> i64 {
         let settings = self.importer.job.settings_mark(self.request.date);
         files.fold(settings, |sum, (name, version)| sum.wrapping_add(stable_id(&[name, version])))
     }

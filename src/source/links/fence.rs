@@ -3,7 +3,7 @@
 use super::decoded;
 use crate::config::{Job, Store};
 use crate::model::DropDate;
-use crate::source::route::endpoint_url;
+use crate::source::store::route::endpoint_url;
 use url::Url;
 
 pub struct Fence {

@@ -1,8 +1,9 @@
 //! A local folder, behaving as a bucket does.
 
-use super::{Access, Body, Lister, Object, Opener, Page, rewritten};
+use super::{Access, ListPage, StoreClient, StoredFile};
 use crate::config::Location;
 use crate::error::{Error, Kind, Result};
+use crate::source::{ByteStream, Object, download::rewritten};
 use bytes::Bytes;
 use futures::StreamExt;
 use jiff::Timestamp;
@@ -15,20 +16,49 @@ pub struct Local;
 const READ_SIZE: u64 = 512 << 10;
 
 #[async_trait::async_trait]
-impl Lister for Local {
-    async fn page(&self, prefix: &Location, shallow: bool, _token: Option<&str>) -> Result<Page> {
+impl StoreClient for Local {
+    async fn page(&self, prefix: &Location, shallow: bool, _token: Option<&str>) -> Result<ListPage> {
         let prefix = prefix.path.clone();
         let listed = tokio::task::spawn_blocking(move || {
             let (folder, start) = prefix.rsplit_once('/').unwrap_or((".", &prefix));
-            let mut page = Page::default();
+            let mut page = ListPage::default();
             walk(&format!("{folder}/"), start, shallow, &[], &mut page).map(|()| page)
         });
         listed.await?.map_err(|error| Kind::Unavailable.error(error))
     }
+
+    async fn open(&self, object: &Object, offset: u64) -> Result<(ByteStream, u64)> {
+        let (Access::File { path, .. }, Some(size)) = (Access::of(object)?, object.size) else {
+            return Err(Kind::Bug.error("the part is not a local file"));
+        };
+        let mut file = File::open(&**path).map_err(unreadable)?;
+        file.seek(io::SeekFrom::Start(offset)).map_err(unreadable)?;
+        let start = (file, object.recorded_version().to_string(), size - offset);
+        let chunks = futures::stream::try_unfold(start, |(file, pinned, left)| async move {
+            if left == 0 {
+                return Ok(None);
+            }
+            // Hundreds of small files are read at once, and each thread that reads one keeps memory of its own.
+            static TURNS: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(8);
+            let turn = TURNS.acquire().await;
+            let read = tokio::task::spawn_blocking(move || {
+                let _turn = turn;
+                let mut chunk = Vec::with_capacity(left.min(READ_SIZE) as usize);
+                (&file).take(left.min(READ_SIZE)).read_to_end(&mut chunk).map_err(unreadable)?;
+                if chunk.is_empty() || file.metadata().and_then(|now| version(&now)).map_err(unreadable)? != pinned {
+                    return Err(rewritten());
+                }
+                let left = left - chunk.len() as u64;
+                Ok(Some((Bytes::from(chunk), (file, pinned, left))))
+            });
+            read.await?
+        });
+        Ok((chunks.boxed(), offset))
+    }
 }
 
 /// `above` has the real paths of the folders that the walk came through.
-fn walk(folder: &str, name_start: &str, shallow: bool, above: &[&Path], page: &mut Page) -> io::Result<()> {
+fn walk(folder: &str, name_start: &str, shallow: bool, above: &[&Path], page: &mut ListPage) -> io::Result<()> {
     let entries = match fs::read_dir(folder) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(()),
         entries => entries?,
@@ -56,13 +86,13 @@ fn walk(folder: &str, name_start: &str, shallow: bool, above: &[&Path], page: &m
             (true, true) => page.folders.push(path + "/"),
             (true, false) => walk(&(path + "/"), "", false, &above, page)?,
             (false, _) if !metadata.is_file() && !is_dangling => {}
-            (false, _) => page.objects.push(Object {
+            (false, _) => page.objects.push(StoredFile {
                 url: real_folder.join(&name).to_string_lossy().into_owned(),
                 name,
                 version: version(&metadata)?,
                 size: metadata.len(),
                 modified: metadata.modified()?.try_into().unwrap_or_default(),
-                promised_rows: None,
+                expected_rows: None,
                 declared_columns: None,
                 access: Access::File {
                     path: path.into(),
@@ -118,35 +148,6 @@ fn version(metadata: &Metadata) -> io::Result<String> {
         format!("{version}-{}.{}", metadata.ctime(), metadata.ctime_nsec())
     };
     Ok(version)
-}
-
-#[async_trait::async_trait]
-impl Opener for Local {
-    async fn open(&self, object: &Object, offset: u64) -> Result<(Body, u64)> {
-        let mut file = File::open(object.path()).map_err(unreadable)?;
-        file.seek(io::SeekFrom::Start(offset)).map_err(unreadable)?;
-        let start = (file, object.version.clone(), object.size - offset);
-        let chunks = futures::stream::try_unfold(start, |(file, pinned, left)| async move {
-            if left == 0 {
-                return Ok(None);
-            }
-            // Hundreds of small files are read at once, and each thread that reads one keeps memory of its own.
-            static TURNS: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(8);
-            let turn = TURNS.acquire().await;
-            let read = tokio::task::spawn_blocking(move || {
-                let _turn = turn;
-                let mut chunk = Vec::with_capacity(left.min(READ_SIZE) as usize);
-                (&file).take(left.min(READ_SIZE)).read_to_end(&mut chunk).map_err(unreadable)?;
-                if chunk.is_empty() || file.metadata().and_then(|now| version(&now)).map_err(unreadable)? != pinned {
-                    return Err(rewritten());
-                }
-                let left = left - chunk.len() as u64;
-                Ok(Some((Bytes::from(chunk), (file, pinned, left))))
-            });
-            read.await?
-        });
-        Ok((chunks.boxed(), offset))
-    }
 }
 
 fn unreadable(error: io::Error) -> Error {

@@ -3,19 +3,19 @@
 use super::reading::ManifestFile;
 use crate::config::Location;
 use crate::error::{Kind, Result};
-use crate::source::Object;
-use crate::source::selection::{file_name_of, folder_of, parent_of};
+use crate::source::store::StoredFile;
+use crate::source::store::selection::{file_name_of, folder_of, parent_of};
 use std::collections::{HashMap, HashSet};
 
 const BILLING_PERIOD: &str = "BILLING_PERIOD=";
 
 /// A cost report may list its files again for Redshift and for QuickSight.
-pub fn is_for_another_tool(file: &Object) -> bool {
+pub fn is_for_another_tool(file: &StoredFile) -> bool {
     file.name.ends_with("-RedshiftManifest.json") || file.name.ends_with("-QuickSightManifest.json")
 }
 
 /// A report keeps a copy of each version's manifest in a folder below the current one.
-pub fn has_version(current: &ManifestFile, other: &Object) -> bool {
+pub fn has_version(current: &ManifestFile, other: &StoredFile) -> bool {
     current.manifest.is_report
         && parent_of(folder_of(other.path())) == folder_of(current.object.path())
         && file_name_of(&other.name) == file_name_of(&current.object.name)
@@ -34,7 +34,7 @@ pub fn without_older_versions(mut files: Vec<ManifestFile>) -> Vec<ManifestFile>
 }
 
 /// Refuses parts that were found without a manifest, if they are several versions of one month's cost report.
-pub fn refuse_several_versions(parts: &[Object], source: &Location, is_dated: bool) -> Result<()> {
+pub fn refuse_several_versions(parts: &[StoredFile], source: &Location, is_dated: bool) -> Result<()> {
     let mut versions = HashMap::new();
     for part in parts {
         let folder = folder_of(part.path());
@@ -91,7 +91,7 @@ fn is_period(segment: &str) -> bool {
 }
 
 /// AWS names a version's folder by a time, an id, or both, and the files in it after the report's folder.
-fn is_in_a_version(file: &Object) -> bool {
+fn is_in_a_version(file: &StoredFile) -> bool {
     let folder = folder_of(file.path());
     let (segment, period) = (last_segment(folder), last_segment(parent_of(folder)));
     let report = last_segment(parent_of(parent_of(folder)));

@@ -1,10 +1,12 @@
 //! S3, and the stores that speak its API.
 
 use super::route::Route;
-use super::{Access, Body, Lister, Object, Opener, Page, content_range, rewritten, version_of};
+use super::{Access, ListPage, StoreClient, StoredFile, file::bucket_and_key};
 use crate::config::{Job, Location, Store};
 use crate::error::{Error, Kind, Result, with_causes};
 use crate::model::text::shorten;
+use crate::source::http::{content_range, version_of};
+use crate::source::{ByteStream, Object, download::rewritten};
 use aws_config::{BehaviorVersion, Region, SdkConfig, retry::RetryConfig};
 use aws_sdk_s3::Client;
 use aws_sdk_s3::config::{
@@ -104,7 +106,7 @@ impl S3 {
     }
 
     async fn get(&self, object: &Object, etag: Option<&str>, offset: u64, gzip: bool) -> Result<GetObjectOutput> {
-        let (bucket, key) = object.bucket_and_key();
+        let (bucket, key) = bucket_and_key(&object.url);
         let request = |client: &Client| {
             let request = client.get_object().bucket(bucket).key(key).set_if_match(etag.map(Into::into));
             let mut request = request.set_range((offset > 0).then(|| format!("bytes={offset}-"))).customize();
@@ -121,10 +123,9 @@ impl S3 {
 }
 
 /// Whether the server compressed the file for this answer, as a CDN may. The answer is then not as long as the file.
-fn is_packed_on_the_way(answer: &GetObjectOutput, size: u64) -> bool {
+fn is_packed_on_the_way(answer: &GetObjectOutput, size: Option<u64>) -> bool {
     let whole = answer.content_range().and_then(content_range).map(|(_, whole)| whole);
-    answer.content_encoding() == Some("gzip")
-        && whole.or(answer.content_length().map(|length| length as u64)) != Some(size)
+    answer.content_encoding() == Some("gzip") && whole.or(answer.content_length().map(|length| length as u64)) != size
 }
 
 /// Asks for a file as it is stored. GCS and R2 otherwise unpack one that has `Content-Encoding: gzip`.
@@ -156,8 +157,8 @@ fn bucket_of(location: &Location) -> &str {
 }
 
 #[async_trait::async_trait]
-impl Lister for S3 {
-    async fn page(&self, prefix: &Location, shallow: bool, token: Option<&str>) -> Result<Page> {
+impl StoreClient for S3 {
+    async fn page(&self, prefix: &Location, shallow: bool, token: Option<&str>) -> Result<ListPage> {
         let bucket = bucket_of(prefix);
         let request = |client: &Client| {
             let request = client.list_objects_v2().bucket(bucket).prefix(&prefix.path);
@@ -178,32 +179,31 @@ impl Lister for S3 {
             let (key, size) = (entry.key.unwrap_or_default(), entry.size.unwrap_or_default() as u64);
             let modified = entry.last_modified.and_then(|time| Timestamp::from_nanosecond(time.as_nanos()).ok());
             let modified = modified.unwrap_or_default();
-            Object {
+            StoredFile {
                 url: ["s3://", bucket, "/", &key].concat(),
                 name: key,
                 version: version_of(entry.e_tag.as_deref(), size, modified),
                 size,
                 modified,
-                promised_rows: None,
+                expected_rows: None,
                 declared_columns: None,
                 access: Access::Key { etag: entry.e_tag.map(Into::into) },
             }
         });
         let folders = answer.common_prefixes.into_iter().flatten().filter_map(|folder| folder.prefix).collect();
-        Ok(Page { objects: objects.collect(), folders, next })
+        Ok(ListPage { objects: objects.collect(), folders, next })
     }
-}
 
-#[async_trait::async_trait]
-impl Opener for S3 {
-    async fn open(&self, object: &Object, offset: u64) -> Result<(Body, u64)> {
-        let etag = if let Access::Key { etag } = &object.access { etag.as_deref() } else { None };
+    async fn open(&self, object: &Object, offset: u64) -> Result<(ByteStream, u64)> {
+        let etag = if let Access::Key { etag } = Access::of(object)? { etag.as_deref() } else { None };
         let mut answer = self.get(object, etag, offset, self.asks_for_gzip).await?;
         if self.asks_for_gzip && is_packed_on_the_way(&answer, object.size) {
             answer = self.get(object, etag, offset, false).await?;
         }
         // Not every store honours If-Match.
-        if etag.is_some() && answer.e_tag.is_some() && version_of(answer.e_tag(), 0, object.modified) != object.version
+        if etag.is_some()
+            && answer.e_tag.is_some()
+            && version_of(answer.e_tag(), 0, object.modified) != object.recorded_version()
         {
             return Err(rewritten());
         }

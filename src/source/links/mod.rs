@@ -3,7 +3,8 @@
 mod fence;
 mod identity;
 
-use super::{Access, Body, Evidence, Fetcher, Listing, Object, Opener, content_range, rewritten, version_of};
+use super::http::{content_range, version_of};
+use super::{ByteStream, Evidence, Listing, Object, Source, download::rewritten};
 use crate::config::Job;
 use crate::error::{Error, Kind, Result, with_causes};
 use crate::model::DropDate;
@@ -21,6 +22,14 @@ use url::Url;
 pub struct Links {
     urls: Arc<[Url]>,
     client: reqwest::Client,
+}
+
+/// What it takes to download one link. This is the part's `handle`.
+struct SignedLink {
+    signed: Box<str>,
+    has_etag: bool,
+    /// The server unpacks the file unless the request asks for gzip.
+    is_stored_gzipped: bool,
 }
 
 impl Links {
@@ -67,35 +76,6 @@ impl Links {
         Ok(Links { urls, client })
     }
 
-    pub async fn discover(&self, job: &Job) -> Result<Listing> {
-        let retry_policy = RetryPolicy::of(job);
-        let fence = &Fence::of(job, None);
-        // A file of the job's own bucket is the same part whether it is linked or listed, and under whichever host.
-        let mut seen = HashSet::new();
-        let is_first = |url: &&Url| {
-            let certain = identity::certain(url);
-            let parameters = certain[unsigned(url).len()..].to_string();
-            seen.insert(fence.listed_url(url).map_or(certain, |listed| listed + &parameters))
-        };
-        let probes = self.urls.iter().filter(is_first).map(|url| async move {
-            let _room = super::room_for_download().await;
-            let object = retry_policy.attempt(|| self.probe(url)).await.map_err(|error| error.at(unsigned(url)))?;
-            Ok::<_, Error>(Object { url: fence.listed_url(url).unwrap_or(object.url), ..object })
-        });
-        let mut parts: Vec<_> = futures::stream::iter(probes.collect::<Vec<_>>()).buffered(16).try_collect().await?;
-        number_lookalikes(&mut parts);
-        let last_change = parts.iter().map(|part| part.modified).max().unwrap_or_default();
-        let fetcher = Fetcher { opener: Arc::new(self.clone()), retry_policy };
-        Ok(Listing {
-            parts,
-            notes: Vec::new(),
-            left_out: Default::default(),
-            evidence: Evidence::Whole,
-            last_change,
-            fetcher,
-        })
-    }
-
     fn get(&self, link: &str, gzip: bool) -> reqwest::RequestBuilder {
         if gzip { self.client.get(link).header(header::ACCEPT_ENCODING, "gzip") } else { self.client.get(link) }
     }
@@ -123,22 +103,39 @@ impl Links {
             )
         })?;
         Ok(Object {
-            url: identity::of(url),
-            name: decoded(url.path().rsplit('/').next().unwrap_or_default()),
-            version: version_of(etag.as_deref(), size, modified),
-            size,
+            version: Some(version_of(etag.as_deref(), size, modified)),
+            size: Some(size),
             modified,
-            promised_rows: None,
-            declared_columns: None,
-            access: Access::Link { signed: url.as_str().into(), has_etag: etag.is_some(), is_stored_gzipped },
+            handle: Arc::new(SignedLink { signed: url.as_str().into(), has_etag: etag.is_some(), is_stored_gzipped }),
+            ..Object::new(identity::of(url), decoded(url.path().rsplit('/').next().unwrap_or_default()))
         })
     }
 }
 
 #[async_trait::async_trait]
-impl Opener for Links {
-    async fn open(&self, object: &Object, offset: u64) -> Result<(Body, u64)> {
-        let Access::Link { signed, has_etag, is_stored_gzipped } = &object.access else {
+impl Source for Links {
+    async fn list(&self, job: &Job, _date: Option<DropDate>) -> Result<Listing> {
+        let retry_policy = RetryPolicy::of(job);
+        let fence = &Fence::of(job, None);
+        // A file of the job's own bucket is the same part whether it is linked or listed, and under whichever host.
+        let mut seen = HashSet::new();
+        let is_first = |url: &&Url| {
+            let certain = identity::certain(url);
+            let parameters = certain[unsigned(url).len()..].to_string();
+            seen.insert(fence.listed_url(url).map_or(certain, |listed| listed + &parameters))
+        };
+        let probes = self.urls.iter().filter(is_first).map(|url| async move {
+            let _room = super::room_for_download().await;
+            let object = retry_policy.attempt(|| self.probe(url)).await.map_err(|error| error.at(unsigned(url)))?;
+            Ok::<_, Error>(Object { url: fence.listed_url(url).unwrap_or(object.url), ..object })
+        });
+        let mut parts: Vec<_> = futures::stream::iter(probes.collect::<Vec<_>>()).buffered(16).try_collect().await?;
+        number_lookalikes(&mut parts);
+        Ok(Listing::new(parts, Evidence::Whole))
+    }
+
+    async fn open(&self, object: &Object, offset: u64) -> Result<(ByteStream, u64)> {
+        let Some(SignedLink { signed, has_etag, is_stored_gzipped }) = object.handle.downcast_ref() else {
             return Err(Kind::Bug.error("the part is not a link"));
         };
         let mut request = self.get(signed, *is_stored_gzipped);
@@ -147,20 +144,20 @@ impl Opener for Links {
         }
         let answer = successful(request.send().await.map_err(unreachable)?).await?;
         let etag = header_of(&answer, header::ETAG);
-        if *has_etag && version_of(etag.as_deref(), object.size, object.modified) != object.version {
+        if *has_etag
+            && version_of(etag.as_deref(), object.size.unwrap_or_default(), object.modified)
+                != object.recorded_version()
+        {
             return Err(rewritten());
         }
         let start =
             header_of(&answer, header::CONTENT_RANGE).as_deref().and_then(content_range).map_or(0, |range| range.0);
         Ok((answer.bytes_stream().map_err(unreachable).boxed(), start))
     }
-}
 
-impl Object {
-    /// The URL under which a ledger of format 1 has this link, if that is another than `url`.
-    pub fn former_url(&self) -> Option<String> {
-        let Access::Link { signed, .. } = &self.access else { return None };
-        Some(identity::in_format_1(&Url::parse(signed).ok()?)).filter(|former| *former != self.url)
+    fn former_url(&self, object: &Object) -> Option<String> {
+        let SignedLink { signed, .. } = object.handle.downcast_ref()?;
+        Some(identity::in_format_1(&Url::parse(signed).ok()?)).filter(|former| *former != object.url)
     }
 }
 

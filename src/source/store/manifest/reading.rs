@@ -2,8 +2,8 @@
 
 use super::{Dated, MOST_BYTES, Manifest, parse, reports};
 use crate::error::{Kind, Result};
-use crate::source::selection::{file_name_of, folder_of};
-use crate::source::{Bucket, Object};
+use crate::source::store::selection::{file_name_of, folder_of};
+use crate::source::store::{FileStore, StoredFile};
 use futures::StreamExt;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -12,33 +12,37 @@ const READ_AT_ONCE: usize = 16;
 const MOST_CACHED_BYTES: u64 = 8 << 20;
 
 pub struct ManifestFile {
-    pub object: Object,
+    pub object: StoredFile,
     pub manifest: Arc<Manifest>,
 }
 
 /// A folder may hold a manifest for every day, and a watcher lists it every minute.
 #[derive(Default)]
-pub struct Cache(Mutex<Cached>);
+pub struct ManifestCache(Mutex<CachedManifests>);
 
 #[derive(Default)]
-struct Cached {
+struct CachedManifests {
     /// By URL and version.
     manifests: HashMap<(String, String), Arc<Manifest>>,
     bytes: u64,
 }
 
-impl Cache {
-    fn lock(&self) -> MutexGuard<'_, Cached> {
+impl ManifestCache {
+    fn lock(&self) -> MutexGuard<'_, CachedManifests> {
         self.0.lock().expect("nothing panics under this lock")
     }
 }
 
-impl Bucket {
-    pub(super) async fn read_manifests(&self, mut files: Vec<Object>, dated: Dated<'_>) -> Result<Vec<ManifestFile>> {
+impl FileStore {
+    pub(super) async fn read_manifests(
+        &self,
+        mut files: Vec<StoredFile>,
+        dated: Dated<'_>,
+    ) -> Result<Vec<ManifestFile>> {
         if !files.iter().all(reports::is_for_another_tool) {
             files.retain(|file| !reports::is_for_another_tool(file));
         }
-        let depth = |file: &Object| file.name.matches('/').count();
+        let depth = |file: &StoredFile| file.name.matches('/').count();
         let mut read: Vec<ManifestFile> = Vec::new();
         while let Some(top) = files.iter().map(depth).min() {
             let level: Vec<_> = files.extract_if(.., |file| depth(file) == top).collect();
@@ -57,7 +61,7 @@ impl Bucket {
         Ok(reports::without_older_versions(read))
     }
 
-    async fn read_manifest(&self, object: &Object) -> Result<Arc<Manifest>> {
+    async fn read_manifest(&self, object: &StoredFile) -> Result<Arc<Manifest>> {
         if object.size > MOST_BYTES {
             return Err(Kind::Data.error(format!("a manifest may have at most {} MiB", MOST_BYTES >> 20)));
         }
@@ -65,11 +69,11 @@ impl Bucket {
         if let Some(manifest) = self.manifests.lock().manifests.get(&key) {
             return Ok(manifest.clone());
         }
-        let manifest = Arc::new(parse(&self.fetcher.download(object, 0).read_all().await?)?);
+        let manifest = Arc::new(parse(&self.read_all(object).await?)?);
         if object.size <= MOST_CACHED_BYTES {
             let mut cached = self.manifests.lock();
             if cached.bytes + object.size > MOST_CACHED_BYTES {
-                *cached = Cached::default();
+                *cached = CachedManifests::default();
             }
             cached.bytes += object.size;
             cached.manifests.insert(key, manifest.clone());
@@ -79,7 +83,7 @@ impl Bucket {
 }
 
 /// Whether the file lies in a folder that all dates share, and has another date in its name.
-fn is_named_for_another_date(file: &Object, dated: Dated) -> bool {
+fn is_named_for_another_date(file: &StoredFile, dated: Dated) -> bool {
     dated.is_some_and(|(source, date)| {
         source.fixed_prefix().starts_with(folder_of(file.path()))
             && source.spells_other_date(file_name_of(&file.name), date)

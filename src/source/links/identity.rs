@@ -56,7 +56,7 @@ enum Scheme {
 }
 
 impl Scheme {
-    fn of(parameters: &Parameters) -> Option<Scheme> {
+    fn of(parameters: &QueryPairs) -> Option<Scheme> {
         let value =
             |name: &str| parameters.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| value);
         let has = |name: &str| value(name).is_some();
@@ -90,7 +90,7 @@ impl Scheme {
     }
 }
 
-type Parameters = Vec<(String, String)>;
+type QueryPairs = Vec<(String, String)>;
 
 fn looks_like_signing(name: &str) -> bool {
     SIGNING_NAMES.contains(&name) || SIGNING_WORDS.iter().any(|word| name.contains(word))
@@ -98,7 +98,7 @@ fn looks_like_signing(name: &str) -> bool {
 
 /// The link without its query. The parameters that `is_signing` leaves, such as `?id=3`, are kept as a hash.
 fn without_signature(url: &Url, is_signing: impl Fn(Option<&Scheme>, &str) -> bool) -> String {
-    let parameters: Parameters = url.query_pairs().into_owned().collect();
+    let parameters: QueryPairs = url.query_pairs().into_owned().collect();
     let scheme = Scheme::of(&parameters);
     let naming = parameters.iter().filter(|(name, _)| !is_signing(scheme.as_ref(), &name.to_lowercase()));
     let mut naming: Vec<_> = naming.map(|(name, value)| format!("{name}={value}")).collect();

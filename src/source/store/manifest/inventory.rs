@@ -2,8 +2,8 @@
 
 use super::entries::Resolved;
 use crate::error::{Error, Kind, Result};
-use crate::source::Object;
-use crate::source::selection::{file_name_of, folder_of, parent_of};
+use crate::source::store::StoredFile;
+use crate::source::store::selection::{file_name_of, folder_of, parent_of};
 use jiff::{SignedDuration, Timestamp};
 use std::collections::{HashMap, HashSet};
 
@@ -11,18 +11,18 @@ use std::collections::{HashMap, HashSet};
 const UPLOAD_SPREAD: SignedDuration = SignedDuration::from_mins(1);
 
 /// What a drop's manifests vouch for.
-pub struct Vouched {
-    pub parts: Vec<Object>,
+pub struct Inventory {
+    pub parts: Vec<StoredFile>,
     /// Why the drop is not complete yet.
     pub lacking: Vec<String>,
     /// Listed files that have another size.
-    unfinished: Vec<Object>,
-    domains: Vec<Domain>,
+    unfinished: Vec<StoredFile>,
+    coverages: Vec<Coverage>,
     is_report: bool,
 }
 
 /// The files that a manifest speaks for. One of them that it does not list is left over from an earlier export.
-struct Domain {
+struct Coverage {
     /// The deepest folder that holds both the manifest and its files.
     folder: String,
     /// `eu` where `eu_manifest` lists only files with that in their names. Otherwise empty.
@@ -32,12 +32,12 @@ struct Domain {
     modified: Timestamp,
 }
 
-impl Vouched {
+impl Inventory {
     pub(super) fn of(mut manifests: Vec<Resolved>) -> Result<Self> {
         manifests.sort_by_key(|manifest| std::cmp::Reverse(manifest.file.object.modified));
         let is_superseded = find_superseded(&manifests)?;
         let (mut parts, mut lacking, mut unfinished) = (Vec::new(), Vec::new(), Vec::new());
-        let domains = manifests.iter().map(Domain::of).collect();
+        let coverages = manifests.iter().map(Coverage::of).collect();
         let is_report = manifests.iter().any(|manifest| manifest.file.manifest.is_report);
         let has_several = manifests.len() > 1;
         for (manifest, _) in manifests.into_iter().zip(is_superseded).filter(|(_, is_superseded)| !is_superseded) {
@@ -56,23 +56,24 @@ impl Vouched {
         // The sort is stable, so the newest manifest's word on a file is the one that is kept.
         parts.sort_by(|a, b| (&a.url, &a.name).cmp(&(&b.url, &b.name)));
         parts.dedup_by(|a, b| a.url == b.url && a.name == b.name);
-        Ok(Vouched { parts, lacking, unfinished, domains, is_report })
+        Ok(Inventory { parts, lacking, unfinished, coverages, is_report })
     }
 
     /// The drop is not complete while it has a file that no manifest speaks for, or that came after its manifest.
     /// That holds only if it `waits` for such files. Returns the names of the unlisted files that it goes without.
-    pub fn check_unlisted<'a>(&mut self, files: impl Iterator<Item = &'a Object>, waits: bool) -> Vec<&'a str> {
+    pub fn check_unlisted<'a>(&mut self, files: impl Iterator<Item = &'a StoredFile>, waits: bool) -> Vec<&'a str> {
         let mut left_out = Vec::new();
         // A report's other files are its other versions.
         if self.is_report {
             return left_out;
         }
         let listed = || self.parts.iter().chain(&self.unfinished);
-        let urls: HashSet<_> = listed().map(Object::real_url).collect();
+        let urls: HashSet<_> = listed().map(StoredFile::real_url).collect();
         let extensions: HashSet<_> = listed().map(extension).collect();
-        let looks_like_a_part = |file: &Object| extensions.contains(extension(file)) || file.name.contains(".csv");
+        let looks_like_a_part = |file: &StoredFile| extensions.contains(extension(file)) || file.name.contains(".csv");
         for file in files.filter(|file| !urls.contains(file.real_url()) && looks_like_a_part(file)) {
-            let newest = self.domains.iter().filter(|domain| domain.holds(file)).map(|domain| domain.modified).max();
+            let newest =
+                self.coverages.iter().filter(|coverage| coverage.holds(file)).map(|coverage| coverage.modified).max();
             let problem = match newest {
                 None if waits => "has no manifest yet",
                 Some(newest) if waits && file.modified.duration_since(newest) > UPLOAD_SPREAD => {
@@ -89,18 +90,18 @@ impl Vouched {
     }
 }
 
-fn extension(file: &Object) -> &str {
+fn extension(file: &StoredFile) -> &str {
     file_name_of(&file.name).rsplit_once('.').map_or("", |(_, extension)| extension)
 }
 
 /// The words that the numbered files of one export share: `orders` and `eu` in `orders_eu_0.csv`.
-fn family(file: &Object) -> Vec<String> {
+fn family(file: &StoredFile) -> Vec<String> {
     let name = file_name_of(&file.name).split('.').next().unwrap_or_default();
     let is_word = |word: &&str| !word.is_empty() && !word.contains(|c: char| c.is_ascii_digit());
     name.split(|c: char| !c.is_alphanumeric()).filter(is_word).map(String::from).collect()
 }
 
-impl Domain {
+impl Coverage {
     fn of(manifest: &Resolved) -> Self {
         let (own, files) = (&manifest.file.object, || manifest.present.iter().map(|(file, _)| file));
         let mut folder = folder_of(own.path());
@@ -111,10 +112,10 @@ impl Domain {
         let stem = name[..name.to_ascii_lowercase().rfind("manifest").unwrap_or(0)].trim_end_matches(['_', '-', '.']);
         let stem = if files().all(|file| file.name.contains(stem)) { stem } else { "" };
         let families = files().filter(|_| !stem.is_empty()).map(family).collect();
-        Domain { folder: folder.into(), stem: stem.into(), families, modified: own.modified }
+        Coverage { folder: folder.into(), stem: stem.into(), families, modified: own.modified }
     }
 
-    fn holds(&self, file: &Object) -> bool {
+    fn holds(&self, file: &StoredFile) -> bool {
         file.path().starts_with(&self.folder)
             && file.name.contains(&self.stem)
             && (self.families.is_empty() || self.families.contains(&family(file)))
@@ -132,13 +133,13 @@ fn find_superseded(manifests: &[Resolved]) -> Result<Vec<bool>> {
     }
     // A manifest that points into other folders may be choosing among versions, each with a manifest of its own.
     let pointers: Vec<_> = manifests.iter().filter(|manifest| manifest.reaches_into_other_folders()).collect();
-    let listers_of = |file: &Object| listers.get(file.real_url()).map_or(&[][..], Vec::as_slice);
+    let listers_of = |file: &StoredFile| listers.get(file.real_url()).map_or(&[][..], Vec::as_slice);
     let successor_of = |manifest| {
         successor(manifest, manifests, listers_of)
             .or_else(|| pointers.iter().copied().find(|outer| outer.lies_above(manifest)))
     };
     let successors: Vec<_> = manifests.iter().map(successor_of).collect();
-    let is_orphan = |file: &Object| listers_of(file).iter().all(|lister| successors[*lister].is_some());
+    let is_orphan = |file: &StoredFile| listers_of(file).iter().all(|lister| successors[*lister].is_some());
     for (manifest, successor) in manifests.iter().zip(&successors) {
         if let Some(successor) = successor
             && let Some((file, _)) = manifest.present.iter().find(|(file, _)| is_orphan(file))
@@ -153,7 +154,7 @@ fn find_superseded(manifests: &[Resolved]) -> Result<Vec<bool>> {
 fn successor<'a>(
     manifest: &Resolved,
     manifests: &'a [Resolved],
-    listers_of: impl Fn(&Object) -> &'a [usize],
+    listers_of: impl Fn(&StoredFile) -> &'a [usize],
 ) -> Option<&'a Resolved> {
     let written = manifest.file.object.modified;
     let mut shared = HashMap::<usize, usize>::new();
@@ -185,7 +186,7 @@ impl Resolved {
     }
 }
 
-fn disagreement(earlier: &Resolved, successor: &Resolved, file: &Object) -> Error {
+fn disagreement(earlier: &Resolved, successor: &Resolved, file: &StoredFile) -> Error {
     let (earlier, successor) = (&earlier.file.object.name, &successor.file.object.name);
     Kind::Data
         .error(format!("{successor} seems to take the place of {earlier}, but only {earlier} lists {}", file.name))

@@ -1,27 +1,28 @@
 //! The files that a manifest lists: Redshift's, an AWS cost report's, or plain lines.
 
 mod entries;
+mod inventory;
 mod reading;
 mod reports;
-mod vouched;
 
-pub(super) use reading::Cache;
+pub(super) use reading::ManifestCache;
 pub(super) use reports::refuse_several_versions;
 
-use super::selection::{Selection, file_name_of};
-use super::{Bucket, Object, Promise};
+use super::selection::{FileSet, file_name_of};
+use super::{FileStore, StoredFile};
 use crate::config::Template;
 use crate::error::{Kind, Result};
 use crate::model::DropDate;
+use crate::source::ExpectedRows;
+use inventory::Inventory;
 use serde_json::Value;
 use std::sync::Arc;
-use vouched::Vouched;
 
 pub const MOST_BYTES: u64 = 64 << 20;
 
 #[derive(Debug, PartialEq)]
 pub struct Manifest {
-    pub entries: Vec<Entry>,
+    pub entries: Vec<ManifestEntry>,
     /// The names of the files' columns, in order.
     pub columns: Option<Arc<[String]>>,
     /// It belongs to a cost report or a bucket inventory, where each version restates the one before.
@@ -29,28 +30,28 @@ pub struct Manifest {
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Entry {
+pub struct ManifestEntry {
     /// A URL, a key, or a path from the manifest's folder.
     pub path: String,
     pub size: Option<u64>,
-    pub rows: Option<Promise>,
+    pub rows: Option<ExpectedRows>,
     pub mandatory: bool,
 }
 
 /// The path of a dated source, and the date of the drop that is being listed.
 type Dated<'a> = Option<(&'a Template, DropDate)>;
 
-impl Bucket {
+impl FileStore {
     /// What the manifests say of the drop, taken together. None if none of them is about this drop.
     pub(super) async fn follow_manifests(
         &self,
-        files: Vec<Object>,
-        selection: &Selection,
+        files: Vec<StoredFile>,
+        file_set: &FileSet,
         dated: Dated<'_>,
-    ) -> Result<Option<Vouched>> {
+    ) -> Result<Option<Inventory>> {
         let manifests = self.read_manifests(files, dated).await?;
-        let resolved = self.resolve_entries(manifests, selection, dated).await?;
-        (!resolved.is_empty()).then(|| Vouched::of(resolved)).transpose()
+        let resolved = self.resolve_entries(manifests, file_set, dated).await?;
+        (!resolved.is_empty()).then(|| Inventory::of(resolved)).transpose()
     }
 }
 
@@ -71,7 +72,8 @@ pub fn parse(bytes: &[u8]) -> Result<Manifest> {
     }
     if !text.trim_start().starts_with(['{', '[']) {
         let lines = text.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
-        let entries = lines.map(|line| Entry { path: line.into(), size: None, rows: None, mandatory: true }).collect();
+        let entries =
+            lines.map(|line| ManifestEntry { path: line.into(), size: None, rows: None, mandatory: true }).collect();
         return Ok(Manifest { entries, columns: None, is_report: false });
     }
     let document: Value =
@@ -86,10 +88,10 @@ pub fn parse(bytes: &[u8]) -> Result<Manifest> {
         .and_then(|elements| elements.iter().map(|element| element["name"].as_str().map(String::from)).collect());
     let entry = |item: &Value| {
         let path = [item, &item["url"], &item["key"]].into_iter().find_map(Value::as_str);
-        Ok(Entry {
+        Ok(ManifestEntry {
             path: path.ok_or_else(|| wrong(&"an entry of the manifest has no url or key"))?.into(),
             size: item["meta"]["content_length"].as_u64().or(item["size"].as_u64()),
-            rows: item["meta"]["record_count"].as_u64().map(|rows| Promise { rows, may_count_header }),
+            rows: item["meta"]["record_count"].as_u64().map(|rows| ExpectedRows { rows, may_count_header }),
             mandatory: item["mandatory"] != false,
         })
     };

@@ -1,48 +1,49 @@
 //! Finds the files that manifests list. An entry that the source's glob or date excludes is not part of the drop.
 
 use super::reading::ManifestFile;
-use super::{Dated, Entry, reports};
+use super::{Dated, ManifestEntry, reports};
 use crate::config::{Location, Store};
 use crate::error::Result;
-use crate::source::listing::is_data;
-use crate::source::selection::{Extent, Selection, file_name_of, find, folder_of};
-use crate::source::{Bucket, Object};
+use crate::source::store::discover::is_data;
+use crate::source::store::selection::{Breadth, FileSet, file_name_of, find, folder_of};
+use crate::source::store::{FileStore, StoredFile};
 use std::collections::HashMap;
 
 /// A manifest, with those of its entries that belong to the drop.
 pub struct Resolved {
     pub file: ManifestFile,
     /// Each with the size that the manifest gives for it.
-    pub present: Vec<(Object, Option<u64>)>,
+    pub present: Vec<(StoredFile, Option<u64>)>,
     /// What is wrong with each entry that was not found.
     pub missing: Vec<String>,
 }
 
 /// An entry, and where it may be, the likeliest place first.
-type Candidate<'a> = (&'a Entry, Vec<Location>);
+type Candidate<'a> = (&'a ManifestEntry, Vec<Location>);
 
-impl Bucket {
+impl FileStore {
     /// Leaves out the manifests that list nothing of this drop.
     pub(super) async fn resolve_entries(
         &self,
         files: Vec<ManifestFile>,
-        selection: &Selection,
+        file_set: &FileSet,
         dated: Dated<'_>,
     ) -> Result<Vec<Resolved>> {
         let (mut resolved, mut other_folders) = (Vec::new(), HashMap::new());
-        let has_data = selection.objects.iter().any(is_data);
+        let has_data = file_set.objects.iter().any(is_data);
         for file in files {
-            let candidates = candidates(&file, selection, has_data, dated);
-            let is_about_an_empty_drop = file.manifest.entries.is_empty() && is_selected(&file.object, selection);
+            let candidates = candidates(&file, file_set, has_data, dated);
+            let is_about_an_empty_drop = file.manifest.entries.is_empty() && is_selected(&file.object, file_set);
             if candidates.is_empty() && !is_about_an_empty_drop {
                 continue;
             }
             let (mut present, mut missing) = (Vec::new(), Vec::new());
             for (entry, places) in candidates {
-                match self.locate(&places, selection, &mut other_folders).await? {
+                match self.locate(&places, file_set, &mut other_folders).await? {
                     Some(object) => {
                         let declared_columns = file.manifest.columns.clone();
-                        present.push((Object { promised_rows: entry.rows, declared_columns, ..object }, entry.size));
+                        present
+                            .push((StoredFile { expected_rows: entry.rows, declared_columns, ..object }, entry.size));
                     }
                     None if entry.mandatory => missing.push(describe_missing(entry, &file.object)),
                     None => {}
@@ -57,17 +58,17 @@ impl Bucket {
     async fn locate(
         &self,
         places: &[Location],
-        selection: &Selection,
-        other_folders: &mut HashMap<String, Vec<Object>>,
-    ) -> Result<Option<Object>> {
+        file_set: &FileSet,
+        other_folders: &mut HashMap<String, Vec<StoredFile>>,
+    ) -> Result<Option<StoredFile>> {
         for place in places {
-            let objects = if takes_in(selection, place) {
-                &selection.objects
+            let objects = if takes_in(file_set, place) {
+                &file_set.objects
             } else {
                 let folder = place.at(folder_of(&place.path));
                 let url = folder.to_string();
                 if !other_folders.contains_key(&url) {
-                    other_folders.insert(url.clone(), self.under(&folder, true, &selection.folder.path).await?);
+                    other_folders.insert(url.clone(), self.under(&folder, true, &file_set.folder.path).await?);
                 }
                 &other_folders[&url]
             };
@@ -79,7 +80,7 @@ impl Bucket {
     }
 }
 
-fn describe_missing(Entry { path, .. }: &Entry, manifest: &Object) -> String {
+fn describe_missing(ManifestEntry { path, .. }: &ManifestEntry, manifest: &StoredFile) -> String {
     let is_elsewhere = path.contains("../") || (path.starts_with('/') && !path.starts_with(folder_of(manifest.path())));
     match manifest.is_local() && is_elsewhere {
         true => format!("{path} is not in the manifest's folder, and a local manifest reaches no other"),
@@ -87,27 +88,27 @@ fn describe_missing(Entry { path, .. }: &Entry, manifest: &Object) -> String {
     }
 }
 
-/// Whether a file at that place would be among the selection's objects.
-fn takes_in(selection: &Selection, place: &Location) -> bool {
-    selection.name_of(place).is_some_and(|name| match &selection.extent {
-        Extent::Folder => true,
-        Extent::Glob(glob) => glob.is_match(name),
-        Extent::OneFile => false,
+/// Whether a file at that place would be among the file_set's objects.
+fn takes_in(file_set: &FileSet, place: &Location) -> bool {
+    file_set.name_of(place).is_some_and(|name| match &file_set.breadth {
+        Breadth::Folder => true,
+        Breadth::Glob(glob) => glob.is_match(name),
+        Breadth::OneFile => false,
     })
 }
 
 /// False for a manifest that only lies beside the files that a glob matches.
-fn is_selected(manifest: &Object, selection: &Selection) -> bool {
-    !matches!(&selection.extent, Extent::Glob(glob) if !glob.is_match(&manifest.name))
+fn is_selected(manifest: &StoredFile, file_set: &FileSet) -> bool {
+    !matches!(&file_set.breadth, Breadth::Glob(glob) if !glob.is_match(&manifest.name))
 }
 
-fn candidates<'a>(file: &'a ManifestFile, selection: &Selection, has_data: bool, dated: Dated) -> Vec<Candidate<'a>> {
-    let manifest = selection.folder.at(file.object.path());
+fn candidates<'a>(file: &'a ManifestFile, file_set: &FileSet, has_data: bool, dated: Dated) -> Vec<Candidate<'a>> {
+    let manifest = file_set.folder.at(file.object.path());
     // A path gives its date away only if the drop's own does, which is not so where a wildcard comes before the date.
     let dated = dated.filter(|(source, date)| source.date_of(&source.fill(Some(*date))) == Some(*date));
     let is_of_another_date = |place: &Location| {
         place.store == manifest.store
-            && !takes_in(selection, place)
+            && !takes_in(file_set, place)
             && dated.is_some_and(|(source, date)| source.date_of(&place.path).is_some_and(|found| found != date))
     };
     let mut candidates: Vec<_> = file.manifest.entries.iter().map(|entry| (entry, places(entry, &manifest))).collect();
@@ -116,12 +117,12 @@ fn candidates<'a>(file: &'a ManifestFile, selection: &Selection, has_data: bool,
     });
 
     // A glob that matches manifests and nothing else, such as `*/manifest.json`, means the files that those list.
-    let is_taken_in = |place: &Location| takes_in(selection, place);
+    let is_taken_in = |place: &Location| takes_in(file_set, place);
     let selects_manifests = !has_data
-        && (is_selected(&file.object, selection)
-            || selection.objects.iter().any(|other| reports::has_version(file, other)))
+        && (is_selected(&file.object, file_set)
+            || file_set.objects.iter().any(|other| reports::has_version(file, other)))
         && !candidates.iter().flat_map(|(_, places)| places).any(is_taken_in);
-    if matches!(selection.extent, Extent::Glob(_)) && !selects_manifests {
+    if matches!(file_set.breadth, Breadth::Glob(_)) && !selects_manifests {
         candidates.retain_mut(|(_, places)| {
             places.retain(is_taken_in);
             !places.is_empty()
@@ -130,7 +131,7 @@ fn candidates<'a>(file: &'a ManifestFile, selection: &Selection, has_data: bool,
     candidates
 }
 
-fn places(entry: &Entry, manifest: &Location) -> Vec<Location> {
+fn places(entry: &ManifestEntry, manifest: &Location) -> Vec<Location> {
     let folder = folder_of(&manifest.path);
     let entry = entry.path.trim_start_matches("./");
     let in_folder = |name: &str| manifest.at(format!("{folder}{name}"));

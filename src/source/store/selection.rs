@@ -1,18 +1,18 @@
 //! The files that a source's path takes in: a folder, a glob or one file.
 
-use super::{Bucket, Object, listing::MARKER, manifest};
+use super::{FileStore, StoredFile, discover::MARKER, manifest};
 use crate::config::Location;
 use crate::error::{Kind, Result};
 use globset::{GlobBuilder, GlobMatcher};
 
-pub(super) struct Selection {
+pub(super) struct FileSet {
     pub folder: Location,
     /// In the order of their paths, each named by its path below `folder`.
-    pub objects: Vec<Object>,
-    pub extent: Extent,
+    pub objects: Vec<StoredFile>,
+    pub breadth: Breadth,
 }
 
-pub(super) enum Extent {
+pub(super) enum Breadth {
     /// Everything in the folder and below it.
     Folder,
     /// What the glob matches, and any marker or manifest that was listed beside that.
@@ -20,13 +20,13 @@ pub(super) enum Extent {
     OneFile,
 }
 
-impl Selection {
+impl FileSet {
     pub fn is_folder(&self) -> bool {
-        matches!(self.extent, Extent::Folder)
+        matches!(self.breadth, Breadth::Folder)
     }
 
     pub fn is_one_file(&self) -> bool {
-        matches!(self.extent, Extent::OneFile)
+        matches!(self.breadth, Breadth::OneFile)
     }
 
     /// The place's path below the folder, if it lies there.
@@ -52,12 +52,12 @@ pub(super) fn matcher(glob: &mut GlobBuilder) -> Result<GlobMatcher> {
 }
 
 /// Looks a path up among objects that are in the order of their paths.
-pub(super) fn find<'a>(objects: &'a [Object], path: &str) -> Option<&'a Object> {
+pub(super) fn find<'a>(objects: &'a [StoredFile], path: &str) -> Option<&'a StoredFile> {
     objects.binary_search_by(|object| object.path().cmp(path)).ok().map(|index| &objects[index])
 }
 
-impl Bucket {
-    pub(super) async fn select(&self, location: &Location) -> Result<Selection> {
+impl FileStore {
+    pub(super) async fn select(&self, location: &Location) -> Result<FileSet> {
         let path = &location.path;
         if let Some(wildcard) = path.find(['*', '?']) {
             let folder = folder_of(&path[..wildcard]);
@@ -68,7 +68,7 @@ impl Bucket {
                 self.under(&location.at(&path[..wildcard]), !path[wildcard..].contains('/'), folder).await?;
             let is_gate = |name: &str| !name.contains('/') && (name == MARKER || manifest::is_named_like_one(name));
             objects.retain(|object| pattern.is_match(&object.name) || is_gate(&object.name));
-            return Ok(Selection { folder: location.at(folder), objects, extent: Extent::Glob(pattern) });
+            return Ok(FileSet { folder: location.at(folder), objects, breadth: Breadth::Glob(pattern) });
         }
         let folder = if folder_of(path) == path { location.clone() } else { location.at(format!("{path}/")) };
         let objects = self.under(&folder, false, &folder.path).await?;
@@ -76,35 +76,35 @@ impl Bucket {
             && folder != *location
             && let Some(file) = self.exactly(location).await?
         {
-            return Ok(Selection {
+            return Ok(FileSet {
                 folder: location.at(folder_of(path)),
                 objects: vec![file],
-                extent: Extent::OneFile,
+                breadth: Breadth::OneFile,
             });
         }
         // Redshift unloads to the start of a name, such as `orders_`.
         if objects.is_empty() && path.ends_with(['_', '-']) {
             return Box::pin(self.select(&location.at(format!("{path}*")))).await;
         }
-        Ok(Selection { folder, objects, extent: Extent::Folder })
+        Ok(FileSet { folder, objects, breadth: Breadth::Folder })
     }
 
     /// The file of this name in the drop's folder. The name may start with `../`.
-    pub(super) async fn beside(&self, selection: &Selection, name: &str) -> Result<Option<Object>> {
-        let listed = selection.objects.iter().find(|object| object.name == name);
-        if listed.is_some() || (selection.is_folder() && !name.starts_with("../")) {
+    pub(super) async fn beside(&self, file_set: &FileSet, name: &str) -> Result<Option<StoredFile>> {
+        let listed = file_set.objects.iter().find(|object| object.name == name);
+        if listed.is_some() || (file_set.is_folder() && !name.starts_with("../")) {
             return Ok(listed.cloned());
         }
-        let (mut folder, mut name) = (selection.folder.path.as_str(), name);
+        let (mut folder, mut name) = (file_set.folder.path.as_str(), name);
         while let Some(rest) = name.strip_prefix("../") {
             (folder, name) = (parent_of(folder), rest);
         }
-        self.exactly(&selection.folder.at(format!("{folder}{name}"))).await
+        self.exactly(&file_set.folder.at(format!("{folder}{name}"))).await
     }
 
     /// The files that start with a prefix, in the order of their paths, each named by its path below `folder`.
-    pub(super) async fn under(&self, prefix: &Location, shallow: bool, folder: &str) -> Result<Vec<Object>> {
-        let mut objects = self.list(prefix, shallow, usize::MAX).await?.objects;
+    pub(super) async fn under(&self, prefix: &Location, shallow: bool, folder: &str) -> Result<Vec<StoredFile>> {
+        let mut objects = self.list_pages(prefix, shallow, usize::MAX).await?.objects;
         for object in &mut objects {
             object.name = object.path().strip_prefix(folder).unwrap_or(object.path()).into();
         }
@@ -112,7 +112,7 @@ impl Bucket {
         Ok(objects)
     }
 
-    async fn exactly(&self, file: &Location) -> Result<Option<Object>> {
+    async fn exactly(&self, file: &Location) -> Result<Option<StoredFile>> {
         Ok(find(&self.under(file, true, folder_of(&file.path)).await?, &file.path).cloned())
     }
 }
