@@ -1,9 +1,9 @@
 //! The part of a publish that reads both sides and changes the table.
 
-use super::facts::Facts;
 use super::newer::{read_history, save_keys};
 use super::run::{Ending, Run};
-use super::staged::Staged;
+use super::snapshot::LedgerSnapshot;
+use super::staged::StagedDrop;
 use crate::db::{Connection, Table};
 use crate::error::Result;
 use crate::ledger::parts;
@@ -39,12 +39,12 @@ impl Run<'_> {
         &mut self,
         db: &mut Connection,
         listing: &Listing,
-        facts: &Facts,
+        snapshot: &LedgerSnapshot,
         table: &Table,
-        staged: &mut Staged,
+        staged: &mut StagedDrop,
     ) -> Result<Option<Ending>> {
         let lock_waits = LockWaits::limit(db).await?;
-        let held = lock_waits.watch(Box::pin(self.compare_and_write(db, listing, facts, table, staged))).await?;
+        let held = lock_waits.watch(Box::pin(self.compare_and_write(db, listing, snapshot, table, staged))).await?;
         lock_waits.lift(db).await.map(|()| held)
     }
 
@@ -52,12 +52,12 @@ impl Run<'_> {
         &mut self,
         db: &mut Connection,
         listing: &Listing,
-        facts: &Facts,
+        snapshot: &LedgerSnapshot,
         table: &Table,
-        staged: &mut Staged,
+        staged: &mut StagedDrop,
     ) -> Result<Option<Ending>> {
         table::hold_shape(db, table).await?;
-        let select = self.prepare_select(db, facts, staged).await?;
+        let select = self.prepare_select(db, snapshot, staged).await?;
         let mut publication = self.publication(db, table, staged, select.as_ref())?;
         staged.key_mark = self.remembers_keys().then(|| publication.key_layout().mark());
         staged.written_columns = publication.columns.iter().map(|column| column.name.clone()).collect();
@@ -72,7 +72,7 @@ impl Run<'_> {
         let mut incoming = db.while_alive(reading).await??;
         let rejected_in_files = staged.counts.rejected;
         if let Some(select) = select {
-            incoming = self.run_select(db, facts, &publication, staged, select, incoming).await?;
+            incoming = self.run_select(db, snapshot, &publication, staged, select, incoming).await?;
         }
         let mut incoming = incoming.respelled(db, &publication).await?;
         let collisions = incoming.remove_duplicates(db, &publication).await?;
@@ -82,18 +82,18 @@ impl Run<'_> {
         if let Some(first) = collisions.rejects.first() {
             staged.check_rejects(self.importer.job.max_rejects, &first.to_string())?;
         }
-        parts::save_rejects(db, facts.drop.id, rejected_in_select, &collisions.rejects).await?;
+        parts::save_rejects(db, snapshot.drop.id, rejected_in_select, &collisions.rejects).await?;
         let present = match present {
             Some(present) => present,
             None => Present::Rows(Live::read_matching(db, &publication, &mut incoming).await?.into()),
         };
-        if let Some(held) = self.held(listing, facts, staged, incoming.count(), present.count()) {
+        if let Some(held) = self.held(listing, snapshot, staged, incoming.count(), present.count()) {
             return Ok(Some(held));
         }
 
         let duplicates = incoming.duplicate_count() - collisions.count;
         let written = match present {
-            Present::Rows(live) => self.write_difference(db, facts, &publication, incoming, *live).await?,
+            Present::Rows(live) => self.write_difference(db, snapshot, &publication, incoming, *live).await?,
             Present::Count(rows) => publication.rebuild(db, &mut incoming, rows).await?,
         };
         if written.added > 0 {
@@ -114,7 +114,7 @@ impl Run<'_> {
         &self,
         db: &Connection,
         table: &Table,
-        staged: &Staged,
+        staged: &StagedDrop,
         select: Option<&Select>,
     ) -> Result<Publication> {
         let (job, scope) = (&self.importer.job, self.scope(table)?);
@@ -154,7 +154,7 @@ impl Run<'_> {
     async fn write_difference(
         &mut self,
         db: &mut Connection,
-        facts: &Facts,
+        snapshot: &LedgerSnapshot,
         publication: &Publication,
         mut incoming: Incoming,
         mut live: Live,
@@ -180,7 +180,7 @@ impl Run<'_> {
         }
 
         let job = &self.importer.job;
-        let history = if replaces { None } else { Some(read_history(db, job, &facts.drop, publication).await?) };
+        let history = if replaces { None } else { Some(read_history(db, job, &snapshot.drop, publication).await?) };
         let counts = publication.apply(db, &mut incoming, &mut live, &difference, history.as_ref()).await?;
         if history.iter().flat_map(|history| &history.writers).any(|writer| writer.is_newer && writer.layout.is_none())
         {
@@ -190,7 +190,7 @@ impl Run<'_> {
             );
         }
         if self.remembers_keys() {
-            save_keys(db, &facts.drop, publication.key_layout(), &mut incoming.keys).await?;
+            save_keys(db, &snapshot.drop, publication.key_layout(), &mut incoming.keys).await?;
         }
         // Closing large temporary files takes a while, which the commit need not wait for.
         tokio::task::spawn_blocking(move || drop((incoming, live)));

@@ -1,10 +1,10 @@
 //! Ends a pass: decides the drop's state under the table's lock, and publishes it if it is ready.
 
 use super::WORKER;
-use super::facts::Facts;
 use super::gate::{Gate, QUIET_FOR_A_PERSON};
 use super::plan::{Plan, Work};
 use super::run::{Ending, Next, Run};
+use super::snapshot::LedgerSnapshot;
 use crate::db::{Connection, TableName};
 use crate::error::{Error, Kind, Result, failpoint};
 use crate::ledger::{DropRecord, Json, Part, drops, parts};
@@ -52,8 +52,8 @@ impl Ending {
 
 impl Run<'_> {
     /// How the pass ends if it takes no further step. None where the drop is ready to be published, or has parts to load.
-    fn ending(&mut self, listing: &Listing, facts: &Facts, plan: &Plan) -> Option<Ending> {
-        let (job, drop) = (&self.importer.job, &facts.drop);
+    fn ending(&mut self, listing: &Listing, snapshot: &LedgerSnapshot, plan: &Plan) -> Option<Ending> {
+        let (job, drop) = (&self.importer.job, &snapshot.drop);
         Some(match plan {
             Plan::Absent => Ending::new(Outcome::Absent, ""),
             Plan::Unchanged if self.found_work => {
@@ -67,7 +67,7 @@ impl Run<'_> {
                 if listing
                     .parts
                     .iter()
-                    .filter_map(|object| facts.parts.get(&facts.part_id(object)))
+                    .filter_map(|object| snapshot.parts.get(&snapshot.part_id(object)))
                     .any(|part| part.settings != settings)
                 {
                     self.note("settings that shape the rows have changed since this drop was loaded: apply them with --reload".into());
@@ -92,12 +92,12 @@ impl Run<'_> {
                 }
             }
             Plan::Work(work) if !work.tasks.is_empty() => return None,
-            Plan::Work(work) => return self.ending_of_work(listing, facts, work),
+            Plan::Work(work) => return self.ending_of_work(listing, snapshot, work),
         })
     }
 
-    fn ending_of_work(&self, listing: &Listing, facts: &Facts, work: &Work) -> Option<Ending> {
-        let situation = self.situation(listing, facts);
+    fn ending_of_work(&self, listing: &Listing, snapshot: &LedgerSnapshot, work: &Work) -> Option<Ending> {
+        let situation = self.situation(listing, snapshot);
         let failed: Vec<_> = work
             .unfinished
             .iter()
@@ -115,7 +115,7 @@ impl Run<'_> {
             |reason: &str| Ending { holds: vec![Hold::Incomplete], ..Ending::new(Outcome::Incomplete, reason) };
         match &work.gate {
             _ if listing.is_absent() => Some(Ending::new(Outcome::Absent, work.gate.reason())),
-            Gate::Shut(reason) => Some(incomplete(reason)),
+            Gate::Closed(reason) => Some(incomplete(reason)),
             Gate::Quiet(left, reason) => Some(Ending { look_again_in: Some(*left), ..incomplete(reason) }),
             Gate::Open(_) if work.unfinished.is_empty() => None,
             Gate::Open(_) => Some(Ending::new(
@@ -138,22 +138,22 @@ impl Run<'_> {
     }
 
     /// How the pass ends, if the ledger already says so and nothing need be locked or written.
-    pub async fn foregone(&mut self, listing: &Listing, facts: &Facts, plan: &Plan) -> Option<Next> {
-        let mut ending = self.ending(listing, facts, plan)?;
+    pub async fn foregone(&mut self, listing: &Listing, snapshot: &LedgerSnapshot, plan: &Plan) -> Option<Next> {
+        let mut ending = self.ending(listing, snapshot, plan)?;
         match plan {
             Plan::Absent => ending.message = self.importer.describe_absence(&self.request, self.place()).await,
-            Plan::Unchanged if !facts.is_recorded => {}
-            _ if self.is_recorded(facts, &ending) => {}
+            Plan::Unchanged if !snapshot.is_recorded => {}
+            _ if self.is_recorded(snapshot, &ending) => {}
             _ => return None,
         }
         Some(self.next(ending))
     }
 
-    fn is_recorded(&self, facts: &Facts, ending: &Ending) -> bool {
-        let (drop, state) = (&facts.drop, ending.state(&facts.drop));
+    fn is_recorded(&self, snapshot: &LedgerSnapshot, ending: &Ending) -> bool {
+        let (drop, state) = (&snapshot.drop, ending.state(&snapshot.drop));
         let is_same_version = state.is_finished() || drop.details.held_version == self.held_version(ending);
-        facts.is_recorded
-            && !facts.is_outdated
+        snapshot.is_recorded
+            && !snapshot.is_outdated
             && drop.state == state
             && drop.message == ending.stored_message(state)
             && is_same_version
@@ -168,25 +168,25 @@ impl Run<'_> {
         &mut self,
         db: &mut Connection,
         listing: &Listing,
-        facts: &Facts,
+        snapshot: &LedgerSnapshot,
         ending: Ending,
     ) -> Result<Next> {
-        if !self.is_recorded(facts, &ending) {
-            drops::lock_table(db, &facts.name).await?;
-            let facts = self.read_facts(db, listing).await?;
-            self.save_ending(db, &facts, facts.drop.clone(), &ending).await?;
+        if !self.is_recorded(snapshot, &ending) {
+            drops::lock_table(db, &snapshot.name).await?;
+            let snapshot = self.read_facts(db, listing).await?;
+            self.save_ending(db, &snapshot, snapshot.drop.clone(), &ending).await?;
             db.commit().await?;
         }
         Ok(Next::End(ending))
     }
 
     /// A hold that the job's earlier settings met would otherwise stay an alarm for ever.
-    pub async fn clear_obsolete_holds(&self, db: &mut Connection, facts: &Facts) -> Result<()> {
-        let obsolete = drops::obsolete_holds(db, &facts.drop).await?;
+    pub async fn clear_obsolete_holds(&self, db: &mut Connection, snapshot: &LedgerSnapshot) -> Result<()> {
+        let obsolete = drops::obsolete_holds(db, &snapshot.drop).await?;
         if obsolete.is_empty() {
             return Ok(());
         }
-        drops::lock_table(db, &facts.name).await?;
+        drops::lock_table(db, &snapshot.name).await?;
         drops::forget_if_empty(db, obsolete.iter().map(|drop| drop.id).collect()).await?;
         db.commit().await
     }
@@ -194,56 +194,63 @@ impl Run<'_> {
     pub async fn conclude(&mut self, db: &mut Connection, listing: &Listing, name: &TableName) -> Result<Next> {
         self.prepare_change_log(db, name).await?;
         drops::lock_table(db, name).await?;
-        let facts = self.read_facts(db, listing).await?;
-        self.count_parts(listing, &facts);
-        let plan = self.situation(listing, &facts).plan();
+        let snapshot = self.read_facts(db, listing).await?;
+        self.count_parts(listing, &snapshot);
+        let plan = self.situation(listing, &snapshot).plan();
         let is_stale =
-            matches!(&plan, Plan::Work(work) if !work.tasks.is_empty() || self.needs_recording(&facts, work));
-        let ending = match self.ending(listing, &facts, &plan) {
+            matches!(&plan, Plan::Work(work) if !work.tasks.is_empty() || self.needs_recording(&snapshot, work));
+        let ending = match self.ending(listing, &snapshot, &plan) {
             _ if is_stale => None,
-            Some(ending) => self.save_ending(db, &facts, facts.drop.clone(), &ending).await.map(|()| Some(ending))?,
-            None if self.importer.job.mode.is_staged() => self.publish(db, listing, &facts).await?,
-            None => Some(self.complete_append(db, listing, &facts).await?),
+            Some(ending) => {
+                self.save_ending(db, &snapshot, snapshot.drop.clone(), &ending).await.map(|()| Some(ending))?
+            }
+            None if self.importer.job.mode.is_staged() => self.publish(db, listing, &snapshot).await?,
+            None => Some(self.complete_append(db, listing, &snapshot).await?),
         };
         let Some(ending) = ending else {
             db.rollback().await;
             return Ok(Next::Again(Duration::from_millis(10), "the drop's files or parts keep changing".into()));
         };
-        self.stamp_table(db, &facts).await?;
-        self.keep_house(db, &facts.drop).await?;
+        self.stamp_table(db, &snapshot).await?;
+        self.keep_house(db, &snapshot.drop).await?;
         failpoint("before-publish-commit")?;
         db.commit().await?;
         failpoint("after-publish-commit")?;
         // Of several workers, only the one that published does this.
         if ending.outcome == Outcome::Published && !matches!(plan, Plan::Unchanged) {
-            self.refresh_statistics(db, &facts).await;
+            self.refresh_statistics(db, &snapshot).await;
         }
         Ok(self.next(ending))
     }
 
     /// Appended rows are already in the table. This only says that all of them are.
-    async fn complete_append(&mut self, db: &mut Connection, listing: &Listing, facts: &Facts) -> Result<Ending> {
-        self.check_appended_drop(db, listing, facts).await?;
-        let totals = parts::totals(db, facts.drop.id).await?;
+    async fn complete_append(
+        &mut self,
+        db: &mut Connection,
+        listing: &Listing,
+        snapshot: &LedgerSnapshot,
+    ) -> Result<Ending> {
+        self.check_appended_drop(db, listing, snapshot).await?;
+        let totals = parts::totals(db, snapshot.drop.id).await?;
         let loaded = totals.read - totals.rejected;
         let counts =
             Counts { read: totals.read, loaded, rejected: totals.rejected, added: loaded, ..Counts::default() };
         let ending = Ending::new(
-            if self.found_work || !facts.drop.state.is_finished() { Outcome::Published } else { Outcome::Unchanged },
+            if self.found_work || !snapshot.drop.state.is_finished() { Outcome::Published } else { Outcome::Unchanged },
             "",
         );
-        let mut drop = self.as_published(listing, facts, counts);
-        let columns = facts.table.iter().flat_map(|table| &table.columns);
+        let mut drop = self.as_published(listing, snapshot, counts);
+        let columns = snapshot.table.iter().flat_map(|table| &table.columns);
         drop.details.written_columns = columns.map(|column| column.name.clone()).collect();
-        self.save_ending(db, facts, drop, &ending).await?;
+        self.save_ending(db, snapshot, drop, &ending).await?;
         // Its parts may have taken the place of all that another sheet or scope had appended.
-        let mut replaced = drops::overlapping(db, &facts.drop).await?;
-        replaced.retain(|other| other.source == facts.drop.source && other.date == facts.drop.date);
+        let mut replaced = drops::overlapping(db, &snapshot.drop).await?;
+        replaced.retain(|other| other.source == snapshot.drop.source && other.date == snapshot.drop.date);
         drops::forget_if_empty(db, replaced.iter().map(|other| other.id).collect()).await?;
         Ok(ending)
     }
 
-    pub fn as_published(&self, listing: &Listing, facts: &Facts, counts: Counts) -> DropRecord {
+    pub fn as_published(&self, listing: &Listing, snapshot: &LedgerSnapshot, counts: Counts) -> DropRecord {
         DropRecord {
             published_at: Some(Timestamp::now()),
             published_fingerprint: Some(listing.fingerprint()),
@@ -252,19 +259,19 @@ impl Run<'_> {
             counts: Json(counts),
             rows_live: counts.added + counts.updated + counts.unchanged,
             failures: 0,
-            ..facts.drop.clone()
+            ..snapshot.drop.clone()
         }
     }
 
     pub async fn save_ending(
         &self,
         db: &mut Connection,
-        facts: &Facts,
+        snapshot: &LedgerSnapshot,
         drop: DropRecord,
         ending: &Ending,
     ) -> Result<()> {
         let drop = self.ended(with_totals(db, drop).await?, ending);
-        self.enter_drop(db, facts, drop).await
+        self.enter_drop(db, snapshot, drop).await
     }
 
     fn ended(&self, mut drop: DropRecord, ending: &Ending) -> DropRecord {
@@ -298,7 +305,7 @@ impl Run<'_> {
     }
 
     /// The rows are safe whatever becomes of this.
-    async fn refresh_statistics(&self, db: &mut Connection, facts: &Facts) {
+    async fn refresh_statistics(&self, db: &mut Connection, snapshot: &LedgerSnapshot) {
         let Counts { added, updated, removed, unchanged, .. } = self.summary.rows;
         let changed = added + updated + removed;
         // A server's own statistics keep up with appends, where a pass over a sample would cost a tenth of the load.
@@ -306,13 +313,14 @@ impl Run<'_> {
             return;
         }
         let refresh = async {
-            if changed >= 1000 && changed * 10 >= unchanged.max(drops::rows_expected(db, facts.drop.table_id).await?) {
-                crate::table::refresh_statistics(db, &facts.name).await?;
+            if changed >= 1000 && changed * 10 >= unchanged.max(drops::rows_expected(db, snapshot.drop.table_id).await?)
+            {
+                crate::table::refresh_statistics(db, &snapshot.name).await?;
             }
             Ok::<_, Error>(())
         };
         if let Err(error) = refresh.await {
-            tracing::warn!("cannot refresh the statistics of {}: {}", facts.name, error.message);
+            tracing::warn!("cannot refresh the statistics of {}: {}", snapshot.name, error.message);
         }
     }
 

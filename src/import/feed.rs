@@ -1,7 +1,7 @@
 //! A part's decoder, running ahead of its writer on a thread of its own.
 
-use super::input::Input;
-use super::loading::{Loading, file_info};
+use super::input::PartInput;
+use super::loading::{PartAttempt, file_info};
 use super::staging_copy::CopiedChunk;
 use super::transaction::Loader;
 use crate::db::Encoded;
@@ -21,7 +21,7 @@ const QUEUED_PIECES: usize = 6;
 const QUEUED_BYTES: usize = 16 * Batch::FULL;
 
 /// A piece, with what is to be sent for it already encoded, off the threads that wait on sockets.
-pub(super) struct Prepared {
+pub(super) struct EncodedPiece {
     pub piece: Piece,
     pub rows: usize,
     pub encoded: Vec<Encoded>,
@@ -32,7 +32,7 @@ pub(super) struct Prepared {
 
 pub struct Start {
     loader: Loader,
-    loading: Loading,
+    loading: PartAttempt,
     /// The writer will cut the rows up, so they are of no use encoded.
     keeps_rows: bool,
 }
@@ -40,20 +40,24 @@ pub struct Start {
 type End = Result<Option<(Tally, Downloaded)>>;
 
 impl Start {
-    pub fn new(loader: &Loader, loading: &Loading, is_careful: bool) -> Self {
-        Start { loader: loader.clone(), loading: loading.clone(), keeps_rows: is_careful || loader.pace.is_some() }
+    pub fn new(loader: &Loader, loading: &PartAttempt, isolates_refused_rows: bool) -> Self {
+        Start {
+            loader: loader.clone(),
+            loading: loading.clone(),
+            keeps_rows: isolates_refused_rows || loader.limiter.is_some(),
+        }
     }
 
     /// Dropping the guard stops the download.
-    fn input(&self) -> (Input, DropGuard) {
+    fn input(&self) -> (PartInput, DropGuard) {
         let (Start { loader, loading, .. }, abandoned) = (self, CancellationToken::new());
         let offset = loading.part.resume.0.as_ref().map_or(0, |resume| resume.offset());
-        let input = Input::open(&loader.fetcher, &loader.copies, &loading.task.object, offset, abandoned.clone());
+        let input = PartInput::open(&loader.fetcher, &loader.copies, &loading.task.object, offset, abandoned.clone());
         (input.counted_in(&loader.progress), abandoned.drop_guard())
     }
 
-    fn decode(self, mut input: Input, pieces: mpsc::Sender<Prepared>) -> End {
-        let (Loader { job, target, unreadable, database, staging_copy, .. }, Loading { task, part, tag, .. }) =
+    fn decode(self, mut input: PartInput, pieces: mpsc::Sender<EncodedPiece>) -> End {
+        let (Loader { job, target, unreadable, database, staging_copy, .. }, PartAttempt { task, part, tag, .. }) =
             (&self.loader, &self.loading);
         if let Some(error) = unreadable.get(&task.object.url) {
             return Err(error.clone());
@@ -78,7 +82,7 @@ impl Start {
             } else if !self.keeps_rows {
                 encoded.push(dialect.encode(&piece.columns, &std::mem::take(&mut piece.rows)));
             }
-            pieces.blocking_send(Prepared { piece, rows, encoded, copied, room }).map_err(|_| Error::stopped())
+            pieces.blocking_send(EncodedPiece { piece, rows, encoded, copied, room }).map_err(|_| Error::stopped())
         };
         match decode::decode(&mut input, file_info(&task.object), target, *tag, part.resume.0.as_deref(), &mut send)? {
             Decoded::NeedsSurvey => Ok(None),
@@ -88,36 +92,36 @@ impl Start {
 }
 
 /// A running decoder. Dropping it stops the decoder and its download.
-pub struct Feed {
-    pieces: mpsc::Receiver<Prepared>,
+pub struct PartDecoder {
+    pieces: mpsc::Receiver<EncodedPiece>,
     decoder: tokio::task::JoinHandle<End>,
-    gathered: VecDeque<Prepared>,
+    gathered: VecDeque<EncodedPiece>,
     /// The room of the piece that is being written.
     in_hand: Option<OwnedSemaphorePermit>,
     end: Option<End>,
     _abandon: DropGuard,
 }
 
-impl Feed {
-    pub fn open(start: Start) -> Feed {
+impl PartDecoder {
+    pub fn open(start: Start) -> PartDecoder {
         let (input, abandon) = start.input();
-        Feed::over(input, start, abandon)
+        PartDecoder::over(input, start, abandon)
     }
 
     /// Waits for the whole of a small part, unless it unpacks to more than one should: then the feed is
     /// abandoned, and is not whole. Many are downloaded at once, but
     /// each thread that has decoded one keeps memory of its own, so they take turns at that.
-    pub async fn gather(start: Start) -> Feed {
+    pub async fn gather(start: Start) -> PartDecoder {
         let (mut input, abandon) = start.input();
         input.fetch_whole().await;
         let _turn = start.loader.decoding.clone().acquire_owned().await;
-        let mut feed = Feed::over(input, start, abandon);
+        let mut feed = PartDecoder::over(input, start, abandon);
         let mut bytes = 0;
         while feed.end.is_none() {
             match feed.pieces.recv().await {
                 Some(prepared) => {
                     bytes += prepared.piece.text_bytes;
-                    feed.gathered.push_back(Prepared { room: None, ..prepared });
+                    feed.gathered.push_back(EncodedPiece { room: None, ..prepared });
                 }
                 None => feed.end = Some(feed.finish().await),
             }
@@ -130,17 +134,17 @@ impl Feed {
         feed
     }
 
-    fn over(input: Input, start: Start, abandon: DropGuard) -> Feed {
+    fn over(input: PartInput, start: Start, abandon: DropGuard) -> PartDecoder {
         let (sender, pieces) = mpsc::channel(QUEUED_PIECES);
         let decoder = tokio::task::spawn_blocking(move || start.decode(input, sender));
-        Feed { pieces, decoder, gathered: VecDeque::new(), in_hand: None, end: None, _abandon: abandon }
+        PartDecoder { pieces, decoder, gathered: VecDeque::new(), in_hand: None, end: None, _abandon: abandon }
     }
 
     pub fn is_whole(&self) -> bool {
         self.end.is_some()
     }
 
-    pub(super) async fn next(&mut self) -> Option<Prepared> {
+    pub(super) async fn next(&mut self) -> Option<EncodedPiece> {
         self.in_hand = None;
         let mut prepared = match self.gathered.pop_front() {
             None => self.pieces.recv().await?,
@@ -150,7 +154,7 @@ impl Feed {
         Some(prepared)
     }
 
-    pub(super) fn next_ready_if(&mut self, is_wanted: impl Fn(&Prepared) -> bool) -> Option<Prepared> {
+    pub(super) fn next_ready_if(&mut self, is_wanted: impl Fn(&EncodedPiece) -> bool) -> Option<EncodedPiece> {
         if self.gathered.is_empty() {
             self.gathered.extend(self.pieces.try_recv());
         }

@@ -16,7 +16,7 @@ pub enum Gate {
     Open(&'static str),
     /// It opens after this long, if nothing changes.
     Quiet(Duration, String),
-    Shut(String),
+    Closed(String),
 }
 
 impl Gate {
@@ -27,7 +27,7 @@ impl Gate {
     pub fn reason(&self) -> &str {
         match self {
             Gate::Open(reason) => reason,
-            Gate::Quiet(_, reason) | Gate::Shut(reason) => reason,
+            Gate::Quiet(_, reason) | Gate::Closed(reason) => reason,
         }
     }
 }
@@ -59,20 +59,22 @@ pub fn judge(
     };
     match (ready, &listing.evidence) {
         (_, Evidence::Whole) => Gate::Open("its files were named"),
-        (_, Evidence::Partial) => Gate::Shut("more parts will be listed once these have been read".into()),
+        (_, Evidence::Partial) => Gate::Closed("more parts will be listed once these have been read".into()),
         (_, Evidence::Manifest { lacking }) if lacking.is_empty() => Gate::Open("all that its manifest lists is there"),
-        (_, Evidence::Manifest { lacking }) => Gate::Shut(format!("its manifest is not met: {}", listed(lacking))),
+        (_, Evidence::Manifest { lacking }) => Gate::Closed(format!("its manifest is not met: {}", listed(lacking))),
         (Ready::Parts(count), _) if listing.parts.len() >= *count => Gate::Open("it has all its parts"),
-        (Ready::Parts(count), _) => Gate::Shut(format!("it has {} of {count}", counted(listing.parts.len(), "part"))),
+        (Ready::Parts(count), _) => Gate::Closed(format!("it has {} of {count}", counted(listing.parts.len(), "part"))),
         (Ready::Quiet(quiet), _) => after_quiet(*quiet, "the job's gate is a quiet time"),
         (ready, Evidence::Marker { modified }) => match later_part(modified) {
             None => Gate::Open("its marker is there"),
             Some(stale) if *ready == Ready::Auto => after_quiet(quiet, &stale),
-            Some(stale) => Gate::Shut(stale),
+            Some(stale) => Gate::Closed(stale),
         },
-        (Ready::Marker(name) | Ready::Manifest(name), Evidence::None) => Gate::Shut(format!("there is no {name} yet")),
+        (Ready::Marker(name) | Ready::Manifest(name), Evidence::None) => {
+            Gate::Closed(format!("there is no {name} yet"))
+        }
         (Ready::Auto, Evidence::None) if last_was_marked => {
-            Gate::Shut("it has no _SUCCESS or manifest yet, and the job's last drop had one".into())
+            Gate::Closed("it has no _SUCCESS or manifest yet, and the job's last drop had one".into())
         }
         (Ready::Auto, Evidence::None) => after_quiet(quiet, "it has no _SUCCESS or manifest"),
     }
@@ -81,7 +83,7 @@ pub fn judge(
 /// What this process has seen of each drop. Files' own times are not enough: a removal leaves none, a multipart
 /// upload bears the time of its start, and the bucket's clock may be ahead of ours.
 #[derive(Default)]
-pub(super) struct Sightings(HashMap<i64, Sighting>);
+pub(super) struct ChangeTracker(HashMap<i64, Sighting>);
 
 struct Sighting {
     fingerprint: i64,
@@ -91,35 +93,39 @@ struct Sighting {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Look {
+pub(super) struct Observation {
     pub unchanged_for: Duration,
     /// This process has not seen these files before.
-    pub is_news: bool,
+    pub is_new: bool,
     pub fingerprint: i64,
 }
 
-impl Look {
+impl Observation {
     /// Stands for the drop's files as they are, in commands and in the API.
     pub fn version(self) -> String {
         format!("{:016x}", self.fingerprint)
     }
 }
 
-impl Sightings {
+impl ChangeTracker {
     const MOST: usize = 10_000;
 
-    pub fn look(&mut self, drop_id: i64, listing: &Listing, now: Timestamp) -> Look {
+    pub fn look(&mut self, drop_id: i64, listing: &Listing, now: Timestamp) -> Observation {
         if self.0.len() > Self::MOST {
             self.0.clear();
         }
         let (before, fingerprint) = (self.0.get(&drop_id), listing.fingerprint());
         let parts_changed = before.is_some_and(|before| before.fingerprint != fingerprint);
-        let is_news = parts_changed || before.is_none_or(|before| before.evidence != listing.evidence);
+        let is_new = parts_changed || before.is_none_or(|before| before.evidence != listing.evidence);
         let (since, saw_change) =
             before.filter(|_| !parts_changed).map_or((now, parts_changed), |before| (before.since, before.saw_change));
         self.0.insert(drop_id, Sighting { fingerprint, evidence: listing.evidence.clone(), since, saw_change });
         let by_files = if listing.last_change > now { since } else { listing.last_change };
         let changed_at = if saw_change { by_files.max(since) } else { by_files };
-        Look { unchanged_for: now.duration_since(changed_at).try_into().unwrap_or_default(), is_news, fingerprint }
+        Observation {
+            unchanged_for: now.duration_since(changed_at).try_into().unwrap_or_default(),
+            is_new,
+            fingerprint,
+        }
     }
 }

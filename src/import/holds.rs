@@ -1,7 +1,7 @@
 //! What makes a complete drop suspect under `replace`.
 
-use super::facts::Facts;
 use super::load::headers::uneven_columns;
+use super::snapshot::LedgerSnapshot;
 use crate::config::Job;
 use crate::ledger::{DropRecord, Part};
 use crate::model::text::{counted, grouped, listed};
@@ -14,7 +14,7 @@ use std::sync::Arc;
 pub fn find(
     job: &Job,
     listing: &Listing,
-    facts: &Facts,
+    snapshot: &LedgerSnapshot,
     parts: &[Arc<Part>],
     rows: u64,
     live_rows: u64,
@@ -34,10 +34,10 @@ pub fn find(
         ));
     }
 
-    let last = facts.live.as_ref().or(facts.last.as_ref());
+    let last = snapshot.live.as_ref().or(snapshot.last.as_ref());
     let is_wanted = |column: &&Column| {
         job.select.is_some()
-            || facts.table.iter().flat_map(|table| &table.columns).any(|other| other.name == column.name)
+            || snapshot.table.iter().flat_map(|table| &table.columns).any(|other| other.name == column.name)
     };
     let lacks = |part: &Arc<Part>| {
         let had = last.iter().flat_map(|last| &last.published_columns.0).filter(is_wanted);
@@ -59,7 +59,7 @@ pub fn find(
 
     holds.extend(missing_part(listing, parts, last).map(|reason| (Hold::Parts, reason)));
 
-    if let Some(other) = facts.other_job.as_ref().filter(|_| live_rows > 0) {
+    if let Some(other) = snapshot.other_job.as_ref().filter(|_| live_rows > 0) {
         let reason = format!(
             "it would replace rows that another job loaded from {}. To share the table, give each job its own scope",
             other.source

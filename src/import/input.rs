@@ -14,16 +14,16 @@ use tokio_util::sync::CancellationToken;
 
 /// Downloads that are kept on the temporary disk, to be read twice or read later.
 #[derive(Default)]
-pub struct Copies(Mutex<(Disk, HashMap<String, Copy>)>);
+pub struct DownloadCache(Mutex<(Disk, HashMap<String, CachedDownload>)>);
 
 #[derive(Clone)]
-struct Copy {
+struct CachedDownload {
     extents: Vec<Extent>,
     downloaded: Downloaded,
 }
 
-impl Copies {
-    fn lock(&self) -> MutexGuard<'_, (Disk, HashMap<String, Copy>)> {
+impl DownloadCache {
+    fn lock(&self) -> MutexGuard<'_, (Disk, HashMap<String, CachedDownload>)> {
         self.0.lock().expect("nothing panics under this lock")
     }
 
@@ -47,7 +47,7 @@ impl Copies {
             }
             if bytes.is_none() {
                 let downloaded = download.finish().await?;
-                self.lock().1.insert(object.url.clone(), Copy { extents, downloaded });
+                self.lock().1.insert(object.url.clone(), CachedDownload { extents, downloaded });
                 return Ok(());
             }
         }
@@ -58,12 +58,12 @@ enum Origin {
     Download(Box<Download>),
     /// Many of these are read at once, so each is read whole and closed.
     SmallFile(Box<Download>),
-    Copy(Arc<Copies>, std::vec::IntoIter<Extent>, Downloaded),
+    CachedDownload(Arc<DownloadCache>, std::vec::IntoIter<Extent>, Downloaded),
     /// All of it has been downloaded, and this is how that ended.
     Ended(Result<Downloaded>),
 }
 
-pub struct Input {
+pub struct PartInput {
     origin: Origin,
     chunk: Bytes,
     runtime: Handle,
@@ -72,26 +72,26 @@ pub struct Input {
     progress: Option<Arc<Progress>>,
 }
 
-impl Input {
+impl PartInput {
     pub fn open(
         fetcher: &Fetcher,
-        copies: &Arc<Copies>,
+        copies: &Arc<DownloadCache>,
         object: &Object,
         offset: u64,
         abandoned: CancellationToken,
     ) -> Self {
         let origin = match copies.lock().1.get(&object.url).filter(|_| offset == 0).cloned() {
-            Some(copy) => Origin::Copy(copies.clone(), copy.extents.into_iter(), copy.downloaded),
+            Some(copy) => Origin::CachedDownload(copies.clone(), copy.extents.into_iter(), copy.downloaded),
             None if fetcher.source.is_local() && is_small(object) => {
                 Origin::SmallFile(Box::new(fetcher.download(object, offset)))
             }
             None => Origin::Download(Box::new(fetcher.download(object, offset))),
         };
-        Input { origin, chunk: Bytes::new(), runtime: Handle::current(), abandoned, progress: None }
+        PartInput { origin, chunk: Bytes::new(), runtime: Handle::current(), abandoned, progress: None }
     }
 
     pub fn counted_in(self, progress: &Arc<Progress>) -> Self {
-        Input { progress: Some(progress.clone()), ..self }
+        PartInput { progress: Some(progress.clone()), ..self }
     }
 
     /// Downloads a small file whole, so that no thread has to wait for it. A failure shows when it is read.
@@ -129,7 +129,7 @@ impl Input {
                 Ok(Some(bytes.into()))
             }
             Origin::Ended(ended) => ended.clone().map(|_| None),
-            Origin::Copy(copies, extents, _) => {
+            Origin::CachedDownload(copies, extents, _) => {
                 extents.next().map(|extent| Ok(copies.lock().0.fetch(extent)?.into())).transpose()
             }
         }
@@ -141,13 +141,13 @@ impl Input {
             Origin::Download(mut download) | Origin::SmallFile(mut download) => {
                 self.runtime.block_on(download.finish())
             }
-            Origin::Copy(_, _, downloaded) => Ok(downloaded),
+            Origin::CachedDownload(_, _, downloaded) => Ok(downloaded),
             Origin::Ended(ended) => ended,
         }
     }
 }
 
-impl BufRead for Input {
+impl BufRead for PartInput {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.chunk.is_empty() {
             let chunk = self.next()?.unwrap_or_default();
@@ -161,7 +161,7 @@ impl BufRead for Input {
     }
 }
 
-impl Read for Input {
+impl Read for PartInput {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.fill_buf()?.read(buffer)?;
         self.consume(length);

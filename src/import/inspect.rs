@@ -1,6 +1,6 @@
 //! What an import would find, without writing anything.
 
-use super::gate::{self, QUIET_FOR_A_PERSON, Sightings};
+use super::gate::{self, ChangeTracker, QUIET_FOR_A_PERSON};
 use super::load::headers::{check_one_table, check_rules};
 use super::{Failure, Importer, Request, shape};
 use crate::config::Ready;
@@ -97,7 +97,7 @@ impl Importer {
             column: column.name,
         };
 
-        let unchanged_for = Sightings::default().look(0, &listing, Timestamp::now()).unchanged_for;
+        let unchanged_for = ChangeTracker::default().look(0, &listing, Timestamp::now()).unchanged_for;
         let gate =
             gate::judge(&listing, job.ready.as_ref().unwrap_or(&Ready::Auto), false, unchanged_for, QUIET_FOR_A_PERSON);
         let mut reading = survey.reading.clone();

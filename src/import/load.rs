@@ -3,11 +3,11 @@
 mod agreement;
 pub mod headers;
 
-use super::facts::Facts;
-use super::input::Copies;
+use super::input::DownloadCache;
 use super::plan::{Task, Work};
 use super::run::Run;
 use super::shape;
+use super::snapshot::LedgerSnapshot;
 use super::transaction::Loader;
 use crate::config::NewColumns;
 use crate::db::Connection;
@@ -21,7 +21,7 @@ use std::sync::Arc;
 use tokio::sync::Semaphore;
 
 impl Run<'_> {
-    pub async fn load(&mut self, listing: &Listing, facts: &Facts, work: Work) -> Result<()> {
+    pub async fn load(&mut self, listing: &Listing, snapshot: &LedgerSnapshot, work: Work) -> Result<()> {
         let importer = self.importer;
         let (job, Work { mut tasks, retire, unfinished, .. }) = (&importer.job, work);
         self.attempted.extend(tasks.iter().map(|task| task.part.id));
@@ -31,24 +31,24 @@ impl Run<'_> {
         let mut db = importer.connect().await?;
         let has_loaded_parts = unfinished.len() < listing.parts.len();
         let earlier = match has_loaded_parts {
-            true => read_findings(&mut db, listing, facts).await?,
-            false => DropFindings::new(facts.drop.habits.0.clone()),
+            true => read_findings(&mut db, listing, snapshot).await?,
+            false => DropFindings::new(snapshot.drop.habits.0.clone()),
         };
         let purpose = self.purpose_of_files(listing);
         let is_fresh = !has_loaded_parts && unfinished.iter().all(|part| part.chunks == 0);
-        let remakes = job.select.is_none() && is_fresh && self.should_remake(&mut db, facts, purpose).await?;
-        let table = facts.table.as_ref().filter(|_| job.select.is_none() && !remakes);
-        let target = Target { earlier: earlier.into(), ..self.target(&mut db, facts, table).await? };
+        let remakes = job.select.is_none() && is_fresh && self.should_remake(&mut db, snapshot, purpose).await?;
+        let table = snapshot.table.as_ref().filter(|_| job.select.is_none() && !remakes);
+        let target = Target { earlier: earlier.into(), ..self.target(&mut db, snapshot, table).await? };
         drop(db);
         let mut loader = Loader {
             job: job.clone(),
             database: importer.database.clone(),
             fetcher: importer.fetcher(&self.request).await?,
             progress: importer.progress.clone(),
-            pace: importer.pace.clone(),
+            limiter: importer.limiter.clone(),
             target: Arc::new(target),
             table: table.cloned().map(Arc::new),
-            copies: Arc::<Copies>::default(),
+            copies: Arc::<DownloadCache>::default(),
             staging_copy: self.staging_copy.clone(),
             unreadable: Arc::default(),
             decoding: Arc::new(Semaphore::new(job.parallel)),
@@ -61,23 +61,23 @@ impl Run<'_> {
             return Ok(());
         }
 
-        let earlier = read_findings(&mut importer.connect().await?, listing, facts).await?;
-        let foreign = unfinished.iter().filter(|part| !self.situation(listing, facts).is_in_shard(part));
+        let earlier = read_findings(&mut importer.connect().await?, listing, snapshot).await?;
+        let foreign = unfinished.iter().filter(|part| !self.situation(listing, snapshot).is_in_shard(part));
         let foreign: HashSet<_> = foreign.map(|part| &part.url).collect();
         let others = listing.parts.iter().filter(|object| foreign.contains(&object.url)).cloned().collect();
         let (survey, unreadable) = self.survey(&loader, listing, &tasks, others, &earlier).await?;
         if table.is_none() && job.select.is_none() && !survey.columns.is_empty() {
-            self.make_table_for(facts, &survey, &earlier, purpose).await?;
+            self.make_table_for(snapshot, &survey, &earlier, purpose).await?;
         }
         let (table, target) = match job.select {
-            Some(_) => (None, self.target_for_select(facts, &survey, &earlier).await?),
+            Some(_) => (None, self.target_for_select(snapshot, &survey, &earlier).await?),
             // No part could be read, and each is to fail for its own reason.
             None if remakes && survey.columns.is_empty() && !unreadable.is_empty() => (None, (*loader.target).clone()),
-            None => self.fit_table(facts, &survey, &earlier).await?,
+            None => self.fit_table(snapshot, &survey, &earlier).await?,
         };
         let locales = earlier.locales(&survey.clues(&target.columns, false, &job.format), &job.format);
         if job.mode == Mode::Append {
-            check_appended(&mut importer.connect().await?, facts, &earlier, &locales).await?;
+            check_appended(&mut importer.connect().await?, snapshot, &earlier, &locales).await?;
         }
         loader.unreadable = Arc::new(unreadable.into_iter().map(|(object, error)| (object.url, error)).collect());
         (loader.table, loader.target) = (table.map(Arc::new), Arc::new(Target { locales: Some(locales), ..target }));
@@ -93,21 +93,26 @@ impl Run<'_> {
 
     async fn make_table_for(
         &mut self,
-        facts: &Facts,
+        snapshot: &LedgerSnapshot,
         survey: &Survey,
         earlier: &DropFindings,
         purpose: i64,
     ) -> Result<()> {
         let format = &self.importer.job.format;
         let columns = survey.new_columns(&[], format, &earlier.locales(&survey.clues(&[], true, format), format));
-        self.make_table(facts, shape::untyped::marked(columns, survey, format), purpose).await
+        self.make_table(snapshot, shape::untyped::marked(columns, survey, format), purpose).await
     }
 
     /// Makes an unused table that was made for some of the drop's parts fit them all, which ends the transaction.
     /// Says whether there was such a table.
-    async fn refit_unused_table(&mut self, db: &mut Connection, listing: &Listing, facts: &Facts) -> Result<bool> {
+    async fn refit_unused_table(
+        &mut self,
+        db: &mut Connection,
+        listing: &Listing,
+        snapshot: &LedgerSnapshot,
+    ) -> Result<bool> {
         let (job, purpose) = (&self.importer.job, self.purpose_of_files(listing));
-        if job.select.is_some() || !self.should_remake(db, facts, purpose).await? {
+        if job.select.is_some() || !self.should_remake(db, snapshot, purpose).await? {
             return Ok(false);
         }
         db.rollback().await;
@@ -121,11 +126,11 @@ impl Run<'_> {
             return Err(error.clone().at(&object.name));
         }
         if unreadable.is_empty() && !survey.columns.is_empty() {
-            self.make_table_for(facts, &survey, &DropFindings::new(facts.drop.habits.0.clone()), purpose).await?;
+            self.make_table_for(snapshot, &survey, &DropFindings::new(snapshot.drop.habits.0.clone()), purpose).await?;
         } else {
             // Some part's header is only found by the table's names, or no part has one.
             db.begin().await?;
-            shape::unused::record_made(db, &facts.name, purpose).await?;
+            shape::unused::record_made(db, &snapshot.name, purpose).await?;
             db.commit().await?;
         }
         // Parts may have to be staged again, and the shards that loaded them may have ended.

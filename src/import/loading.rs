@@ -18,7 +18,7 @@ use jiff::Timestamp;
 
 /// One attempt at one part.
 #[derive(Clone)]
-pub struct Loading {
+pub struct PartAttempt {
     pub task: Task,
     /// The part as it will be saved.
     pub part: Part,
@@ -33,7 +33,7 @@ pub struct Loading {
     pub tag: Option<i64>,
 }
 
-impl Loading {
+impl PartAttempt {
     pub fn new(task: &Task, loader: &Loader) -> Self {
         let saved = Part::clone(&task.part);
         let part = match saved.resume.0 {
@@ -46,7 +46,7 @@ impl Loading {
             // Rows that are added to an earlier version's get a tag of their own, so that a reload spares those.
             _ => Some(stable_id(&[&uuid::Uuid::new_v4().to_string()])),
         };
-        Loading {
+        PartAttempt {
             task: task.clone(),
             kept: part.clone(),
             part,

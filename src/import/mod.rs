@@ -4,7 +4,6 @@
 
 mod apply;
 mod conclude;
-mod facts;
 mod feed;
 mod gate;
 mod holds;
@@ -22,6 +21,7 @@ mod run;
 mod schedule;
 mod select;
 mod shape;
+mod snapshot;
 mod staged;
 mod staging_copy;
 mod summary;
@@ -60,13 +60,13 @@ pub struct Importer {
     ledger_is_open: OnceCell<()>,
     source_dates: OnceCell<BTreeSet<DropDate>>,
     memory: Mutex<Memory>,
-    pace: Option<Arc<progress::Pace>>,
+    limiter: Option<Arc<progress::RateLimiter>>,
 }
 
 /// What this process has learned that is not worth a place in the ledger.
 #[derive(Default)]
 struct Memory {
-    sightings: gate::Sightings,
+    sightings: gate::ChangeTracker,
     digests: identity::Digests,
 }
 
@@ -89,11 +89,11 @@ pub struct Request {
 }
 
 impl Request {
-    fn is_for_other_files(&self, look: gate::Look) -> bool {
+    fn is_for_other_files(&self, look: gate::Observation) -> bool {
         self.if_version.as_ref().is_some_and(|version| *version != look.version())
     }
 
-    fn allows(&self, job: &Job, look: gate::Look, hold: Hold) -> bool {
+    fn allows(&self, job: &Job, look: gate::Observation, hold: Hold) -> bool {
         job.allow.contains(&hold) || (self.allow.contains(&hold) && !self.is_for_other_files(look))
     }
 }
@@ -104,7 +104,7 @@ impl Importer {
         Importer {
             database: database.with_timeout(job.timeout),
             command,
-            pace: job.max_rate.map(|rate| Arc::new(progress::Pace::new(rate))),
+            limiter: job.max_rate.map(|rate| Arc::new(progress::RateLimiter::new(rate))),
             job: Arc::new(job),
             progress: Arc::default(),
             stop,

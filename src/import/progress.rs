@@ -45,17 +45,17 @@ impl Progress {
     }
 }
 
-pub struct Pace {
+pub struct RateLimiter {
     rows_a_second: u64,
     next_free: Mutex<Instant>,
 }
 
-impl Pace {
+impl RateLimiter {
     /// Time lost to a slow write is made up for, but no more than this.
     const CREDIT: Duration = Duration::from_millis(100);
 
     pub fn new(rows_a_second: u64) -> Self {
-        Pace { rows_a_second, next_free: Mutex::new(Instant::now()) }
+        RateLimiter { rows_a_second, next_free: Mutex::new(Instant::now()) }
     }
 
     /// How many rows to write at a time, so that they do not come in bursts.

@@ -1,9 +1,9 @@
 //! Makes a staged drop's rows the table's, in the one transaction that holds the table's lock.
 
-use super::facts::Facts;
 use super::holds;
 use super::run::{Ending, Run};
-use super::staged::Staged;
+use super::snapshot::LedgerSnapshot;
+use super::staged::StagedDrop;
 use crate::db::Connection;
 use crate::error::Result;
 use crate::ledger::{DropRecord, Json, Part, drops, jobs, parts, staging};
@@ -16,27 +16,34 @@ const SAVED_AT_ONCE: usize = 5000;
 
 impl Run<'_> {
     /// Returns None if the pass has to start over.
-    pub async fn publish(&mut self, db: &mut Connection, listing: &Listing, facts: &Facts) -> Result<Option<Ending>> {
+    pub async fn publish(
+        &mut self,
+        db: &mut Connection,
+        listing: &Listing,
+        snapshot: &LedgerSnapshot,
+    ) -> Result<Option<Ending>> {
         let (importer, job) = (self.importer, &self.importer.job);
         self.found_work = true;
         if !db.while_alive(importer.list(&self.request)).await??.agrees_with(listing) {
             return Ok(None);
         }
-        let mut staged = Staged::lock(db, listing, facts, job.max_rejects).await?;
-        if !self.is_publishable(db, listing, facts, &staged).await? {
+        let mut staged = StagedDrop::lock(db, listing, snapshot, job.max_rejects).await?;
+        if !self.is_publishable(db, listing, snapshot, &staged).await? {
             return Ok(None);
         }
         self.say_once(format!("publishing {}", counted(staged.counts.loaded, "row")));
-        let held = match &facts.table {
+        let held = match &snapshot.table {
             Some(table) => self
-                .write_table(db, listing, facts, table, &mut staged)
+                .write_table(db, listing, snapshot, table, &mut staged)
                 .await
-                .map_err(|error| error.at(format!("publishing to {}", facts.name)))?,
-            None if staged.counts.loaded > 0 => return self.create_for_select(db, facts, &staged).await.map(|()| None),
-            None => self.held(listing, facts, &staged, 0, 0),
+                .map_err(|error| error.at(format!("publishing to {}", snapshot.name)))?,
+            None if staged.counts.loaded > 0 => {
+                return self.create_for_select(db, snapshot, &staged).await.map(|()| None);
+            }
+            None => self.held(listing, snapshot, &staged, 0, 0),
         };
         if let Some(ending) = held {
-            self.save_ending(db, facts, facts.drop.clone(), &ending).await?;
+            self.save_ending(db, snapshot, snapshot.drop.clone(), &ending).await?;
             return Ok(Some(ending));
         }
 
@@ -56,19 +63,19 @@ impl Run<'_> {
             parts::save(db, &parts.iter().map(published).collect::<Vec<_>>()).await?;
         }
         let published_columns = if staged.columns.is_empty() {
-            facts.last.as_ref().map(|last| last.published_columns.clone()).unwrap_or_default()
+            snapshot.last.as_ref().map(|last| last.published_columns.clone()).unwrap_or_default()
         } else {
             Json(staged.columns)
         };
         let (is_live, key_mark) = (job.mode == Mode::Replace, staged.key_mark);
         let mut drop =
-            DropRecord { published_columns, is_live, key_mark, ..self.as_published(listing, facts, staged.counts) };
+            DropRecord { published_columns, is_live, key_mark, ..self.as_published(listing, snapshot, staged.counts) };
         drop.details.written_columns = staged.written_columns;
         if is_live {
             drops::displace_others(db, &drop).await?;
         }
         let ending = Ending::new(Outcome::Published, "");
-        self.save_ending(db, facts, drop, &ending).await?;
+        self.save_ending(db, snapshot, drop, &ending).await?;
         self.summary.rows = staged.counts;
         Ok(Some(ending))
     }
@@ -80,14 +87,14 @@ impl Run<'_> {
     pub(super) fn held(
         &self,
         listing: &Listing,
-        facts: &Facts,
-        staged: &Staged,
+        snapshot: &LedgerSnapshot,
+        staged: &StagedDrop,
         rows: u64,
         live_rows: u64,
     ) -> Option<Ending> {
         let job = &self.importer.job;
         let found = if job.mode == Mode::Replace {
-            holds::find(job, listing, facts, &staged.parts, rows, live_rows)
+            holds::find(job, listing, snapshot, &staged.parts, rows, live_rows)
         } else {
             Vec::new()
         };

@@ -1,9 +1,9 @@
 //! One run of one drop: passes over it until one comes to an end.
 
-use super::facts::Facts;
-use super::gate::Look;
+use super::gate::Observation;
 use super::identity::Finding;
-use super::plan::{Plan, Situation};
+use super::plan::{Plan, PlanInput};
+use super::snapshot::LedgerSnapshot;
 use super::staging_copy::StagingCopy;
 use super::{Failure, Importer, PartCounts, Request, Summary, WORKER};
 use crate::db::TableName;
@@ -28,7 +28,7 @@ pub struct Run<'a> {
     pub request: Request,
     pub table_name: Option<TableName>,
     pub drop_id: Option<i64>,
-    pub look: Look,
+    pub look: Observation,
     pub given_up: HashMap<i64, String>,
     /// Parts that this run set out to load.
     pub attempted: HashSet<i64>,
@@ -107,7 +107,7 @@ impl<'a> Run<'a> {
             request,
             table_name: None,
             drop_id: None,
-            look: Look { unchanged_for: Duration::ZERO, is_news: false, fingerprint: 0 },
+            look: Observation { unchanged_for: Duration::ZERO, is_new: false, fingerprint: 0 },
             given_up: HashMap::new(),
             attempted: HashSet::new(),
             found_work: false,
@@ -145,12 +145,12 @@ impl<'a> Run<'a> {
         self.request.allows(&self.importer.job, self.look, hold)
     }
 
-    pub fn situation<'s>(&'s self, listing: &'s Listing, facts: &'s Facts) -> Situation<'s> {
-        Situation {
+    pub fn situation<'s>(&'s self, listing: &'s Listing, snapshot: &'s LedgerSnapshot) -> PlanInput<'s> {
+        PlanInput {
             job: &self.importer.job,
             request: &self.request,
             listing,
-            facts,
+            snapshot,
             settings: self.importer.job.settings_mark(self.request.date),
             look: self.look,
             now: Timestamp::now(),
@@ -240,26 +240,26 @@ impl<'a> Run<'a> {
         let open = async { jobs::obey_pause(&mut importer.connect().await?, &importer.job.name).await };
         let ((), listing) = tokio::try_join!(open, importer.list(&self.request))?;
         let mut db = importer.connect().await?;
-        let mut facts = self.read_facts(&mut db, &listing).await?;
-        let name = facts.name.clone();
-        let look = importer.memory().sightings.look(facts.drop.id, &listing, Timestamp::now());
-        self.look = Look { is_news: look.is_news || self.look.is_news, ..look };
-        self.count_parts(&listing, &facts);
+        let mut snapshot = self.read_facts(&mut db, &listing).await?;
+        let name = snapshot.name.clone();
+        let look = importer.memory().sightings.look(snapshot.drop.id, &listing, Timestamp::now());
+        self.look = Observation { is_new: look.is_new || self.look.is_new, ..look };
+        self.count_parts(&listing, &snapshot);
         listing.notes.iter().for_each(|note| self.note(note.clone()));
 
-        let mut plan = self.situation(&listing, &facts).plan();
+        let mut plan = self.situation(&listing, &snapshot).plan();
         if self.request.is_for_other_files(self.look) {
             self.note("its files have changed since the version that was allowed, so the holds apply again".into());
         }
-        match self.reconcile(&mut db, &listing, &facts, &plan).await? {
-            Finding::Agrees => self.clear_obsolete_holds(&mut db, &facts).await?,
+        match self.reconcile(&mut db, &listing, &snapshot, &plan).await? {
+            Finding::Agrees => self.clear_obsolete_holds(&mut db, &snapshot).await?,
             Finding::Corrected => return Ok(Next::Again(Duration::ZERO, "the ledger keeps changing".into())),
-            Finding::Stop(ending) => return self.stop_at(&mut db, &listing, &facts, ending).await,
+            Finding::Stop(ending) => return self.stop_at(&mut db, &listing, &snapshot, ending).await,
         }
-        if matches!(&plan, Plan::Work(work) if self.needs_recording(&facts, work)) {
+        if matches!(&plan, Plan::Work(work) if self.needs_recording(&snapshot, work)) {
             // A drop may have so many parts that two copies of them would fill the memory.
-            drop((facts, plan));
-            (facts, plan) = self.record(&mut db, &listing, &name).await?;
+            drop((snapshot, plan));
+            (snapshot, plan) = self.record(&mut db, &listing, &name).await?;
             self.summary.is_unrecorded = false;
         }
         // The parts have been reset, and must not be again.
@@ -268,29 +268,30 @@ impl<'a> Run<'a> {
             Plan::Work(work) if !work.tasks.is_empty() => {
                 drop(db);
                 self.found_work = true;
-                self.load(&listing, &facts, work).await?;
+                self.load(&listing, &snapshot, work).await?;
                 if listing.evidence == crate::source::Evidence::Partial {
                     return Err(Kind::StartOver.error("the source is still listing the drop's parts"));
                 }
                 db = importer.connect().await?;
             }
             plan => {
-                if let Some(next) = self.foregone(&listing, &facts, &plan).await {
+                if let Some(next) = self.foregone(&listing, &snapshot, &plan).await {
                     return Ok(next);
                 }
             }
         }
-        drop(facts);
+        drop(snapshot);
         self.conclude(&mut db, &listing, &name).await
     }
 
     /// Brings the summary up to date with the ledger.
-    pub fn count_parts(&mut self, listing: &Listing, facts: &Facts) {
+    pub fn count_parts(&mut self, listing: &Listing, snapshot: &LedgerSnapshot) {
         let (mut counts, mut rows) =
             (PartCounts { total: listing.parts.len() as u64, ..PartCounts::default() }, Counts::default());
         self.summary.failures.clear();
         for object in &listing.parts {
-            match facts.parts.get(&facts.part_id(object)).filter(|part| part.version == object.recorded_version()) {
+            match snapshot.parts.get(&snapshot.part_id(object)).filter(|part| part.version == object.recorded_version())
+            {
                 Some(part)
                     if part.state.is_finished() && self.attempted.contains(&part.id) && part.worker == *WORKER =>
                 {
@@ -312,7 +313,7 @@ impl<'a> Run<'a> {
         if !self.importer.job.mode.is_staged() {
             (rows.added, rows.removed) = (rows.loaded, self.removed);
         }
-        (self.summary.parts, self.summary.rows, self.summary.is_unrecorded) = (counts, rows, !facts.is_recorded);
-        self.drop_id = Some(facts.drop.id);
+        (self.summary.parts, self.summary.rows, self.summary.is_unrecorded) = (counts, rows, !snapshot.is_recorded);
+        self.drop_id = Some(snapshot.drop.id);
     }
 }

@@ -2,7 +2,7 @@
 
 use super::plan::Task;
 use super::run::Run;
-use super::transaction::{Fate, Loader, Unit};
+use super::transaction::{Fate, LoadUnit, Loader};
 use crate::error::{Error, Result};
 use crate::ledger::Part;
 use crate::retry::{Backoff, Wait};
@@ -73,9 +73,9 @@ impl Run<'_> {
     }
 }
 
-fn units(tasks: Vec<Task>, retire: &[Part], parallel: usize) -> VecDeque<Unit> {
+fn units(tasks: Vec<Task>, retire: &[Part], parallel: usize) -> VecDeque<LoadUnit> {
     if !retire.is_empty() {
-        return [Unit { retire: retire.to_vec(), ..Unit::of(tasks) }].into();
+        return [LoadUnit { retire: retire.to_vec(), ..LoadUnit::of(tasks) }].into();
     }
     let is_small = |task: &Task| is_small(&task.object) && !task.replaces && task.part.resume.0.is_none();
     // Few parts go one to a transaction, so that a slow one holds up no other.
@@ -84,14 +84,14 @@ fn units(tasks: Vec<Task>, retire: &[Part], parallel: usize) -> VecDeque<Unit> {
     for task in tasks {
         match groups.last_mut() {
             _ if task.replaces => corrected.push(task),
-            _ if !is_small(&task) => units.push(Unit::of(vec![task])),
+            _ if !is_small(&task) => units.push(LoadUnit::of(vec![task])),
             Some(group) if group.len() < size => group.push(task),
             _ => groups.push(vec![task]),
         }
     }
-    units.extend(groups.into_iter().map(|group| Unit { is_group: group.len() > 1, ..Unit::of(group) }));
+    units.extend(groups.into_iter().map(|group| LoadUnit { is_group: group.len() > 1, ..LoadUnit::of(group) }));
     // To find the rows that corrected parts replace may take a scan of the table, so they share one.
-    units.extend((!corrected.is_empty()).then(|| Unit::of(corrected)));
+    units.extend((!corrected.is_empty()).then(|| LoadUnit::of(corrected)));
     units.sort_by(|one, other| one.tasks[0].part.name.cmp(&other.tasks[0].part.name));
     units.into()
 }

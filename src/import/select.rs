@@ -2,10 +2,10 @@
 
 pub mod types;
 
-use super::facts::Facts;
 use super::run::Run;
 use super::shape::{untyped, unused};
-use super::staged::Staged;
+use super::snapshot::LedgerSnapshot;
+use super::staged::StagedDrop;
 use crate::config::NewColumns;
 use crate::db::Connection;
 use crate::decode::{DropFindings, Profile, Survey, Target, find_column, mark_of, stated_kind};
@@ -26,23 +26,23 @@ impl Run<'_> {
     /// The columns of `{rows}`, for the surveyed parts.
     pub(super) async fn target_for_select(
         &self,
-        facts: &Facts,
+        snapshot: &LedgerSnapshot,
         survey: &Survey,
         earlier: &DropFindings,
     ) -> Result<Target> {
         let (format, query) = (&self.importer.job.format, self.query()?);
         let mut db = self.importer.connect().await?;
-        let in_table = match &facts.table {
-            Some(table) if unused::as_made(&mut db, facts, table).await?.is_none() => &table.columns[..],
+        let in_table = match &snapshot.table {
+            Some(table) if unused::as_made(&mut db, snapshot, table).await?.is_none() => &table.columns[..],
             _ => &[],
         };
-        let waiting = match &facts.table {
+        let waiting = match &snapshot.table {
             Some(table) => untyped::of_table(&mut db, table).await?,
             None => Default::default(),
         };
         let in_table = |name: &str| find_column(in_table, name).filter(|column| !waiting.contains(&column.name));
-        let last = facts.last.as_ref().map_or(&[][..], |last| &last.published_columns.0);
-        let staged = parts::of_drop(&mut db, facts.drop.id).await?;
+        let last = snapshot.last.as_ref().map_or(&[][..], |last| &last.published_columns.0);
+        let staged = parts::of_drop(&mut db, snapshot.drop.id).await?;
         let staged = || staged.iter().filter(|part| part.state == PartState::Staged && part.rows_read > 0);
         let columns_by = |locales| -> Vec<_> {
             let column = |(name, profile): &(String, Profile)| {
@@ -73,16 +73,16 @@ impl Run<'_> {
     pub(super) async fn prepare_select(
         &mut self,
         db: &mut Connection,
-        facts: &Facts,
-        staged: &Staged,
+        snapshot: &LedgerSnapshot,
+        staged: &StagedDrop,
     ) -> Result<Option<Select>> {
-        let Some(select) = self.compile(db, facts, staged).await? else { return Ok(None) };
+        let Some(select) = self.compile(db, snapshot, staged).await? else { return Ok(None) };
         // A file's new column reaches the table as it would without select. A name that the query made up may be a slip.
         let marked = |column: Column| match find_column(&staged.columns, &column.name) {
             Some(source) if source.kind == UNTYPED => source.renamed(column.name),
             _ => column,
         };
-        let added: Vec<_> = match &facts.table {
+        let added: Vec<_> = match &snapshot.table {
             Some(table) if self.new_columns(table) == NewColumns::Add => select
                 .passed_on()
                 .filter(|column| find_column(&table.columns, &column.name).is_none())
@@ -93,17 +93,22 @@ impl Run<'_> {
         if added.is_empty() {
             Ok(Some(select))
         } else {
-            Err(self.grow_for_select(db, facts, &added, &|_, _| None).await)
+            Err(self.grow_for_select(db, snapshot, &added, &|_, _| None).await)
         }
     }
 
-    async fn compile(&self, db: &mut Connection, facts: &Facts, staged: &Staged) -> Result<Option<Select>> {
+    async fn compile(
+        &self,
+        db: &mut Connection,
+        snapshot: &LedgerSnapshot,
+        staged: &StagedDrop,
+    ) -> Result<Option<Select>> {
         let Some(query) = self.query()?.filter(|_| staged.counts.read > 0) else { return Ok(None) };
         let may_have_key = !self.importer.job.key.is_empty()
-            || facts.table.as_ref().is_some_and(|table| !table.primary_key.is_empty());
+            || snapshot.table.as_ref().is_some_and(|table| !table.primary_key.is_empty());
         let sources = staged.columns.iter().map(untyped::plain).collect();
         let prepared = Select::prepare(db, query.clone(), sources, may_have_key).await;
-        let select = prepared.map_err(|error| explain_headers(error, &query, facts, staged))?;
+        let select = prepared.map_err(|error| explain_headers(error, &query, snapshot, staged))?;
         select.check_comparisons(
             staged.columns.iter().filter(|column| column.kind.is_text() && column.kind != UNTYPED),
         )?;
@@ -114,9 +119,9 @@ impl Run<'_> {
     pub(super) async fn run_select(
         &mut self,
         db: &mut Connection,
-        facts: &Facts,
+        snapshot: &LedgerSnapshot,
         publication: &Publication,
-        staged: &mut Staged,
+        staged: &mut StagedDrop,
         select: Select,
         rows: Incoming,
     ) -> Result<Incoming> {
@@ -129,7 +134,7 @@ impl Run<'_> {
                 |column: Column| Some(column.renamed(&find_column(&publication.columns, &column.name)?.name));
             let columns = self.result_columns(db, staged, &select).await?.into_iter().filter_map(in_table);
             let typed: Vec<_> = columns.filter(|column| waiting.contains(&column.name)).collect();
-            self.give_types(facts, &typed).await?;
+            self.give_types(snapshot, &typed).await?;
             return Err(Kind::StartOver.error("the table's columns had to take their types from the result of select"));
         }
         let widened = |column: &Column, whole_digits| {
@@ -138,14 +143,14 @@ impl Run<'_> {
             Some(Column { kind, declared: String::new(), ..column.clone() })
         };
         if publication.table.columns.iter().any(|column| widened(column, 0).is_some()) {
-            return Err(self.grow_for_select(db, facts, &[], &widened).await);
+            return Err(self.grow_for_select(db, snapshot, &[], &widened).await);
         }
 
         let counts = &mut staged.counts;
         (counts.rejected, counts.loaded) =
             (counts.rejected + selected.rejected, counts.loaded.saturating_sub(selected.rejected));
         counts.filtered = counts.loaded.saturating_sub(selected.incoming.count());
-        parts::save_rejects(db, facts.drop.id, 0, &selected.rejects).await?;
+        parts::save_rejects(db, snapshot.drop.id, 0, &selected.rejects).await?;
         if let Some(first) = selected.rejects.first()
             && let Err(error) = staged.check_rejects(job.max_rejects, &format!("the result of select: {first}"))
         {
@@ -160,16 +165,16 @@ impl Run<'_> {
     async fn grow_for_select(
         &mut self,
         db: &mut Connection,
-        facts: &Facts,
+        snapshot: &LedgerSnapshot,
         added: &[Column],
         widened: &(dyn Fn(&Column, u16) -> Option<Column> + Sync),
     ) -> Error {
         db.rollback().await;
-        let grown = async { self.grow_table(self.importer.connect().await?, facts, added, widened).await };
+        let grown = async { self.grow_table(self.importer.connect().await?, snapshot, added, widened).await };
         grown.await.err().unwrap_or_else(|| Kind::StartOver.error("the table had to grow for the result of select"))
     }
 
-    fn purpose_of(&self, staged: &Staged) -> i64 {
+    fn purpose_of(&self, staged: &StagedDrop) -> i64 {
         self.purpose(staged.parts.iter().map(|part| (&part.name, &*part.version)))
     }
 
@@ -177,14 +182,14 @@ impl Run<'_> {
     pub(super) async fn remake_for_select(
         &mut self,
         db: &mut Connection,
-        facts: &Facts,
-        staged: &Staged,
+        snapshot: &LedgerSnapshot,
+        staged: &StagedDrop,
     ) -> Result<bool> {
         let remakes = self.importer.job.select.is_some()
             && staged.counts.loaded > 0
-            && self.should_remake(db, facts, self.purpose_of(staged)).await?;
+            && self.should_remake(db, snapshot, self.purpose_of(staged)).await?;
         if remakes {
-            self.create_for_select(db, facts, staged).await?;
+            self.create_for_select(db, snapshot, staged).await?;
         }
         Ok(remakes)
     }
@@ -193,17 +198,17 @@ impl Run<'_> {
     pub(super) async fn create_for_select(
         &mut self,
         db: &mut Connection,
-        facts: &Facts,
-        staged: &Staged,
+        snapshot: &LedgerSnapshot,
+        staged: &StagedDrop,
     ) -> Result<()> {
-        let select = self.compile(db, facts, staged).await?;
-        let select = select.ok_or_else(|| Kind::Changed.error(format!("{} was dropped", facts.name)))?;
+        let select = self.compile(db, snapshot, staged).await?;
+        let select = select.ok_or_else(|| Kind::Changed.error(format!("{} was dropped", snapshot.name)))?;
         let columns = self.result_columns(db, staged, &select).await?;
-        self.make_table(facts, columns, self.purpose_of(staged)).await
+        self.make_table(snapshot, columns, self.purpose_of(staged)).await
     }
 
     /// The columns that fit the query's result. Ends the transaction.
-    async fn result_columns(&self, db: &mut Connection, staged: &Staged, select: &Select) -> Result<Vec<Column>> {
+    async fn result_columns(&self, db: &mut Connection, staged: &StagedDrop, select: &Select) -> Result<Vec<Column>> {
         let format = &self.importer.job.format;
         let mut rows = db.while_alive(staged.read(self, &staged.columns, Incoming::unhashed())).await??;
         let columns = select.infer_columns(db, &mut rows.rows, format).await?;
@@ -217,8 +222,8 @@ impl Run<'_> {
 }
 
 /// A query that worked yesterday most likely fails because the files' headers have changed.
-fn explain_headers(error: Error, query: &Query, facts: &Facts, staged: &Staged) -> Error {
-    let last = facts.last.as_ref().map_or(&[][..], |last| &last.published_columns.0);
+fn explain_headers(error: Error, query: &Query, snapshot: &LedgerSnapshot, staged: &StagedDrop) -> Error {
+    let last = snapshot.last.as_ref().map_or(&[][..], |last| &last.published_columns.0);
     let only_in = |columns: &[Column], others: &[Column]| -> Vec<_> {
         let names = columns.iter().map(|column| column.name.clone());
         names.filter(|name| others.iter().all(|other| other.name != *name)).collect()

@@ -3,10 +3,10 @@
 pub mod untyped;
 pub mod unused;
 
-use super::facts::{Facts, lock_all};
-use super::input::{Copies, Input};
+use super::input::{DownloadCache, PartInput};
 use super::loading::file_info;
 use super::run::Run;
+use super::snapshot::{LedgerSnapshot, lock_all};
 use crate::config::{Job, NewColumns};
 use crate::db::{Connection, Table, TableName};
 use crate::decode::{self, DropFindings, Growth, Survey, Target, find_column};
@@ -25,7 +25,7 @@ use tokio_util::task::AbortOnDropHandle;
 pub async fn survey(
     job: &Job,
     fetcher: &Fetcher,
-    copies: &Arc<Copies>,
+    copies: &Arc<DownloadCache>,
     target: Target,
     objects: Vec<Object>,
     check: &(dyn Fn(&Survey) -> Result<()> + Sync),
@@ -42,7 +42,7 @@ pub async fn survey(
             (fetcher.clone(), copies.clone(), target.clone(), abandoned.clone(), object.clone());
         let surveying = AbortOnDropHandle::new(tokio::spawn(async move {
             copies.fetch(&fetcher, &part).await?;
-            let mut input = Input::open(&fetcher, &copies, &part, 0, abandoned);
+            let mut input = PartInput::open(&fetcher, &copies, &part, 0, abandoned);
             if super::schedule::is_small(&part) {
                 input.fetch_whole().await;
             }
@@ -62,14 +62,19 @@ pub async fn survey(
 }
 
 impl Run<'_> {
-    pub async fn target(&self, db: &mut Connection, facts: &Facts, table: Option<&Table>) -> Result<Target> {
+    pub async fn target(
+        &self,
+        db: &mut Connection,
+        snapshot: &LedgerSnapshot,
+        table: Option<&Table>,
+    ) -> Result<Target> {
         let job = &self.importer.job;
         let Some(table) = table.filter(|_| job.select.is_none()) else {
             return Ok(Target::unbound(job.format.clone()));
         };
         let growth = match table.is_ours {
             false => Growth::None,
-            true if unused::is_unused(db, facts, table).await? => Growth::Any,
+            true if unused::is_unused(db, snapshot, table).await? => Growth::Any,
             true => Growth::Wider,
         };
         let key = match job.key.is_empty() {
@@ -98,14 +103,14 @@ impl Run<'_> {
     /// Adds to or widens the table as the survey calls for. Returns it with the target to cast for.
     pub async fn fit_table(
         &mut self,
-        facts: &Facts,
+        snapshot: &LedgerSnapshot,
         survey: &Survey,
         earlier: &DropFindings,
     ) -> Result<(Option<Table>, Target)> {
         let format = self.importer.job.format.clone();
         let mut db = self.importer.connect().await?;
-        let mut table = db.describe(&facts.name).await?;
-        let mut target = self.target(&mut db, facts, table.as_ref()).await?;
+        let mut table = db.describe(&snapshot.name).await?;
+        let mut target = self.target(&mut db, snapshot, table.as_ref()).await?;
         let is_due = |column: &Column| target.untyped.contains(&column.name) && survey.has_values(&column.name);
         if target.columns.iter().any(is_due) {
             let settled: Vec<_> = target.columns.iter().filter(|column| !is_due(column)).cloned().collect();
@@ -113,10 +118,10 @@ impl Run<'_> {
             let mut typed = survey.new_columns(&settled, &format, &locales);
             typed.retain(is_due);
             drop(db);
-            self.give_types(facts, &typed).await?;
+            self.give_types(snapshot, &typed).await?;
             db = self.importer.connect().await?;
-            table = db.describe(&facts.name).await?;
-            target = self.target(&mut db, facts, table.as_ref()).await?;
+            table = db.describe(&snapshot.name).await?;
+            target = self.target(&mut db, snapshot, table.as_ref()).await?;
         }
         let Some(table) = table else { return Ok((None, target)) };
         let (takes_new, growth) = (target.new_columns == NewColumns::Add, target.growth);
@@ -131,13 +136,13 @@ impl Run<'_> {
             return Ok((Some(table), target));
         }
 
-        let became_text = self.grow_table(db, facts, &added, &widened).await?;
+        let became_text = self.grow_table(db, snapshot, &added, &widened).await?;
         let mut db = self.importer.connect().await?;
         if became_text && self.importer.job.mode.is_staged() {
-            self.unstage(&mut db, facts).await?;
+            self.unstage(&mut db, snapshot).await?;
         }
-        let table = db.describe(&facts.name).await?;
-        let target = self.target(&mut db, facts, table.as_ref()).await?;
+        let table = db.describe(&snapshot.name).await?;
+        let target = self.target(&mut db, snapshot, table.as_ref()).await?;
         Ok((table, target))
     }
 
@@ -146,14 +151,14 @@ impl Run<'_> {
     pub async fn grow_table(
         &mut self,
         mut db: Connection,
-        facts: &Facts,
+        snapshot: &LedgerSnapshot,
         added: &[Column],
         widened: &(dyn Fn(&Column, u16) -> Option<Column> + Sync),
     ) -> Result<bool> {
         db.begin_ddl().await?;
-        let table = db.describe(&facts.name).await?;
-        let table = table.ok_or_else(|| Kind::Changed.error(format!("{} was dropped", facts.name)))?;
-        let (made, mut became_text) = (unused::as_made(&mut db, facts, &table).await?, false);
+        let table = db.describe(&snapshot.name).await?;
+        let table = table.ok_or_else(|| Kind::Changed.error(format!("{} was dropped", snapshot.name)))?;
+        let (made, mut became_text) = (unused::as_made(&mut db, snapshot, &table).await?, false);
         let mut waiting = untyped::recorded(&mut db, &table.name).await?;
         for column in added.iter().filter(|new| table.columns.iter().all(|column| column.name != new.name)) {
             ddl::add_column(&mut db, &table.name, &untyped::plain(column)).await?;
@@ -179,9 +184,9 @@ impl Run<'_> {
     }
 
     /// Parts that were staged as numbers or dates have lost their spelling, which text has to keep.
-    async fn unstage(&self, db: &mut Connection, facts: &Facts) -> Result<()> {
-        drops::lock_table(db, &facts.name).await?;
-        let staged: Vec<_> = parts::of_drop(db, facts.drop.id)
+    async fn unstage(&self, db: &mut Connection, snapshot: &LedgerSnapshot) -> Result<()> {
+        drops::lock_table(db, &snapshot.name).await?;
+        let staged: Vec<_> = parts::of_drop(db, snapshot.drop.id)
             .await?
             .into_iter()
             .filter(|part| part.state == PartState::Staged)
@@ -192,9 +197,9 @@ impl Run<'_> {
     }
 
     /// Creates the table with these columns, unless another process just has. An unused one is made anew.
-    pub async fn make_table(&mut self, facts: &Facts, columns: Vec<Column>, purpose: i64) -> Result<()> {
+    pub async fn make_table(&mut self, snapshot: &LedgerSnapshot, columns: Vec<Column>, purpose: i64) -> Result<()> {
         let (waiting, mut columns) = (untyped::names(&columns), columns.iter().map(untyped::plain).collect::<Vec<_>>());
-        let (job, name) = (self.importer.job.clone(), &facts.name);
+        let (job, name) = (self.importer.job.clone(), &snapshot.name);
         let scope = job.scope_on(self.request.date);
         for (column, value) in &scope {
             if find_column(&columns, column).is_none() {
@@ -205,7 +210,7 @@ impl Run<'_> {
             }
         }
         // A command that names no key may be counting on the one that an earlier command gave the table.
-        let inherited = facts.table.as_ref().map(|table| &table.primary_key).filter(|_| job.mode == Mode::Upsert);
+        let inherited = snapshot.table.as_ref().map(|table| &table.primary_key).filter(|_| job.mode == Mode::Upsert);
         let named_key = inherited.filter(|_| job.key.is_empty()).unwrap_or(&job.key);
         if job.mode == Mode::Upsert && named_key.is_empty() {
             return Err(Kind::Usage.error(format!(
@@ -221,8 +226,8 @@ impl Run<'_> {
             key.extend(Some(column.clone()).filter(|column| !key.contains(column)));
         }
         columns.extend((job.mode == Mode::Append).then(|| Column::new(PART_ID, ColumnType::BIGINT)));
-        if facts.table.is_some() {
-            return self.remake_table(facts, &columns, &key, waiting, purpose).await;
+        if snapshot.table.is_some() {
+            return self.remake_table(snapshot, &columns, &key, waiting, purpose).await;
         }
         let mut db = self.importer.connect().await?;
         db.begin_ddl().await?;

@@ -1,9 +1,9 @@
 //! A drop whose parts are all staged, and its rows read back from staging.
 
-use super::facts::{Facts, lock_all};
 use super::loading::check_promise;
 use super::run::Run;
 use super::select::types::{common_kind, stored_kind};
+use super::snapshot::{LedgerSnapshot, lock_all};
 use super::staging_copy::CopiedChunk;
 use crate::config::Limit;
 use crate::db::{Connection, Database};
@@ -19,7 +19,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use tokio_util::task::AbortOnDropHandle;
 
-pub struct Staged {
+pub struct StagedDrop {
     /// Locked, and in the order of their names.
     pub parts: Vec<Arc<Part>>,
     /// What any part supplies.
@@ -30,10 +30,16 @@ pub struct Staged {
     pub written_columns: Vec<String>,
 }
 
-impl Staged {
+impl StagedDrop {
     /// Also makes the checks that need the whole drop.
-    pub async fn lock(db: &mut Connection, listing: &Listing, facts: &Facts, max_rejects: Limit) -> Result<Staged> {
-        let parts: Vec<_> = listing.parts.iter().map(|object| facts.parts[&facts.part_id(object)].clone()).collect();
+    pub async fn lock(
+        db: &mut Connection,
+        listing: &Listing,
+        snapshot: &LedgerSnapshot,
+        max_rejects: Limit,
+    ) -> Result<StagedDrop> {
+        let parts: Vec<_> =
+            listing.parts.iter().map(|object| snapshot.parts[&snapshot.part_id(object)].clone()).collect();
         lock_all(db, &parts).await?;
         let is_short = |(part, object): &(&Arc<Part>, &Object)| {
             object.expected_rows.is_some_and(|promise| promise.rows == part.rows_read + 1)
@@ -57,7 +63,7 @@ impl Staged {
         }
         counts.loaded = counts.read - counts.rejected;
         columns.iter_mut().for_each(|column| column.kind = stored_kind(db.dialect(), &column.kind));
-        let staged = Staged { parts, columns, counts, key_mark: None, written_columns: Vec::new() };
+        let staged = StagedDrop { parts, columns, counts, key_mark: None, written_columns: Vec::new() };
         if let Some(part) = staged.parts.iter().find(|part| part.rows_rejected > 0) {
             let first = parts::rejects(db, part.id).await?.first().map(ToString::to_string).unwrap_or_default();
             staged.check_rejects(max_rejects, &format!("{}: {first}", part.name))?;

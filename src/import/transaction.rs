@@ -3,14 +3,14 @@
 //! The parts' rows are locked from before the first write until the commit, and the commit carries both the data and
 //! the ledger's count of it. That is all there is to exactly once.
 
-use super::feed::{Feed, Start};
-use super::input::Copies;
-use super::loading::Loading;
+use super::feed::{PartDecoder, Start};
+use super::input::DownloadCache;
+use super::loading::PartAttempt;
 use super::plan::Task;
-use super::progress::Pace;
+use super::progress::RateLimiter;
 use super::schedule::SMALL_AT_ONCE;
 use super::staging_copy::StagingCopy;
-use super::writer::Writer;
+use super::writer::PartWriter;
 use super::{Progress, WORKER};
 use crate::config::{Job, Limit};
 use crate::db::{Connection, Database, Table};
@@ -31,10 +31,10 @@ pub struct Loader {
     pub database: Database,
     pub fetcher: Fetcher,
     pub progress: Arc<Progress>,
-    pub pace: Option<Arc<Pace>>,
+    pub limiter: Option<Arc<RateLimiter>>,
     pub target: Arc<Target>,
     pub table: Option<Arc<Table>>,
-    pub copies: Arc<Copies>,
+    pub copies: Arc<DownloadCache>,
     pub staging_copy: Arc<StagingCopy>,
     /// What the survey already failed on, by URL.
     pub unreadable: Arc<HashMap<String, Error>>,
@@ -42,22 +42,22 @@ pub struct Loader {
     pub decoding: Arc<tokio::sync::Semaphore>,
 }
 
-type Fetching = AbortOnDropHandle<Result<Arc<Copies>>>;
+type Fetching = AbortOnDropHandle<Result<Arc<DownloadCache>>>;
 
 /// What one transaction loads.
 #[derive(Clone)]
-pub struct Unit {
+pub struct LoadUnit {
     pub tasks: Vec<Task>,
     /// Small parts, of which each may fail alone. Otherwise the tasks stand or fall together.
     pub is_group: bool,
     pub retire: Vec<Part>,
     /// Find and reject the rows that the database refuses, which is slower than failing.
-    pub is_careful: bool,
+    pub isolates_refused_rows: bool,
 }
 
-impl Unit {
+impl LoadUnit {
     pub fn of(tasks: Vec<Task>) -> Self {
-        Unit { tasks, is_group: false, retire: Vec::new(), is_careful: false }
+        LoadUnit { tasks, is_group: false, retire: Vec::new(), isolates_refused_rows: false }
     }
 }
 
@@ -70,12 +70,12 @@ pub enum Fate {
     /// Another process has it.
     Busy(Task),
     NeedsSurvey(Task),
-    Again(Unit),
+    Again(LoadUnit),
     Interrupted(Error),
 }
 
 /// Why a transaction ends early.
-pub enum Halt {
+pub enum Abort {
     /// The part is at fault.
     Part(Error),
     NeedsSurvey,
@@ -84,14 +84,14 @@ pub enum Halt {
     Database(Error),
 }
 
-impl From<Error> for Halt {
+impl From<Error> for Abort {
     fn from(error: Error) -> Self {
-        Halt::Database(error)
+        Abort::Database(error)
     }
 }
 
 impl Loader {
-    pub async fn load(mut self, mut unit: Unit) -> Result<Vec<Fate>> {
+    pub async fn load(mut self, mut unit: LoadUnit) -> Result<Vec<Fate>> {
         let mut fates = Vec::new();
         let mut db = self.database.connect().await?;
         let fetching = self.fetch_ahead(&mut db, &unit).await?;
@@ -112,30 +112,30 @@ impl Loader {
             }
         }
         self.lock(&mut db, &mut unit, &mut fates).await?;
-        unit.is_careful |= self.job.max_rejects != Limit::Rows(0) && !unit.is_group;
-        let mut loadings: Vec<_> = unit.tasks.iter().map(|task| Loading::new(task, &self)).collect();
+        unit.isolates_refused_rows |= self.job.max_rejects != Limit::Rows(0) && !unit.is_group;
+        let mut attempts: Vec<_> = unit.tasks.iter().map(|task| PartAttempt::new(task, &self)).collect();
         let mut current = 0;
-        let written = self.write(&mut db, &unit, &mut loadings, &mut current, &mut fates).await;
+        let written = self.write(&mut db, &unit, &mut attempts, &mut current, &mut fates).await;
         db.rollback().await;
         drop(db);
         let halt = match written {
-            Ok(failed) => return self.settle(unit, &loadings, failed, fates).await,
+            Ok(failed) => return self.settle(unit, &attempts, failed, fates).await,
             Err(halt) => halt,
         };
         match halt {
-            Halt::NeedsSurvey => fates.extend(unit.tasks.into_iter().map(Fate::NeedsSurvey)),
-            Halt::Overtaken => fates.extend(unit.tasks.into_iter().map(Fate::Busy)),
-            Halt::Database(error) if error.kind.is_refusal() && unit.is_group => {
-                let alone = |task| Fate::Again(Unit { is_careful: true, ..Unit::of(vec![task]) });
+            Abort::NeedsSurvey => fates.extend(unit.tasks.into_iter().map(Fate::NeedsSurvey)),
+            Abort::Overtaken => fates.extend(unit.tasks.into_iter().map(Fate::Busy)),
+            Abort::Database(error) if error.kind.is_refusal() && unit.is_group => {
+                let alone = |task| Fate::Again(LoadUnit { isolates_refused_rows: true, ..LoadUnit::of(vec![task]) });
                 fates.extend(unit.tasks.into_iter().rev().map(alone));
             }
-            Halt::Database(error) if error.kind.is_refusal() && !unit.is_careful => {
-                fates.push(Fate::Again(Unit { is_careful: true, ..unit }))
+            Abort::Database(error) if error.kind.is_refusal() && !unit.isolates_refused_rows => {
+                fates.push(Fate::Again(LoadUnit { isolates_refused_rows: true, ..unit }))
             }
-            Halt::Database(error) if !error.kind.is_refusal() => fates.push(Fate::Interrupted(error)),
-            Halt::Part(error) | Halt::Database(error) => {
-                let failed = vec![(current.min(loadings.len() - 1), error)];
-                return self.settle(unit, &loadings, failed, fates).await;
+            Abort::Database(error) if !error.kind.is_refusal() => fates.push(Fate::Interrupted(error)),
+            Abort::Part(error) | Abort::Database(error) => {
+                let failed = vec![(current.min(attempts.len() - 1), error)];
+                return self.settle(unit, &attempts, failed, fates).await;
             }
         }
         Ok(fates)
@@ -145,8 +145,8 @@ impl Loader {
     /// them, unless old parts were to give way to all of them together.
     async fn settle(
         &self,
-        unit: Unit,
-        loadings: &[Loading],
+        unit: LoadUnit,
+        attempts: &[PartAttempt],
         failed: Vec<(usize, Error)>,
         mut fates: Vec<Fate>,
     ) -> Result<Vec<Fate>> {
@@ -156,12 +156,12 @@ impl Loader {
         let mut db = self.database.connect().await?;
         let mut rest: Vec<_> = unit.tasks.into_iter().map(Some).collect();
         for (index, error) in failed {
-            self.record_failure(&mut db, &loadings[index], error, &mut fates).await?;
+            self.record_failure(&mut db, &attempts[index], error, &mut fates).await?;
             rest[index].take_if(|_| unit.retire.is_empty());
         }
         let rest: Vec<_> = rest.into_iter().flatten().collect();
         if unit.retire.is_empty() {
-            fates.extend((!rest.is_empty()).then(|| Fate::Again(Unit::of(rest))));
+            fates.extend((!rest.is_empty()).then(|| Fate::Again(LoadUnit::of(rest))));
         } else {
             fates.extend(rest.into_iter().map(|task| Fate::Failed(task.part)));
         }
@@ -169,7 +169,7 @@ impl Loader {
     }
 
     /// Begins a transaction, and leaves in the unit the tasks whose parts it could lock and that still need loading.
-    async fn lock(&self, db: &mut Connection, unit: &mut Unit, fates: &mut Vec<Fate>) -> Result<()> {
+    async fn lock(&self, db: &mut Connection, unit: &mut LoadUnit, fates: &mut Vec<Fate>) -> Result<()> {
         db.begin().await?;
         self.obey_pause(db).await?;
         let ids = unit.tasks.iter().map(|task| &*task.part).chain(&unit.retire).map(|part| part.id).collect();
@@ -211,7 +211,7 @@ impl Loader {
     }
 
     /// SQLite has one writer, so a part is downloaded while others have their turns, unless it is to resume in its middle.
-    async fn fetch_ahead(&self, db: &mut Connection, unit: &Unit) -> Result<Option<Fetching>> {
+    async fn fetch_ahead(&self, db: &mut Connection, unit: &LoadUnit) -> Result<Option<Fetching>> {
         let ([task], true) = (&unit.tasks[..], self.database.has_one_writer()) else { return Ok(None) };
         let has_checkpoints = self.job.mode.is_staged()
             && (task.object.size.is_some_and(|size| size > self.job.checkpoint) || task.part.resume.0.is_some());
@@ -222,7 +222,7 @@ impl Loader {
         {
             return Ok(None);
         }
-        let (copies, fetcher, object) = (Arc::<Copies>::default(), self.fetcher.clone(), task.object.clone());
+        let (copies, fetcher, object) = (Arc::<DownloadCache>::default(), self.fetcher.clone(), task.object.clone());
         let fetching = async move { copies.fetch(&fetcher, &object).await.map(|()| copies) };
         Ok(Some(AbortOnDropHandle::new(tokio::spawn(fetching))))
     }
@@ -232,11 +232,11 @@ impl Loader {
     async fn write(
         &self,
         db: &mut Connection,
-        unit: &Unit,
-        loadings: &mut [Loading],
+        unit: &LoadUnit,
+        attempts: &mut [PartAttempt],
         current: &mut usize,
         fates: &mut Vec<Fate>,
-    ) -> Result<Vec<(usize, Error)>, Halt> {
+    ) -> Result<Vec<(usize, Error)>, Abort> {
         let (mut removed, mut failed) = (0, Vec::new());
         if let (Mode::Append, Some(table)) = (self.job.mode, &self.table) {
             table::hold_shape(db, table).await?;
@@ -246,37 +246,38 @@ impl Loader {
                 removed = table::delete_tagged(db, &table.name, &tags).await?;
                 parts::forget(db, unit.retire.iter().map(|part| part.id).collect()).await?;
             }
-            db.execute_any(db.dialect().check_at_once().filter(|_| unit.is_careful)).await?;
+            db.execute_any(db.dialect().check_at_once().filter(|_| unit.isolates_refused_rows)).await?;
         }
-        let restarted = loadings.iter().filter(|loading| loading.part.attempts > 1 || loading.saved.chunks > 0);
+        let restarted = attempts.iter().filter(|loading| loading.part.attempts > 1 || loading.saved.chunks > 0);
         parts::clear(
             db,
             restarted.filter(|loading| loading.part.resume.0.is_none()).map(|loading| loading.part.id).collect(),
         )
         .await?;
 
-        let starts: Vec<_> = loadings.iter().map(|loading| Start::new(self, loading, unit.is_careful)).collect();
+        let starts: Vec<_> =
+            attempts.iter().map(|loading| Start::new(self, loading, unit.isolates_refused_rows)).collect();
         let (is_group, at_once) =
             (unit.is_group, if unit.is_group { (SMALL_AT_ONCE / self.job.parallel).max(4) } else { 1 });
         let open = move |start| async move {
             if is_group {
-                AbortOnDropHandle::new(tokio::spawn(Feed::gather(start))).await
+                AbortOnDropHandle::new(tokio::spawn(PartDecoder::gather(start))).await
             } else {
-                Ok(Feed::open(start))
+                Ok(PartDecoder::open(start))
             }
         };
         let mut feeds = futures::stream::iter(starts).map(open).buffered(at_once);
-        let (mut writer, mut ended, mut set_aside) = (Writer::new(self, db), Vec::new(), Vec::new());
+        let (mut writer, mut ended, mut set_aside) = (PartWriter::new(self, db), Vec::new(), Vec::new());
         while let Some(feed) = writer.db.while_alive(feeds.next()).await? {
-            let (feed, task, loading) = (feed.map_err(Error::from)?, &unit.tasks[*current], &mut loadings[*current]);
+            let (feed, task, loading) = (feed.map_err(Error::from)?, &unit.tasks[*current], &mut attempts[*current]);
             let written = match (is_group, feed.is_whole()) {
-                (true, false) => Err(Halt::Overtaken),
-                _ => writer.write_part(feed, loading, unit.is_careful).await,
+                (true, false) => Err(Abort::Overtaken),
+                _ => writer.write_part(feed, loading, unit.isolates_refused_rows).await,
             };
             match written {
                 Ok(()) => ended.push(*current),
                 // Nothing of a small part is written before all of it is known to be good.
-                Err(Halt::Part(error)) if is_group => {
+                Err(Abort::Part(error)) if is_group => {
                     set_aside.extend(
                         loading
                             .fail(&error)
@@ -287,9 +288,9 @@ impl Loader {
                     ended.push(*current);
                 }
                 // The rest are still read, so that one pass finds all that fail.
-                Err(Halt::Part(error)) => failed.push((*current, error)),
-                Err(Halt::NeedsSurvey) if is_group => set_aside.push(Fate::NeedsSurvey(task.clone())),
-                Err(Halt::Overtaken) if is_group => set_aside.push(Fate::Again(Unit::of(vec![task.clone()]))),
+                Err(Abort::Part(error)) => failed.push((*current, error)),
+                Err(Abort::NeedsSurvey) if is_group => set_aside.push(Fate::NeedsSurvey(task.clone())),
+                Err(Abort::Overtaken) if is_group => set_aside.push(Fate::Again(LoadUnit::of(vec![task.clone()]))),
                 Err(halt) => return Err(halt),
             }
             *current += 1;
@@ -303,9 +304,9 @@ impl Loader {
             table::advance_sequences(db, table, &supplied).await?;
         }
         for index in &ended {
-            loadings[*index].save_rejects(db).await?;
+            attempts[*index].save_rejects(db).await?;
         }
-        let ended_parts: Vec<_> = ended.iter().map(|index| loadings[*index].part.clone()).collect();
+        let ended_parts: Vec<_> = ended.iter().map(|index| attempts[*index].part.clone()).collect();
         self.obey_pause(db).await?;
         // This comes last, because it fails loudly in a transaction that has failed, where COMMIT would not.
         parts::end_attempts(db, &ended_parts).await?;
@@ -316,7 +317,7 @@ impl Loader {
         self.report(&ended_parts);
         let mut notes = Vec::new();
         for index in ended {
-            let loading = &mut loadings[index];
+            let loading = &mut attempts[index];
             notes.append(&mut loading.notes);
             if loading.part.state == PartState::Staged {
                 self.staging_copy.confirm(&loading.part, std::mem::take(&mut loading.copied));
@@ -349,7 +350,7 @@ impl Loader {
     async fn record_failure(
         &self,
         db: &mut Connection,
-        loading: &Loading,
+        loading: &PartAttempt,
         error: Error,
         fates: &mut Vec<Fate>,
     ) -> Result<()> {

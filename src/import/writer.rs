@@ -1,8 +1,8 @@
 //! A part's rows, from its decoder to the database.
 
-use super::feed::{Feed, Prepared};
-use super::loading::{Loading, check_promise};
-use super::transaction::{Halt, Loader};
+use super::feed::{EncodedPiece, PartDecoder};
+use super::loading::{PartAttempt, check_promise};
+use super::transaction::{Abort, Loader};
 use crate::config::Limit;
 use crate::db::{Connection, Encoded};
 use crate::decode::{Findings, Piece};
@@ -20,7 +20,7 @@ const WRITE_BYTES: usize = 2 * Batch::FULL;
 const READ_AFTER_FAILING: usize = 32 << 20;
 const PAUSE_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
-pub struct Writer<'a> {
+pub struct PartWriter<'a> {
     loader: &'a Loader,
     pub db: &'a mut Connection,
     /// Encoded and not yet sent, with their columns.
@@ -32,9 +32,9 @@ pub struct Writer<'a> {
     pause_checked: Instant,
 }
 
-impl<'a> Writer<'a> {
+impl<'a> PartWriter<'a> {
     pub fn new(loader: &'a Loader, db: &'a mut Connection) -> Self {
-        Writer {
+        PartWriter {
             loader,
             db,
             waiting: Vec::new(),
@@ -46,10 +46,15 @@ impl<'a> Writer<'a> {
     }
 
     /// Leaves `loading` as the part is to be saved. Of a whole feed, nothing is written unless all of it is good.
-    pub async fn write_part(&mut self, mut feed: Feed, loading: &mut Loading, is_careful: bool) -> Result<(), Halt> {
+    pub async fn write_part(
+        &mut self,
+        mut feed: PartDecoder,
+        loading: &mut PartAttempt,
+        isolates_refused_rows: bool,
+    ) -> Result<(), Abort> {
         let job = &self.loader.job;
         let is_doomed =
-            |loading: &Loading| matches!(job.max_rejects, Limit::Rows(most) if loading.part.rows_rejected > most);
+            |loading: &PartAttempt| matches!(job.max_rejects, Limit::Rows(most) if loading.part.rows_rejected > most);
         let (is_whole, mut held) = (feed.is_whole(), Vec::new());
         let (mut since_checkpoint, mut since_doomed) = (0, 0);
         while let Some(mut prepared) = self.db.while_alive(feed.next()).await? {
@@ -66,12 +71,12 @@ impl<'a> Writer<'a> {
             if is_doomed(loading) {
                 since_doomed += text_bytes;
                 if since_doomed > READ_AFTER_FAILING {
-                    return Err(Halt::Part(loading.too_many_rejects(job)));
+                    return Err(Abort::Part(loading.too_many_rejects(job)));
                 }
             } else if is_whole {
                 held.push(prepared);
             } else {
-                self.write_piece(prepared, loading, is_careful).await?;
+                self.write_piece(prepared, loading, isolates_refused_rows).await?;
                 if self.is_worth_sending() {
                     self.stream(&mut feed, loading).await?;
                 }
@@ -87,18 +92,18 @@ impl<'a> Writer<'a> {
         }
 
         let (tally, downloaded) =
-            self.db.while_alive(feed.finish()).await?.map_err(Halt::Part)?.ok_or(Halt::NeedsSurvey)?;
+            self.db.while_alive(feed.finish()).await?.map_err(Abort::Part)?.ok_or(Abort::NeedsSurvey)?;
         let part = &loading.part;
         // A staged drop's share of rejects is known only once all its parts are in.
         if is_doomed(loading) || !(job.mode.is_staged() || job.max_rejects.admits(part.rows_rejected, part.rows_read)) {
-            return Err(Halt::Part(loading.too_many_rejects(job)));
+            return Err(Abort::Part(loading.too_many_rejects(job)));
         }
         if !job.mode.is_staged() {
             let has_sure_header = !tally.findings.lacks_sure_header;
-            check_promise(loading.task.object.expected_rows, part.rows_read, has_sure_header).map_err(Halt::Part)?;
+            check_promise(loading.task.object.expected_rows, part.rows_read, has_sure_header).map_err(Abort::Part)?;
         }
         for prepared in held {
-            self.write_piece(prepared, loading, is_careful).await?;
+            self.write_piece(prepared, loading, isolates_refused_rows).await?;
         }
         if self.is_worth_sending() {
             self.send_waiting().await?;
@@ -132,8 +137,13 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    async fn write_piece(&mut self, prepared: Prepared, loading: &mut Loading, is_careful: bool) -> Result<(), Halt> {
-        let Prepared { piece, rows, encoded, copied, .. } = prepared;
+    async fn write_piece(
+        &mut self,
+        prepared: EncodedPiece,
+        loading: &mut PartAttempt,
+        isolates_refused_rows: bool,
+    ) -> Result<(), Abort> {
+        let EncodedPiece { piece, rows, encoded, copied, .. } = prepared;
         loading.copied.extend(copied);
         if !self.loader.job.mode.is_staged() && self.columns != piece.columns {
             self.send_waiting().await?;
@@ -141,16 +151,16 @@ impl<'a> Writer<'a> {
             let new: Vec<_> = piece.columns.iter().filter(|column| !self.supplied.contains(column)).cloned().collect();
             self.supplied.extend(new);
         }
-        let portion = self.loader.pace.as_ref().map_or(rows, |pace| pace.portion()).max(1);
+        let portion = self.loader.limiter.as_ref().map_or(rows, |limiter| limiter.portion()).max(1);
         for range in (0..rows).step_by(portion).map(|start| start..rows.min(start + portion)) {
-            if let Some(pace) = &self.loader.pace {
-                self.db.while_alive(tokio::time::sleep_until(pace.reserve(range.len()))).await?;
+            if let Some(limiter) = &self.loader.limiter {
+                self.db.while_alive(tokio::time::sleep_until(limiter.reserve(range.len()))).await?;
             }
             if self.pause_checked.elapsed() > PAUSE_CHECK_INTERVAL {
                 self.loader.obey_pause(self.db).await?;
                 self.pause_checked = Instant::now();
             }
-            if is_careful && encoded.is_empty() {
+            if isolates_refused_rows && encoded.is_empty() {
                 self.write_or_reject(&piece, range, loading).await?;
             } else if encoded.is_empty() {
                 self.write_range(&piece, range).await?;
@@ -170,7 +180,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Keeps one statement going for as long as the decoder stays ahead with rows that need no other step.
-    async fn stream(&mut self, feed: &mut Feed, loading: &mut Loading) -> Result<()> {
+    async fn stream(&mut self, feed: &mut PartDecoder, loading: &mut PartAttempt) -> Result<()> {
         let (loader, until) = (self.loader, self.pause_checked + PAUSE_CHECK_INTERVAL);
         let mut more = || {
             let mut prepared = feed.next_ready_if(|prepared| {
@@ -215,8 +225,8 @@ impl<'a> Writer<'a> {
         &mut self,
         piece: &Piece,
         range: std::ops::Range<usize>,
-        loading: &mut Loading,
-    ) -> Result<(), Halt> {
+        loading: &mut PartAttempt,
+    ) -> Result<(), Abort> {
         let mut ranges = vec![range];
         while let Some(range) = ranges.pop() {
             self.db.savepoint().await?;
@@ -236,14 +246,14 @@ impl<'a> Writer<'a> {
             }
             loading.reject(1, [refused_row(piece, range.start, &refusal.message)]);
             if matches!(self.loader.job.max_rejects, Limit::Rows(most) if loading.part.rows_rejected > most) {
-                return Err(Halt::Part(loading.too_many_rejects(&self.loader.job)));
+                return Err(Abort::Part(loading.too_many_rejects(&self.loader.job)));
             }
         }
         Ok(())
     }
 
     /// Commits what is staged so far, and takes the part's lock again.
-    async fn checkpoint(&mut self, loading: &mut Loading) -> Result<(), Halt> {
+    async fn checkpoint(&mut self, loading: &mut PartAttempt) -> Result<(), Abort> {
         self.flush().await?;
         loading.save_rejects(self.db).await?;
         parts::save(self.db, std::slice::from_ref(&loading.part)).await?;
@@ -257,7 +267,7 @@ impl<'a> Writer<'a> {
             (part.attempts, part.chunks, part.started_at, part.state)
                 == (loading.part.attempts, loading.part.chunks, loading.part.started_at, loading.part.state)
         };
-        loading.saved = locked.filter(is_ours).ok_or(Halt::Overtaken)?;
+        loading.saved = locked.filter(is_ours).ok_or(Abort::Overtaken)?;
         loading.kept = loading.saved.clone();
         Ok(())
     }

@@ -4,8 +4,8 @@ use super::{Finding, has_same_extract, is_independent};
 use crate::config::SourceUrl;
 use crate::db::Connection;
 use crate::error::Result;
-use crate::import::facts::{Facts, lock_all};
 use crate::import::run::{Ending, LINKS, Run};
+use crate::import::snapshot::{LedgerSnapshot, lock_all};
 use crate::ledger::{DropRecord, Part, drops, parts};
 use crate::model::text::listed;
 use crate::model::{Hold, Mode, PartState};
@@ -47,10 +47,10 @@ impl Run<'_> {
         &self,
         db: &mut Connection,
         listing: &Listing,
-        facts: &Facts,
+        snapshot: &LedgerSnapshot,
     ) -> Result<Finding> {
         let suspect = |object: &Object| {
-            let part = facts.part_at(&object.url)?;
+            let part = snapshot.part_at(&object.url)?;
             let is_suspect = part.state.is_finished()
                 && part.version != object.recorded_version()
                 && Some(part.size) == object.size
@@ -65,7 +65,7 @@ impl Run<'_> {
         if before.is_empty() {
             return Ok(Finding::Agrees);
         }
-        drops::lock_table(db, &facts.name).await?;
+        drops::lock_table(db, &snapshot.name).await?;
         lock_all(db, &before).await?;
         parts::save(db, &after).await?;
         db.commit().await.map(|()| Finding::Corrected)
@@ -111,39 +111,44 @@ impl Run<'_> {
         &mut self,
         db: &mut Connection,
         listing: &Listing,
-        facts: &Facts,
+        snapshot: &LedgerSnapshot,
     ) -> Result<Finding> {
         let mode = self.importer.job.mode;
         if mode == Mode::Append {
-            return self.follow_appended(db, listing, facts).await;
+            return self.follow_appended(db, listing, snapshot).await;
         }
         // To publish the same rows again does no harm, so this only saves loading a file that has a new link.
         let urls: HashSet<_> = listing.parts.iter().map(|object| &object.url).collect();
-        let vanished = facts.own_parts().filter(|part| part.state.is_finished() && !urls.contains(&part.url));
+        let vanished = snapshot.own_parts().filter(|part| part.state.is_finished() && !urls.contains(&part.url));
         let vanished: Vec<_> = vanished.cloned().collect();
         let names: HashSet<_> = vanished.iter().map(|part| &part.name).collect();
-        let is_new = |object: &&Object| names.contains(&object.name) && facts.part_at(&object.url).is_none();
+        let is_new = |object: &&Object| names.contains(&object.name) && snapshot.part_at(&object.url).is_none();
         let new: Vec<_> = listing.parts.iter().filter(is_new).collect();
         let mut twins = self.twins(&new, vanished).await?;
         twins.retain(|(object, part)| object.name == part.name);
         match mode {
             _ if !twins.is_empty() => {
-                self.move_parts(db, facts, twins.into_iter().map(|twin| moved(twin, facts)).collect()).await
+                self.move_parts(db, snapshot, twins.into_iter().map(|twin| moved(twin, snapshot)).collect()).await
             }
-            Mode::Replace => self.find_withdrawn(db, listing, facts).await,
+            Mode::Replace => self.find_withdrawn(db, listing, snapshot).await,
             _ => Ok(Finding::Agrees),
         }
     }
 
     /// A copy of a withdrawn drop is withdrawn too.
-    async fn find_withdrawn(&self, db: &mut Connection, listing: &Listing, facts: &Facts) -> Result<Finding> {
-        let Some(live) = facts.older_live().filter(|_| !self.allows(Hold::Withdrawn) && !self.allows(Hold::Older))
+    async fn find_withdrawn(
+        &self,
+        db: &mut Connection,
+        listing: &Listing,
+        snapshot: &LedgerSnapshot,
+    ) -> Result<Finding> {
+        let Some(live) = snapshot.older_live().filter(|_| !self.allows(Hold::Withdrawn) && !self.allows(Hold::Older))
         else {
             return Ok(Finding::Agrees);
         };
         let objects: Vec<_> = listing.parts.iter().collect();
-        for other in drops::overlapping(db, &facts.drop).await? {
-            let is_withdrawn = other.scope_id == facts.drop.scope_id
+        for other in drops::overlapping(db, &snapshot.drop).await? {
+            let is_withdrawn = other.scope_id == snapshot.drop.scope_id
                 && other.date > live.date
                 && other.published_fingerprint.is_some();
             if is_withdrawn
@@ -159,24 +164,29 @@ impl Run<'_> {
         Ok(Finding::Agrees)
     }
 
-    async fn follow_appended(&mut self, db: &mut Connection, listing: &Listing, facts: &Facts) -> Result<Finding> {
+    async fn follow_appended(
+        &mut self,
+        db: &mut Connection,
+        listing: &Listing,
+        snapshot: &LedgerSnapshot,
+    ) -> Result<Finding> {
         let job = &self.importer.job;
-        let is_new = |object: &&Object| facts.part_at(&object.url).is_none_or(|part| part.live_version.is_none());
+        let is_new = |object: &&Object| snapshot.part_at(&object.url).is_none_or(|part| part.live_version.is_none());
         let new: Vec<_> = listing.parts.iter().filter(is_new).collect();
         if new.is_empty() {
             return Ok(Finding::Agrees);
         }
         let respelled =
-            respelled_links(db, &*self.importer.fetcher(&self.request).await?.source, listing, facts, &new).await?;
+            respelled_links(db, &*self.importer.fetcher(&self.request).await?.source, listing, snapshot, &new).await?;
         if !respelled.is_empty() {
-            return self.move_parts(db, facts, respelled).await;
+            return self.move_parts(db, snapshot, respelled).await;
         }
-        let mut others = drops::overlapping(db, &facts.drop).await?;
+        let mut others = drops::overlapping(db, &snapshot.drop).await?;
         others.retain(|other| !is_independent(job, other));
         // The drops that this same job made of the same rows, while it had another source.
         let mut earlier = HashSet::new();
-        for other in others.iter().filter(|other| job.is_named && other.job_id == facts.drop.job_id) {
-            if other.date == facts.drop.date && has_same_extract(db, job, other).await? {
+        for other in others.iter().filter(|other| job.is_named && other.job_id == snapshot.drop.job_id) {
+            if other.date == snapshot.drop.date && has_same_extract(db, job, other).await? {
                 earlier.insert(other.id);
             }
         }
@@ -186,12 +196,14 @@ impl Run<'_> {
         let ids = others.iter().map(|other| other.id).collect();
         let mut parts = parts::published_with_sizes(db, ids, sizes.iter().copied().collect()).await?;
         parts.retain(has_moved);
-        parts.extend(facts.own_parts().filter(|part| sizes.contains(&(part.size as i64)) && has_moved(part)).cloned());
+        parts.extend(
+            snapshot.own_parts().filter(|part| sizes.contains(&(part.size as i64)) && has_moved(part)).cloned(),
+        );
 
-        let is_dated = !facts.drop.date.is_empty();
+        let is_dated = !snapshot.drop.date.is_empty();
         let file_name = |name: &str| name.rsplit('/').next().unwrap_or_default().to_string();
         let is_plainly_moved = |(object, part): &Twin| {
-            let is_same_job = part.drop_id == facts.drop.id || earlier.contains(&part.drop_id);
+            let is_same_job = part.drop_id == snapshot.drop.id || earlier.contains(&part.drop_id);
             is_same_job && (is_dated || file_name(&part.name) == file_name(&object.name))
         };
         let (mut moves, doubtful): (Vec<_>, Vec<_>) =
@@ -207,12 +219,12 @@ impl Run<'_> {
             moves = doubtful;
         }
         if !moves.is_empty() {
-            return self.move_parts(db, facts, moves.into_iter().map(|twin| moved(twin, facts)).collect()).await;
+            return self.move_parts(db, snapshot, moves.into_iter().map(|twin| moved(twin, snapshot)).collect()).await;
         }
 
         // What is left of an earlier drop may have been corrected or repacked on its way to the new source.
         let (stems, mut left) = (new.iter().map(|object| stem(&object.name)).collect::<HashSet<_>>(), Vec::new());
-        for other in others.iter().filter(|other| other.date == facts.drop.date) {
+        for other in others.iter().filter(|other| other.date == snapshot.drop.date) {
             let is_earlier = earlier.contains(&other.id);
             // With no date, any number of drops overlap.
             if !is_earlier && (!is_dated || new.len() < listing.parts.len()) {
@@ -234,10 +246,10 @@ impl Run<'_> {
             Some(_) => {
                 let mut by_name: HashMap<_, _> = new.iter().map(|object| (&object.name, *object)).collect();
                 let carried = |part: Part| match by_name.remove(&part.name) {
-                    Some(object) => (part.clone(), at(part, object, facts)),
-                    None => (part.clone(), Part { drop_id: facts.drop.id, ..part }),
+                    Some(object) => (part.clone(), at(part, object, snapshot)),
+                    None => (part.clone(), Part { drop_id: snapshot.drop.id, ..part }),
                 };
-                self.move_parts(db, facts, left.into_iter().map(carried).collect()).await
+                self.move_parts(db, snapshot, left.into_iter().map(carried).collect()).await
             }
         }
     }
@@ -253,17 +265,22 @@ impl Run<'_> {
     }
 
     /// Each part comes as it is and as it is to be.
-    async fn move_parts(&mut self, db: &mut Connection, facts: &Facts, moves: Vec<(Part, Part)>) -> Result<Finding> {
-        drops::lock_table(db, &facts.name).await?;
-        let pending = moves.iter().filter_map(|(_, new)| facts.part_at(&new.url));
+    async fn move_parts(
+        &mut self,
+        db: &mut Connection,
+        snapshot: &LedgerSnapshot,
+        moves: Vec<(Part, Part)>,
+    ) -> Result<Finding> {
+        drops::lock_table(db, &snapshot.name).await?;
+        let pending = moves.iter().filter_map(|(_, new)| snapshot.part_at(&new.url));
         lock_all(db, &moves.iter().map(|(old, _)| old).chain(pending).cloned().collect::<Vec<_>>()).await?;
-        let drop = drops::find(db, facts.drop.id).await?.unwrap_or_else(|| facts.drop.clone());
+        let drop = drops::find(db, snapshot.drop.id).await?.unwrap_or_else(|| snapshot.drop.clone());
         // The totals of an appended drop are summed again when it is next found complete.
         let drop = DropRecord {
             published_fingerprint: drop.published_fingerprint.filter(|_| self.importer.job.mode.is_staged()),
             ..drop
         };
-        self.enter_drop(db, facts, drop).await?;
+        self.enter_drop(db, snapshot, drop).await?;
         self.note(format!("followed files that were moved: {}", listed(moves.iter().map(|(old, _)| &old.url))));
         let emptied: BTreeSet<_> = moves.iter().map(|(old, _)| old.drop_id).collect();
         parts::relocate(db, moves.into_iter().map(|(old, new)| (old.id, new)).collect()).await?;
@@ -278,7 +295,7 @@ async fn respelled_links(
     db: &mut Connection,
     source: &dyn Source,
     listing: &Listing,
-    facts: &Facts,
+    snapshot: &LedgerSnapshot,
     new: &[&Object],
 ) -> Result<Vec<(Part, Part)>> {
     let mut former: HashMap<_, _> =
@@ -286,11 +303,11 @@ async fn respelled_links(
     if !former.is_empty() {
         listing.parts.iter().for_each(|object| _ = former.remove(&object.url));
     }
-    let namespaces = facts.table_record.namespaces();
+    let namespaces = snapshot.table_record.namespaces();
     let ids = former.keys().flat_map(|url| namespaces.iter().map(|namespace| parts::id(*namespace, url))).collect();
     let found = parts::find(db, ids).await?;
     let respell =
-        |part: Part| (part.clone(), Part { drop_id: part.drop_id, ..at(part.clone(), former[&part.url], facts) });
+        |part: Part| (part.clone(), Part { drop_id: part.drop_id, ..at(part.clone(), former[&part.url], snapshot) });
     Ok(found.into_iter().filter(|part| part.live_version.is_some()).map(respell).collect())
 }
 
@@ -313,15 +330,15 @@ fn with_version(part: Part, object: &Object) -> Part {
     Part { version: object.recorded_version().to_string(), modified_at: object.modified, live_version, ..part }
 }
 
-fn moved((object, part): Twin, facts: &Facts) -> (Part, Part) {
-    (part.clone(), at(with_version(part, object), object, facts))
+fn moved((object, part): Twin, snapshot: &LedgerSnapshot) -> (Part, Part) {
+    (part.clone(), at(with_version(part, object), object, snapshot))
 }
 
 /// A part with the place of a listed file.
-fn at(part: Part, object: &Object, facts: &Facts) -> Part {
+fn at(part: Part, object: &Object, snapshot: &LedgerSnapshot) -> Part {
     Part {
-        id: facts.part_at(&object.url).map_or(facts.part_id(object), |pending| pending.id),
-        drop_id: facts.drop.id,
+        id: snapshot.part_at(&object.url).map_or(snapshot.part_id(object), |pending| pending.id),
+        drop_id: snapshot.drop.id,
         url: object.url.clone(),
         name: object.name.clone(),
         state: if part.state == PartState::Expired { PartState::Published } else { part.state },

@@ -15,9 +15,9 @@ mod tags;
 
 pub use files::Digests;
 
-use super::facts::Facts;
 use super::plan::Plan;
 use super::run::{Ending, Run};
+use super::snapshot::LedgerSnapshot;
 use crate::config::Job;
 use crate::db::Connection;
 use crate::error::Result;
@@ -41,30 +41,30 @@ impl Run<'_> {
         &mut self,
         db: &mut Connection,
         listing: &Listing,
-        facts: &Facts,
+        snapshot: &LedgerSnapshot,
         plan: &Plan,
     ) -> Result<Finding> {
         if let Some(old) = self.request.renamed_from.clone() {
-            self.take_over_record(db, facts, &old).await?;
+            self.take_over_record(db, snapshot, &old).await?;
             self.request.renamed_from = None;
             return Ok(Finding::Corrected);
         }
-        if listing.is_absent() || (self.request.unattended && facts.newer_live().is_some()) {
+        if listing.is_absent() || (self.request.unattended && snapshot.newer_live().is_some()) {
             return Ok(Finding::Agrees);
         }
         let would_load = matches!(plan, Plan::Work(work) if !work.unfinished.is_empty());
-        let mut finding = self.check_rows(db, facts).await?;
+        let mut finding = self.check_rows(db, snapshot).await?;
         if matches!(finding, Finding::Agrees) {
-            finding = self.check_stamp(db, facts).await?;
+            finding = self.check_stamp(db, snapshot).await?;
         }
         if matches!(finding, Finding::Agrees) && !matches!(plan, Plan::Superseded(_)) {
-            finding = self.follow_versions(db, listing, facts).await?;
+            finding = self.follow_versions(db, listing, snapshot).await?;
         }
         if matches!(finding, Finding::Agrees) && would_load {
-            finding = self.check_table(db, facts).await?;
+            finding = self.check_table(db, snapshot).await?;
         }
         if matches!(finding, Finding::Agrees) && (would_load || matches!(plan, Plan::Held(..))) {
-            finding = self.follow_moves(db, listing, facts).await?;
+            finding = self.follow_moves(db, listing, snapshot).await?;
         }
         Ok(finding)
     }
@@ -153,7 +153,7 @@ pub async fn find_drop(
     Ok(FoundDrop { drop, stored, namespace })
 }
 
-/// Returns `Facts::parts` and `Facts::other_extracts`.
+/// Returns `LedgerSnapshot::parts` and `LedgerSnapshot::other_extracts`.
 pub async fn find_parts(
     db: &mut Connection,
     job: &Job,

@@ -3,8 +3,8 @@
 use super::Finding;
 use crate::db::{Connection, Table};
 use crate::error::Result;
-use crate::import::facts::{Facts, lock_all};
 use crate::import::run::{Ending, Run};
+use crate::import::snapshot::{LedgerSnapshot, lock_all};
 use crate::ledger::{DropRecord, Part, drops, parts, staging, tables};
 use crate::model::{DropState, Hold, Mode, text::listed};
 use crate::table::{self, Scope};
@@ -22,13 +22,19 @@ impl Run<'_> {
     }
 
     /// The drops that should have rows where the table has none.
-    async fn lost_drops(&self, db: &mut Connection, facts: &Facts, table: Option<&Table>) -> Result<Vec<DropRecord>> {
+    async fn lost_drops(
+        &self,
+        db: &mut Connection,
+        snapshot: &LedgerSnapshot,
+        table: Option<&Table>,
+    ) -> Result<Vec<DropRecord>> {
         if !self.is_emptied(db, table).await? {
             return Ok(Vec::new());
         }
-        let has_other_scopes = table.is_some() && table::has_more_than(db, &facts.name, &Scope::default(), 0).await?;
-        let scope_id = (has_other_scopes && self.importer.job.mode == Mode::Replace).then_some(facts.drop.scope_id);
-        drops::with_rows(db, facts.drop.table_id, scope_id).await
+        let has_other_scopes =
+            table.is_some() && table::has_more_than(db, &snapshot.name, &Scope::default(), 0).await?;
+        let scope_id = (has_other_scopes && self.importer.job.mode == Mode::Replace).then_some(snapshot.drop.scope_id);
+        drops::with_rows(db, snapshot.drop.table_id, scope_id).await
     }
 
     /// Appended rows may have been taken out by a consumer, which must not get them twice. Others are loaded again.
@@ -40,14 +46,14 @@ impl Run<'_> {
         }
     }
 
-    pub(super) async fn check_rows(&mut self, db: &mut Connection, facts: &Facts) -> Result<Finding> {
-        let name = &facts.name;
-        if self.lost_drops(db, facts, facts.table.as_ref()).await?.is_empty() {
+    pub(super) async fn check_rows(&mut self, db: &mut Connection, snapshot: &LedgerSnapshot) -> Result<Finding> {
+        let name = &snapshot.name;
+        if self.lost_drops(db, snapshot, snapshot.table.as_ref()).await?.is_empty() {
             return Ok(Finding::Agrees);
         }
         drops::lock_table(db, name).await?;
         let table = db.describe(name).await?;
-        let (lost, mut published) = (self.lost_drops(db, facts, table.as_ref()).await?, Vec::new());
+        let (lost, mut published) = (self.lost_drops(db, snapshot, table.as_ref()).await?, Vec::new());
         for drop in &lost {
             let mut parts = parts::of_drop(db, drop.id).await?;
             parts.retain(|part| {
@@ -73,7 +79,7 @@ impl Run<'_> {
             self.note(format!("{name} was found missing or empty, so its rows are loaded again"));
         }
         if remedy == Remedy::LoadAgain && table.is_none() {
-            for drop in drops::of_table(db, facts.drop.table_id).await? {
+            for drop in drops::of_table(db, snapshot.drop.table_id).await? {
                 let mut unfinished = parts::of_drop(db, drop.id).await?;
                 unfinished.retain(|part| part.live_version.is_none());
                 lock_all(db, &unfinished).await?;
@@ -92,17 +98,17 @@ impl Run<'_> {
     pub(super) async fn settle_missing_parts(
         &mut self,
         db: &mut Connection,
-        facts: &Facts,
+        snapshot: &LedgerSnapshot,
         missing: Vec<Part>,
     ) -> Result<Finding> {
         let Some(remedy) = self.remedy() else {
             let files = listed(missing.iter().map(|part| &part.url));
             return Ok(held(format!(
                 "{} lacks the rows that were appended last, as after a restore: {files}",
-                facts.name
+                snapshot.name
             )));
         };
-        drops::lock_table(db, &facts.name).await?;
+        drops::lock_table(db, &snapshot.name).await?;
         lock_all(db, &missing).await?;
         let mut lost = drops::find_each(db, missing.iter().map(|part| part.drop_id).collect::<BTreeSet<_>>()).await?;
         for drop in &mut lost {

@@ -3,8 +3,8 @@
 use super::{Finding, is_from_job, stamp, tags};
 use crate::db::{Connection, Table, TableName};
 use crate::error::{Kind, Result};
-use crate::import::facts::Facts;
 use crate::import::run::{Ending, Run};
+use crate::import::snapshot::LedgerSnapshot;
 use crate::ledger::others::{self, OtherLedger};
 use crate::ledger::{DropRecord, TableRecord, drops, tables};
 use crate::model::Hold;
@@ -20,27 +20,32 @@ struct Predecessor {
 
 impl Run<'_> {
     /// Runs before parts are loaded.
-    pub(super) async fn check_table(&mut self, db: &mut Connection, facts: &Facts) -> Result<Finding> {
-        let finding = match &facts.table {
-            Some(table) => self.check_existing(db, facts, table).await?,
+    pub(super) async fn check_table(&mut self, db: &mut Connection, snapshot: &LedgerSnapshot) -> Result<Finding> {
+        let finding = match &snapshot.table {
+            Some(table) => self.check_existing(db, snapshot, table).await?,
             None => Finding::Agrees,
         };
         if let Finding::Agrees = finding {
-            others::announce(db, &facts.name).await?;
+            others::announce(db, &snapshot.name).await?;
         }
         Ok(finding)
     }
 
-    async fn check_existing(&mut self, db: &mut Connection, facts: &Facts, table: &Table) -> Result<Finding> {
-        let name = &facts.name;
+    async fn check_existing(
+        &mut self,
+        db: &mut Connection,
+        snapshot: &LedgerSnapshot,
+        table: &Table,
+    ) -> Result<Finding> {
+        let name = &snapshot.name;
         let has_rows = table::has_more_than(db, name, &Scope::default(), 0).await?;
         // A process that is appending the first part commits its rows and its record together, so this order is safe.
         // A table that a consumer drains is the same table when it is empty.
         let may_be_known = has_rows || self.allows(Hold::Emptied);
-        let is_new = may_be_known && !drops::has_written(db, facts.drop.table_id).await?;
+        let is_new = may_be_known && !drops::has_written(db, snapshot.drop.table_id).await?;
 
         if may_be_known
-            && let Some(Predecessor { record, is_certain }) = self.predecessor(db, facts, table, is_new).await?
+            && let Some(Predecessor { record, is_certain }) = self.predecessor(db, snapshot, table, is_new).await?
         {
             if self.allows(Hold::Table) {
                 return amend(db, name, |table| table.details.unrelated.push(record.id)).await;
@@ -51,9 +56,9 @@ impl Run<'_> {
             return Ok(held_for(name, &record));
         }
 
-        let details = &facts.table_record.details;
+        let details = &snapshot.table_record.details;
         // A server may have many ledgers, so they are asked once for each drop.
-        if details.is_sole_ledger || (details.stamp.is_some() && facts.own_parts().next().is_some()) {
+        if details.is_sole_ledger || (details.stamp.is_some() && snapshot.own_parts().next().is_some()) {
             return Ok(Finding::Agrees);
         }
         let could_double = is_new && has_rows && !self.importer.job.mode.is_staged();
@@ -67,7 +72,7 @@ impl Run<'_> {
                 && details.unrelated.is_empty()
                 && table::part_ids::has_tagged_rows(db, table).await?
                 // Another process may have appended them just now.
-                && !drops::has_written(db, facts.drop.table_id).await? =>
+                && !drops::has_written(db, snapshot.drop.table_id).await? =>
             {
                 format!("{name} has appended rows that this ledger has no record of")
             }
@@ -90,14 +95,14 @@ impl Run<'_> {
     async fn predecessor(
         &self,
         db: &mut Connection,
-        facts: &Facts,
+        snapshot: &LedgerSnapshot,
         table: &Table,
         is_new: bool,
     ) -> Result<Option<Predecessor>> {
         let job = &self.importer.job;
         let mut same_files = Vec::new();
         if !is_new && !job.mode.is_staged() {
-            same_files = drops::in_other_tables(db, &facts.drop).await?;
+            same_files = drops::in_other_tables(db, &snapshot.drop).await?;
         }
         if !is_new && same_files.is_empty() {
             return Ok(None);
@@ -105,7 +110,7 @@ impl Run<'_> {
         let mut doubtful = None;
         for record in tables::all(db).await? {
             let is_other =
-                record.id != facts.drop.table_id && !facts.table_record.details.unrelated.contains(&record.id);
+                record.id != snapshot.drop.table_id && !snapshot.table_record.details.unrelated.contains(&record.id);
             if !is_other || !(is_new || same_files.iter().any(|drop| drop.table_id == record.id)) {
                 continue;
             }
@@ -145,24 +150,30 @@ impl Run<'_> {
     }
 
     /// Does what `--renamed-from` asks, unless that has been done.
-    pub(super) async fn take_over_record(&mut self, db: &mut Connection, facts: &Facts, old: &str) -> Result<()> {
+    pub(super) async fn take_over_record(
+        &mut self,
+        db: &mut Connection,
+        snapshot: &LedgerSnapshot,
+        old: &str,
+    ) -> Result<()> {
         let mut records = tables::all(db).await?;
         let resolved = db.resolve(&table::parse_name(old)?).await?.to_string();
         let is_named = |record: &TableRecord| record.name == old || record.name.eq_ignore_ascii_case(&resolved);
-        records.retain(|record| record.id != facts.drop.table_id && is_named(record));
+        records.retain(|record| record.id != snapshot.drop.table_id && is_named(record));
         let unknown = || Kind::Usage.error(format!("--renamed-from: the ledger knows no other table named {old}"));
         let record = records.iter().min_by_key(|record| record.name != resolved).ok_or_else(unknown)?;
         // The flag may be left in a command that is run again, and a second exchange would undo the first.
-        if let (Some(table), true) = (&facts.table, facts.table_record.details.exchanged_with == Some(record.id)) {
+        if let (Some(table), true) = (&snapshot.table, snapshot.table_record.details.exchanged_with == Some(record.id))
+        {
             let is_done = match tags::holds_rows_of(db, table, record.id).await? {
                 Some(false) => true,
-                _ => !stamp::has_changed(db, &facts.table_record, table).await?,
+                _ => !stamp::has_changed(db, &snapshot.table_record, table).await?,
             };
             if is_done {
                 return Ok(());
             }
         }
-        self.follow_rename(db, &facts.name, record).await
+        self.follow_rename(db, &snapshot.name, record).await
     }
 
     async fn follow_rename(&mut self, db: &mut Connection, name: &TableName, old: &TableRecord) -> Result<()> {

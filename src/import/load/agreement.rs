@@ -4,9 +4,9 @@ use super::headers::uneven_columns;
 use crate::db::Connection;
 use crate::decode::{ColumnLocales, DropFindings};
 use crate::error::{Kind, Result};
-use crate::import::facts::Facts;
 use crate::import::run::Run;
-use crate::import::staged::Staged;
+use crate::import::snapshot::LedgerSnapshot;
+use crate::import::staged::StagedDrop;
 use crate::ledger::{Part, details, parts};
 use crate::model::Mode;
 use crate::model::text::listed;
@@ -17,10 +17,11 @@ use std::collections::HashSet;
 const FINDINGS_AT_ONCE: usize = 2000;
 
 /// What the drop's listed parts have shown. A part has findings only while it is loaded.
-pub async fn read_findings(db: &mut Connection, listing: &Listing, facts: &Facts) -> Result<DropFindings> {
-    let mut all = DropFindings::new(facts.drop.habits.0.clone());
+pub async fn read_findings(db: &mut Connection, listing: &Listing, snapshot: &LedgerSnapshot) -> Result<DropFindings> {
+    let mut all = DropFindings::new(snapshot.drop.habits.0.clone());
     for objects in listing.parts.chunks(FINDINGS_AT_ONCE) {
-        let id = |object| facts.parts.get(&facts.part_id(object)).map_or(facts.part_id(object), |part| part.id);
+        let id =
+            |object| snapshot.parts.get(&snapshot.part_id(object)).map_or(snapshot.part_id(object), |part| part.id);
         for (id, findings) in details::read(db, objects.iter().map(id).collect()).await? {
             all.add(id, findings);
         }
@@ -31,7 +32,7 @@ pub async fn read_findings(db: &mut Connection, listing: &Listing, facts: &Facts
 /// Appended rows are in the table for good, so only a person can mend those that were misread.
 pub async fn check_appended(
     db: &mut Connection,
-    facts: &Facts,
+    snapshot: &LedgerSnapshot,
     findings: &DropFindings,
     locales: &ColumnLocales,
 ) -> Result<()> {
@@ -40,7 +41,7 @@ pub async fn check_appended(
     let mut names: Vec<_> = parts.iter().map(|part| &part.name).collect();
     names.sort();
     let [same, other] = contradiction.settings;
-    let has_part_id = db.describe(&facts.name).await?.as_ref().is_some_and(crate::table::has_part_id);
+    let has_part_id = db.describe(&snapshot.name).await?.as_ref().is_some_and(crate::table::has_part_id);
     let otherwise = match has_part_id && parts.iter().all(|part| part.tag.is_some()) {
         true => format!("pass {other} --reload to append the drop anew"),
         false => format!(
@@ -61,16 +62,21 @@ pub async fn check_appended(
 }
 
 /// Whether the part was staged with numbers or dates in a column that another part has made text.
-fn has_lost_spelling(part: &Part, staged: &Staged) -> bool {
+fn has_lost_spelling(part: &Part, staged: &StagedDrop) -> bool {
     let is_text = |name: &str| staged.columns.iter().any(|column| column.name == name && column.kind.is_text());
     part.rows_read > 0 && part.staged_columns.0.iter().any(|column| !column.kind.is_text() && is_text(&column.name))
 }
 
 impl Run<'_> {
     /// The last check of an appended drop, since parts that load at the same time cannot see one another.
-    pub async fn check_appended_drop(&self, db: &mut Connection, listing: &Listing, facts: &Facts) -> Result<()> {
-        let findings = read_findings(db, listing, facts).await?;
-        check_appended(db, facts, &findings, &findings.locales(&Default::default(), &self.importer.job.format)).await
+    pub async fn check_appended_drop(
+        &self,
+        db: &mut Connection,
+        listing: &Listing,
+        snapshot: &LedgerSnapshot,
+    ) -> Result<()> {
+        let findings = read_findings(db, listing, snapshot).await?;
+        check_appended(db, snapshot, &findings, &findings.locales(&Default::default(), &self.importer.job.format)).await
     }
 
     /// Says whether the staged drop can be published as it is. If not, the transaction has ended, and the next pass
@@ -79,8 +85,8 @@ impl Run<'_> {
         &mut self,
         db: &mut Connection,
         listing: &Listing,
-        facts: &Facts,
-        staged: &Staged,
+        snapshot: &LedgerSnapshot,
+        staged: &StagedDrop,
     ) -> Result<bool> {
         let job = self.importer.job.clone();
         if job.mode == Mode::Upsert
@@ -90,7 +96,7 @@ impl Run<'_> {
                 "Give every part the same columns, or upsert each kind of part on its own, chosen with --files.",
             ));
         }
-        let findings = read_findings(db, listing, facts).await?;
+        let findings = read_findings(db, listing, snapshot).await?;
         let locales = findings.locales(&Default::default(), &job.format);
         let misread: HashSet<_> = findings.contradicted(&locales).into_iter().flat_map(|(_, ids)| ids).collect();
         let misread: Vec<_> = staged
@@ -100,8 +106,8 @@ impl Run<'_> {
             .map(|part| Part::clone(part))
             .collect();
         if misread.is_empty() {
-            return Ok(!self.remake_for_select(db, facts, staged).await?
-                && !self.refit_unused_table(db, listing, facts).await?);
+            return Ok(!self.remake_for_select(db, snapshot, staged).await?
+                && !self.refit_unused_table(db, listing, snapshot).await?);
         }
         let names = listed(misread.iter().map(|part| &part.name));
         let note = format!("read {names} again, in the light of the drop's other parts");

@@ -1,6 +1,6 @@
 //! The plan under `append`, where a file that changes already has rows in the table.
 
-use super::{Plan, Situation, Task, Work};
+use super::{Plan, PlanInput, Task, Work};
 use crate::config::{OnChange, Ready};
 use crate::import::gate::Gate;
 use crate::ledger::Part;
@@ -21,7 +21,7 @@ enum Obstacle {
     Undecided,
 }
 
-impl Situation<'_> {
+impl PlanInput<'_> {
     pub(super) fn plan_append(&self) -> Plan {
         let is_settled = |object: &Object| {
             self.known(object).is_some_and(|part| {
@@ -71,8 +71,8 @@ impl Situation<'_> {
         }
         let is_done =
             work.unfinished.is_empty() && work.enter.is_empty() && work.forget.is_empty() && work.gate.is_open();
-        let came_under_another_name = self.facts.own_parts().next().is_none() && !self.listing.parts.is_empty();
-        if is_done && (self.facts.drop.published_fingerprint.is_some() || came_under_another_name) {
+        let came_under_another_name = self.snapshot.own_parts().next().is_none() && !self.listing.parts.is_empty();
+        if is_done && (self.snapshot.drop.published_fingerprint.is_some() || came_under_another_name) {
             Plan::Unchanged
         } else {
             Plan::Work(work)
@@ -98,7 +98,7 @@ impl Situation<'_> {
             Some(part) if !part.state.is_finished() && self.is_current(part, object) => part.clone(),
             _ => self.afresh(object),
         };
-        let is_dated = self.job.grain().is_some() && known.is_some_and(|part| part.drop_id == self.facts.drop.id);
+        let is_dated = self.job.grain().is_some() && known.is_some_and(|part| part.drop_id == self.snapshot.drop.id);
         let policy = match self.job.on_change {
             _ if part.state.is_finished() || part.rows_live == 0 => OnChange::Add,
             _ if is_live || reloads => OnChange::Replace,
@@ -174,7 +174,7 @@ impl Situation<'_> {
 
     /// Files that were appended with another sheet or scope count as rewritten.
     fn settle_other_extracts(&self, work: &mut Work) -> Result<(), String> {
-        let earlier = &self.facts.other_extracts;
+        let earlier = &self.snapshot.other_extracts;
         match self.job.on_change {
             _ if earlier.is_empty() => {}
             Some(OnChange::Add) => {}
@@ -193,7 +193,7 @@ impl Situation<'_> {
     }
 
     fn can_delete_rows_of(&self, part: &Part) -> bool {
-        part.tag.is_some() && self.facts.table.as_ref().is_some_and(crate::table::has_part_id)
+        part.tag.is_some() && self.snapshot.table.as_ref().is_some_and(crate::table::has_part_id)
     }
 
     /// In a folder that keeps growing, a lifecycle rule removes the oldest files.

@@ -4,8 +4,8 @@ mod append;
 mod staged;
 
 use super::Request;
-use super::facts::Facts;
-use super::gate::{self, Gate, Look};
+use super::gate::{self, Gate, Observation};
+use super::snapshot::LedgerSnapshot;
 use crate::config::{Job, Ready};
 use crate::ledger::Part;
 use crate::model::{Hold, PartState};
@@ -14,14 +14,14 @@ use jiff::Timestamp;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-pub struct Situation<'a> {
+pub struct PlanInput<'a> {
     pub job: &'a Job,
     pub request: &'a Request,
     pub listing: &'a Listing,
-    pub facts: &'a Facts,
+    pub snapshot: &'a LedgerSnapshot,
     /// Stands for the settings that shape the rows.
     pub settings: i64,
-    pub look: Look,
+    pub look: Observation,
     pub now: Timestamp,
     /// Parts that have failed in this run, with the version that did.
     pub given_up: &'a HashMap<i64, String>,
@@ -74,16 +74,17 @@ impl Task {
     }
 }
 
-impl Situation<'_> {
+impl PlanInput<'_> {
     pub fn plan(&self) -> Plan {
-        let Facts { drop, .. } = self.facts;
+        let LedgerSnapshot { drop, .. } = self.snapshot;
         if self.listing.is_absent() {
             // Files that expire never delete rows, but staging does not outlive its files.
-            let forget: Vec<_> = self.facts.own_parts().filter(|part| part.live_version.is_none()).cloned().collect();
+            let forget: Vec<_> =
+                self.snapshot.own_parts().filter(|part| part.live_version.is_none()).cloned().collect();
             return match drop.published_fingerprint {
                 Some(_) => Plan::Unchanged,
                 None if forget.is_empty() => Plan::Absent,
-                None => Plan::Work(Work { forget, ..self.work(Vec::new(), Gate::Shut("its files are gone".into())) }),
+                None => Plan::Work(Work { forget, ..self.work(Vec::new(), Gate::Closed("its files are gone".into())) }),
             };
         }
         if self.job.mode.is_staged() { self.plan_staged() } else { self.plan_append() }
@@ -94,10 +95,10 @@ impl Situation<'_> {
     }
 
     fn gate(&self, ready: &Ready) -> Gate {
-        let last_was_marked = self.facts.last.as_ref().is_some_and(|last| last.was_marked);
+        let last_was_marked = self.snapshot.last.as_ref().is_some_and(|last| last.was_marked);
         let quiet = if self.request.unattended { gate::QUIET_FOR_A_WATCHER } else { gate::QUIET_FOR_A_PERSON };
         match gate::judge(self.listing, ready, last_was_marked, self.look.unchanged_for, quiet) {
-            Gate::Quiet(..) | Gate::Shut(_)
+            Gate::Quiet(..) | Gate::Closed(_)
                 if self.allows(Hold::Incomplete) && self.listing.evidence != Evidence::Partial =>
             {
                 Gate::Open("incomplete drops are allowed")
@@ -107,7 +108,7 @@ impl Situation<'_> {
     }
 
     fn known(&self, object: &Object) -> Option<&Arc<Part>> {
-        self.facts.parts.get(&self.facts.part_id(object))
+        self.snapshot.parts.get(&self.snapshot.part_id(object))
     }
 
     /// The drop's parts whose files are no longer listed.
@@ -116,7 +117,7 @@ impl Situation<'_> {
             return Vec::new();
         }
         let listed: HashSet<_> = self.listing.parts.iter().map(|object| &object.url).collect();
-        let mut vanished: Vec<_> = self.facts.own_parts().filter(|part| !listed.contains(&part.url)).collect();
+        let mut vanished: Vec<_> = self.snapshot.own_parts().filter(|part| !listed.contains(&part.url)).collect();
         vanished.sort_by_key(|part| part.ordinal);
         vanished
     }
@@ -124,30 +125,30 @@ impl Situation<'_> {
     /// A part, as it is entered to be loaded from its start.
     fn afresh(&self, object: &Object) -> Arc<Part> {
         Arc::new(Part {
-            id: self.known(object).map_or(self.facts.part_id(object), |part| part.id),
-            drop_id: self.facts.drop.id,
+            id: self.known(object).map_or(self.snapshot.part_id(object), |part| part.id),
+            drop_id: self.snapshot.drop.id,
             url: object.url.clone(),
             name: object.name.clone(),
             version: object.recorded_version().to_string(),
             size: object.size.unwrap_or_default(),
             modified_at: object.modified,
             settings: self.settings,
-            ..self.facts.part_at(&object.url).cloned().unwrap_or_default().reset()
+            ..self.snapshot.part_at(&object.url).cloned().unwrap_or_default().reset()
         })
     }
 
     /// Whether what was loaded of a part so far, or its failure, still counts.
     fn is_current(&self, part: &Part, object: &Object) -> bool {
         part.version == object.recorded_version()
-            && part.drop_id == self.facts.drop.id
+            && part.drop_id == self.snapshot.drop.id
             && part.settings == self.settings
     }
 
     /// `wanted` has listed parts as they should be in the ledger. It may leave out those that are finished and stay so.
     fn work(&self, mut wanted: Vec<Task>, gate: Gate) -> Work {
-        let mut ordinals = self.facts.own_parts().map(|part| part.ordinal + 1).max().unwrap_or(0)..;
+        let mut ordinals = self.snapshot.own_parts().map(|part| part.ordinal + 1).max().unwrap_or(0)..;
         for task in &mut wanted {
-            if task.part.drop_id == self.facts.drop.id
+            if task.part.drop_id == self.snapshot.drop.id
                 && self.known(&task.object).is_none_or(|known| known.drop_id != task.part.drop_id)
             {
                 Arc::make_mut(&mut task.part).ordinal = ordinals.next().unwrap_or_default();

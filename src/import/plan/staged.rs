@@ -1,16 +1,16 @@
 //! The plan under `replace` and `upsert`.
 
-use super::{Plan, Situation, Task, Work};
+use super::{Plan, PlanInput, Task, Work};
 use crate::config::Ready;
 use crate::import::Request;
-use crate::import::facts::Facts;
+use crate::import::snapshot::LedgerSnapshot;
 use crate::model::text::{counted, listed};
 use crate::model::{DropState, Hold, Mode, PartState};
 use crate::source::Object;
 
-impl Situation<'_> {
+impl PlanInput<'_> {
     pub(super) fn plan_staged(&self) -> Plan {
-        let (Facts { drop, table, .. }, Request { reload, unattended, .. }) = (self.facts, self.request);
+        let (LedgerSnapshot { drop, table, .. }, Request { reload, unattended, .. }) = (self.snapshot, self.request);
         let replaces = self.job.mode == Mode::Replace;
         let is_published = |object: &Object| {
             self.known(object).is_some_and(|part| {
@@ -26,7 +26,7 @@ impl Situation<'_> {
 
         // A watcher must not undo a person's choice, even where the job allows older drops.
         let is_restored = !unattended && (self.allows(Hold::Withdrawn) || self.allows(Hold::Older));
-        if let Some(live) = self.facts.older_live()
+        if let Some(live) = self.snapshot.older_live()
             && (replaces && !is_restored)
             && match drop.published_fingerprint {
                 Some(_) => none_is_new,
@@ -40,9 +40,9 @@ impl Situation<'_> {
         if *unattended && is_same {
             return Plan::Unchanged;
         }
-        let is_older = self.facts.newer_live().is_some() && !self.allows(Hold::Older);
+        let is_older = self.snapshot.newer_live().is_some() && !self.allows(Hold::Older);
         if replaces && (is_older || (*unattended && drop.state == DropState::Superseded)) {
-            return Plan::Superseded(self.facts.live.as_ref().map(|live| live.date.clone()).unwrap_or_default());
+            return Plan::Superseded(self.snapshot.live.as_ref().map(|live| live.date.clone()).unwrap_or_default());
         }
         if is_same && (drop.is_live || !replaces) {
             return Plan::Unchanged;
@@ -80,6 +80,6 @@ impl Situation<'_> {
             _ => drop.retry_at.is_some_and(|at| at > self.now),
         };
         let is_untouched = work.enter.is_empty() && work.forget.is_empty() && work.unfinished.is_empty();
-        if *unattended && is_waiting && is_untouched && !self.look.is_news { Plan::AsBefore } else { Plan::Work(work) }
+        if *unattended && is_waiting && is_untouched && !self.look.is_new { Plan::AsBefore } else { Plan::Work(work) }
     }
 }

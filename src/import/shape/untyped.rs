@@ -3,9 +3,9 @@
 use crate::db::{Connection, Table, TableName};
 use crate::decode::Survey;
 use crate::error::Result;
-use crate::import::facts::Facts;
 use crate::import::run::Run;
 use crate::import::select::types::UNTYPED;
+use crate::import::snapshot::LedgerSnapshot;
 use crate::ledger::details;
 use crate::model::{Column, ColumnType, stable_id};
 use crate::{config::Format, table::ddl};
@@ -53,11 +53,11 @@ pub async fn of_table(db: &mut Connection, table: &Table) -> Result<BTreeSet<Str
 
 impl Run<'_> {
     /// Gives waiting columns the types of their first values. One that has come to hold text stays text.
-    pub(in crate::import) async fn give_types(&mut self, facts: &Facts, typed: &[Column]) -> Result<()> {
+    pub(in crate::import) async fn give_types(&mut self, snapshot: &LedgerSnapshot, typed: &[Column]) -> Result<()> {
         let mut db = self.importer.connect().await?;
         db.begin_ddl().await?;
-        let Some(table) = db.describe(&facts.name).await? else { return db.commit().await };
-        let made = super::unused::as_made(&mut db, facts, &table).await?;
+        let Some(table) = db.describe(&snapshot.name).await? else { return db.commit().await };
+        let made = super::unused::as_made(&mut db, snapshot, &table).await?;
         let (waiting, mut on_record) = (of_table(&mut db, &table).await?, recorded(&mut db, &table.name).await?);
         for column in typed.iter().filter(|column| waiting.contains(&column.name)) {
             if column.kind.is_text() || crate::table::has_values(&mut db, &table.name, &column.name).await? {

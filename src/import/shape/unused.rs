@@ -2,8 +2,8 @@
 
 use crate::db::{Connection, Table, TableName};
 use crate::error::Result;
-use crate::import::facts::{Facts, lock_all};
 use crate::import::run::Run;
+use crate::import::snapshot::{LedgerSnapshot, lock_all};
 use crate::ledger::{DropRecord, details, drops, parts};
 use crate::model::{Column, DropState, PartState, stable_id};
 use crate::table;
@@ -33,15 +33,15 @@ pub async fn record_made(db: &mut Connection, name: &TableName, purpose: i64) ->
     details::save(db, &[(made_id(name), Made { purpose, columns, key })]).await
 }
 
-pub async fn is_unused(db: &mut Connection, facts: &Facts, table: &Table) -> Result<bool> {
+pub async fn is_unused(db: &mut Connection, snapshot: &LedgerSnapshot, table: &Table) -> Result<bool> {
     Ok(table.is_ours
-        && !drops::has_published(db, facts.drop.table_id).await?
+        && !drops::has_published(db, snapshot.drop.table_id).await?
         && !table::has_more_than(db, &table.name, &Default::default(), 0).await?)
 }
 
 /// How the table was made, if it is unused and nobody has altered its columns since.
-pub async fn as_made(db: &mut Connection, facts: &Facts, table: &Table) -> Result<Option<Made>> {
-    if !is_unused(db, facts, table).await? {
+pub async fn as_made(db: &mut Connection, snapshot: &LedgerSnapshot, table: &Table) -> Result<Option<Made>> {
+    if !is_unused(db, snapshot, table).await? {
         return Ok(None);
     }
     let id = made_id(&table.name);
@@ -67,34 +67,34 @@ impl Run<'_> {
     }
 
     /// Whether the table should be made anew, as if it did not exist.
-    pub async fn should_remake(&self, db: &mut Connection, facts: &Facts, purpose: i64) -> Result<bool> {
-        let Some(table) = &facts.table else { return Ok(false) };
-        if as_made(db, facts, table).await?.is_none_or(|made| made.purpose == purpose) {
+    pub async fn should_remake(&self, db: &mut Connection, snapshot: &LedgerSnapshot, purpose: i64) -> Result<bool> {
+        let Some(table) = &snapshot.table else { return Ok(false) };
+        if as_made(db, snapshot, table).await?.is_none_or(|made| made.purpose == purpose) {
             return Ok(false);
         }
         // The same job and date with another source is the corrected command's forerunner.
         let is_at_work = |other: &DropRecord| {
-            (other.job_id, &other.date) != (facts.drop.job_id, &facts.drop.date)
+            (other.job_id, &other.date) != (snapshot.drop.job_id, &snapshot.drop.date)
                 && matches!(other.state, DropState::Loading | DropState::Incomplete)
                 && other.updated_at > Timestamp::now() - AT_WORK_WITHIN
         };
-        Ok(drops::with_rows(db, facts.drop.table_id, None).await?.is_empty()
-            && !drops::of_table(db, facts.drop.table_id).await?.iter().any(is_at_work))
+        Ok(drops::with_rows(db, snapshot.drop.table_id, None).await?.is_empty()
+            && !drops::of_table(db, snapshot.drop.table_id).await?.iter().any(is_at_work))
     }
 
     /// Gives an unused table these columns and key, while it holds every lock that a loader would need.
     pub(super) async fn remake_table(
         &mut self,
-        facts: &Facts,
+        snapshot: &LedgerSnapshot,
         columns: &[Column],
         key: &[Column],
         untyped: BTreeSet<String>,
         purpose: i64,
     ) -> Result<()> {
         let mut locking = self.importer.connect().await?;
-        drops::lock_table(&mut locking, &facts.name).await?;
+        drops::lock_table(&mut locking, &snapshot.name).await?;
         let mut all = Vec::new();
-        for drop in drops::of_table(&mut locking, facts.drop.table_id).await? {
+        for drop in drops::of_table(&mut locking, snapshot.drop.table_id).await? {
             all.extend(parts::of_drop(&mut locking, drop.id).await?);
         }
         lock_all(&mut locking, &all).await?;
@@ -106,24 +106,24 @@ impl Run<'_> {
         }
         let db = second.as_mut().unwrap_or(&mut locking);
         let mut is_changed = false;
-        if let Some(table) = db.describe(&facts.name).await?
+        if let Some(table) = db.describe(&snapshot.name).await?
             && all.iter().all(|part| part.rows_live == 0)
-            && as_made(db, facts, &table).await?.is_some()
+            && as_made(db, snapshot, &table).await?.is_some()
         {
             is_changed = table::remake(db, &table, columns, key, &self.importer.job.format).await?;
-            record_made(db, &facts.name, purpose).await?;
-            super::untyped::record(db, &facts.name, untyped).await?;
+            record_made(db, &snapshot.name, purpose).await?;
+            super::untyped::record(db, &snapshot.name, untyped).await?;
         }
         if let Some(mut second) = second {
             second.commit().await?;
         }
         if is_changed {
             // The rows that select reads do not depend on an unused table.
-            let is_kept = |drop_id| self.importer.job.select.is_some() && drop_id == facts.drop.id;
+            let is_kept = |drop_id| self.importer.job.select.is_some() && drop_id == snapshot.drop.id;
             all.retain(|part| (part.state == PartState::Staged || part.chunks > 0) && !is_kept(part.drop_id));
             parts::unload(&mut locking, all).await?;
             self.made_table = true;
-            self.note(format!("made the unused table {} anew", facts.name));
+            self.note(format!("made the unused table {} anew", snapshot.name));
         }
         locking.commit().await
     }

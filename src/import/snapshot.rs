@@ -12,7 +12,7 @@ use std::{borrow::Borrow, collections::HashMap, sync::Arc};
 
 const LOCKED_AT_ONCE: usize = 5000;
 
-pub struct Facts {
+pub struct LedgerSnapshot {
     pub name: TableName,
     pub table: Option<Table>,
     pub table_record: TableRecord,
@@ -34,7 +34,7 @@ pub struct Facts {
     pub other_job: Option<DropRecord>,
 }
 
-impl Facts {
+impl LedgerSnapshot {
     pub fn part_id(&self, object: &Object) -> i64 {
         parts::id(self.namespace, &object.url)
     }
@@ -59,7 +59,7 @@ impl Facts {
 }
 
 impl Run<'_> {
-    pub async fn read_facts(&mut self, db: &mut Connection, listing: &Listing) -> Result<Facts> {
+    pub async fn read_facts(&mut self, db: &mut Connection, listing: &Listing) -> Result<LedgerSnapshot> {
         let job = &self.importer.job;
         let name = match &self.table_name {
             Some(name) => name.clone(),
@@ -82,7 +82,7 @@ impl Run<'_> {
             other_job =
                 others.into_iter().find(|other| other.rows_live > 0 && other.job_id != drops::NO_JOB && !is_own(other));
         }
-        Ok(Facts {
+        Ok(LedgerSnapshot {
             table: db.describe(&name).await?,
             name,
             table_record,
