@@ -1,6 +1,7 @@
-//! A part's bytes for a decoder, which reads on a thread of its own.
+//! Gives a part's bytes to code that reads them on a blocking thread: from the source, or from a copy on disk.
 
-use super::{Progress, schedule::is_small};
+use super::progress::Progress;
+use crate::decode::FileInfo;
 use crate::error::Result;
 use crate::model::Batch;
 use crate::source::{Download, Downloaded, Fetcher, Object, room_for_download};
@@ -11,6 +12,41 @@ use std::io::{self, BufRead, Read};
 use std::sync::{Arc, Mutex, MutexGuard};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
+
+/// For a part up to this size, the request and the commit take longer than the rows do.
+const SMALL_PART: u64 = 256 << 10;
+/// Most of a small part's time is spent waiting for the source, so this many are fetched at once.
+pub const SMALL_AT_ONCE: usize = 128;
+
+pub fn is_small(object: &Object) -> bool {
+    object.size.is_some_and(|size| size <= SMALL_PART)
+}
+
+pub fn file_info(object: &Object) -> FileInfo<'_> {
+    FileInfo {
+        name: &object.name,
+        declared_columns: object.declared_columns.as_deref(),
+        is_from_redshift: object.expected_rows.is_some_and(|expected| expected.may_count_header),
+        promised_rows: object.expected_rows.map(|expected| expected.rows),
+    }
+}
+
+/// The digests of files that were read only to compare their contents, by URL, each with the version that was read.
+#[derive(Default)]
+pub struct DigestCache(Mutex<HashMap<String, (String, Option<String>)>>);
+
+impl DigestCache {
+    pub async fn digest(&self, fetcher: &Fetcher, object: &Object) -> Result<Option<String>> {
+        let lock = || self.0.lock().expect("nothing panics under this lock");
+        let known = lock().get(&object.url).filter(|(version, _)| version == object.recorded_version()).cloned();
+        if let Some((_, digest)) = known {
+            return Ok(digest);
+        }
+        let digest = fetcher.download(object, 0).finish().await.map_err(|error| error.at(&object.name))?.digest;
+        lock().insert(object.url.clone(), (object.recorded_version().into(), digest.clone()));
+        Ok(digest)
+    }
+}
 
 /// Downloads that are kept on the temporary disk, to be read twice or read later.
 #[derive(Default)]
@@ -31,7 +67,7 @@ impl DownloadCache {
         self.lock().1.contains_key(&object.url)
     }
 
-    /// A local file is its own copy.
+    /// Downloads the part into the cache, unless it is there already or is a local file.
     pub async fn fetch(&self, fetcher: &Fetcher, object: &Object) -> Result<()> {
         if fetcher.source.is_local() || self.has(object) {
             return Ok(());
@@ -54,20 +90,20 @@ impl DownloadCache {
     }
 }
 
-enum Origin {
+enum InputState {
     Download(Box<Download>),
-    /// Many of these are read at once, so each is read whole and closed.
+    /// A small local file. Many are read at once, so each is read whole and closed.
     SmallFile(Box<Download>),
-    CachedDownload(Arc<DownloadCache>, std::vec::IntoIter<Extent>, Downloaded),
-    /// All of it has been downloaded, and this is how that ended.
+    Cached(Arc<DownloadCache>, std::vec::IntoIter<Extent>, Downloaded),
+    /// The download has ended with this result.
     Ended(Result<Downloaded>),
 }
 
 pub struct PartInput {
-    origin: Origin,
+    state: InputState,
     chunk: Bytes,
     runtime: Handle,
-    /// Set once nobody wants the result.
+    /// Cancelling this stops the read.
     abandoned: CancellationToken,
     progress: Option<Arc<Progress>>,
 }
@@ -75,19 +111,19 @@ pub struct PartInput {
 impl PartInput {
     pub fn open(
         fetcher: &Fetcher,
-        copies: &Arc<DownloadCache>,
+        cache: &Arc<DownloadCache>,
         object: &Object,
         offset: u64,
         abandoned: CancellationToken,
     ) -> Self {
-        let origin = match copies.lock().1.get(&object.url).filter(|_| offset == 0).cloned() {
-            Some(copy) => Origin::CachedDownload(copies.clone(), copy.extents.into_iter(), copy.downloaded),
+        let state = match cache.lock().1.get(&object.url).filter(|_| offset == 0).cloned() {
+            Some(copy) => InputState::Cached(cache.clone(), copy.extents.into_iter(), copy.downloaded),
             None if fetcher.source.is_local() && is_small(object) => {
-                Origin::SmallFile(Box::new(fetcher.download(object, offset)))
+                InputState::SmallFile(Box::new(fetcher.download(object, offset)))
             }
-            None => Origin::Download(Box::new(fetcher.download(object, offset))),
+            None => InputState::Download(Box::new(fetcher.download(object, offset))),
         };
-        PartInput { origin, chunk: Bytes::new(), runtime: Handle::current(), abandoned, progress: None }
+        PartInput { state, chunk: Bytes::new(), runtime: Handle::current(), abandoned, progress: None }
     }
 
     pub fn counted_in(self, progress: &Arc<Progress>) -> Self {
@@ -96,7 +132,7 @@ impl PartInput {
 
     /// Downloads a small file whole, so that no thread has to wait for it. A failure shows when it is read.
     pub async fn fetch_whole(&mut self) {
-        let (Origin::Download(download) | Origin::SmallFile(download)) = &mut self.origin else { return };
+        let (InputState::Download(download) | InputState::SmallFile(download)) = &mut self.state else { return };
         let ended = match download.read_all().await {
             Ok(bytes) => {
                 let downloaded = download.finish().await;
@@ -105,7 +141,7 @@ impl PartInput {
             }
             Err(error) => Err(error),
         };
-        self.origin = Origin::Ended(ended);
+        self.state = InputState::Ended(ended);
     }
 
     fn take_chunk(&mut self, chunk: Bytes) {
@@ -117,32 +153,32 @@ impl PartInput {
     }
 
     fn next(&mut self) -> Result<Option<Bytes>> {
-        match &mut self.origin {
+        match &mut self.state {
             _ if self.abandoned.is_cancelled() => Err(crate::error::Error::stopped()),
-            Origin::Download(download) => self
+            InputState::Download(download) => self
                 .runtime
                 .block_on(self.abandoned.run_until_cancelled(download.next()))
                 .unwrap_or_else(|| Err(crate::error::Error::stopped())),
-            Origin::SmallFile(download) => {
+            InputState::SmallFile(download) => {
                 let bytes = self.runtime.block_on(download.read_all())?;
-                self.origin = Origin::Ended(self.runtime.block_on(download.finish()));
+                self.state = InputState::Ended(self.runtime.block_on(download.finish()));
                 Ok(Some(bytes.into()))
             }
-            Origin::Ended(ended) => ended.clone().map(|_| None),
-            Origin::CachedDownload(copies, extents, _) => {
-                extents.next().map(|extent| Ok(copies.lock().0.fetch(extent)?.into())).transpose()
+            InputState::Ended(ended) => ended.clone().map(|_| None),
+            InputState::Cached(cache, extents, _) => {
+                extents.next().map(|extent| Ok(cache.lock().0.fetch(extent)?.into())).transpose()
             }
         }
     }
 
-    /// Reads to the end, where a wrong checksum shows, and returns the file's digest.
+    /// Reads to the end, where a wrong checksum shows, and returns the part's size and digest.
     pub fn finish(self) -> Result<Downloaded> {
-        match self.origin {
-            Origin::Download(mut download) | Origin::SmallFile(mut download) => {
+        match self.state {
+            InputState::Download(mut download) | InputState::SmallFile(mut download) => {
                 self.runtime.block_on(download.finish())
             }
-            Origin::CachedDownload(_, _, downloaded) => Ok(downloaded),
-            Origin::Ended(ended) => ended,
+            InputState::Cached(_, _, downloaded) => Ok(downloaded),
+            InputState::Ended(ended) => ended,
         }
     }
 }

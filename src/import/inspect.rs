@@ -1,8 +1,9 @@
 //! What an import would find, without writing anything.
 
-use super::gate::{self, ChangeTracker, QUIET_FOR_A_PERSON};
-use super::load::headers::{check_one_table, check_rules};
-use super::{Failure, Importer, Request, shape};
+use super::plan::ChangeTracker;
+use super::plan::gate::{self, QUIET_FOR_A_PERSON};
+use super::survey::headers::{check_one_table, check_rules};
+use super::{importer::Importer, request::Request, summary::Failure, survey};
 use crate::config::Ready;
 use crate::decode::{Reading, Target, find_column};
 use crate::error::Result;
@@ -12,7 +13,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use std::collections::BTreeMap;
 
-/// Types are found from this much of a drop, and always from a whole part.
+/// Parts are surveyed, each to its end, until this much of the drop has been read.
 const MOST_SURVEYED_BYTES: u64 = 256 << 20;
 
 #[derive(Debug, Default, Serialize)]
@@ -42,9 +43,10 @@ pub struct InspectedPart {
 pub struct InspectedColumn {
     pub header: String,
     pub column: String,
-    /// The type that its values call for, and the one that the table has.
+    /// The type that its values call for.
     #[serde(rename = "type")]
     pub kind: String,
+    /// The type that the table has for it.
     pub table_type: Option<String>,
 }
 
@@ -52,14 +54,9 @@ impl Importer {
     /// Looks at the database only if `with_table`.
     pub async fn inspect(&self, date: Option<DropDate>, with_table: bool) -> Result<Inspection> {
         let (job, request) = (&self.job, Request { date, ..Request::default() });
-        let (listing, source) =
-            (self.list(&request).await?, job.source.iter().map(|url| url.on(date).to_string()).collect::<String>());
+        let (listing, source) = (self.list(&request).await?, request.place(job));
         if listing.is_absent() {
-            return Ok(Inspection {
-                gate: self.describe_absence(&request, &source).await,
-                source,
-                ..Inspection::default()
-            });
+            return Ok(Inspection { gate: self.describe_absence(&request).await, source, ..Inspection::default() });
         }
         let mut existing = None;
         if with_table && self.database.exists() {
@@ -74,16 +71,20 @@ impl Importer {
             (before < MOST_SURVEYED_BYTES).then(|| object.clone())
         };
         let objects: Vec<_> = listing.parts.iter().scan(0, within_budget).collect();
-        // The table lends its names, and none of its types, so that the values speak for themselves.
+        // The table's column names help to find the header. Its types are hidden, so that each is inferred from the values.
         let names = table_columns
             .iter()
             .map(|column| crate::model::Column { kind: crate::model::ColumnType::Other, ..column.clone() });
         let target = Target { columns: names.collect(), ..Target::unbound(job.format.clone()) };
-        let (survey, failed) =
-            shape::survey(job, &self.fetcher(&request).await?, &Default::default(), target, objects.clone(), &|_| {
-                Ok(())
-            })
-            .await;
+        let (survey, failed) = survey::survey(
+            &self.fetcher(&request).await?,
+            &Default::default(),
+            job.parallel,
+            target,
+            objects.clone(),
+            &|_| Ok(()),
+        )
+        .await;
         let locales = survey.clues(table_columns, true, &job.format).locales(&job.format, &Default::default());
         let column = |column: crate::model::Column| InspectedColumn {
             header: survey
@@ -97,7 +98,7 @@ impl Importer {
             column: column.name,
         };
 
-        let unchanged_for = ChangeTracker::default().look(0, &listing, Timestamp::now()).unchanged_for;
+        let unchanged_for = ChangeTracker::default().observe(0, &listing, Timestamp::now()).unchanged_for;
         let gate =
             gate::judge(&listing, job.ready.as_ref().unwrap_or(&Ready::Auto), false, unchanged_for, QUIET_FOR_A_PERSON);
         let mut reading = survey.reading.clone();

@@ -1,4 +1,4 @@
-//! Counters that a progress bar and `/metrics` read, and the pace that `max_rate` sets.
+//! Counters that a progress bar and `/metrics` read, and the limiter that enforces `max_rate`.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -24,13 +24,13 @@ impl Counter {
 
 #[derive(Debug, Default)]
 pub struct Progress {
-    /// Of the parts being loaded now. All are 0 between loads.
+    /// These five count the load that is running, and are 0 between loads.
     pub parts: Counter,
     pub parts_done: Counter,
     pub bytes: Counter,
     pub bytes_done: Counter,
     pub rows_done: Counter,
-    /// Since the process started.
+    /// These four count everything since the process started.
     pub all_rows: Counter,
     pub all_rejects: Counter,
     pub all_bytes: Counter,
@@ -63,7 +63,7 @@ impl RateLimiter {
         (self.rows_a_second / 20).max(1) as usize
     }
 
-    /// When these rows may be written.
+    /// Takes the next turn for this many rows, and returns the time at which they may be written.
     pub fn reserve(&self, rows: usize) -> Instant {
         let mut next_free = self.next_free.lock().expect("nothing panics under this lock");
         *next_free = (*next_free).max(Instant::now() - Self::CREDIT)

@@ -1,7 +1,11 @@
-//! How one run of one drop went. Its JSON form is part of the command line's interface.
+//! How one import of one drop went. Its JSON form is part of the command line's interface.
 
-use crate::model::{Counts, Hold, Outcome, text::counted};
+use super::importer::WORKER;
+use super::snapshot::LedgerSnapshot;
+use crate::model::{Counts, Hold, Outcome, PartState, text::counted};
+use crate::source::Listing;
 use serde::Serialize;
+use std::collections::HashSet;
 use std::time::Duration;
 
 #[derive(Debug, Clone, Serialize)]
@@ -16,7 +20,7 @@ pub struct Summary {
     /// The command that lifts the holds.
     pub command: Option<String>,
     pub parts: PartCounts,
-    /// Under `append`, of the parts that this run loaded. Otherwise of the whole drop, if this run saw it published.
+    /// The counts of the parts that this run loaded, or of the whole drop if this run saw it published from staging.
     pub rows: Counts,
     pub seconds: f64,
     pub failures: Vec<Failure>,
@@ -27,10 +31,10 @@ pub struct Summary {
     /// The drop's own files are at fault, so other dates may fare better.
     #[serde(skip)]
     pub is_data_error: bool,
-    /// It failed before the drop was even in the ledger.
+    /// The drop is not in the ledger, so the ledger does not show its failure.
     #[serde(skip)]
     pub is_unrecorded: bool,
-    /// When a watcher has reason to look again, sooner than its schedule.
+    /// How soon a watcher should try again, if that may be sooner than its schedule.
     #[serde(skip)]
     pub look_again_in: Option<Duration>,
 }
@@ -58,7 +62,7 @@ impl Summary {
     }
 }
 
-/// total = loaded + skipped + failed + waiting
+/// The other four add up to `total`.
 #[derive(Debug, Clone, Copy, Default, Serialize)]
 pub struct PartCounts {
     pub total: u64,
@@ -73,4 +77,40 @@ pub struct PartCounts {
 pub struct Failure {
     pub part: String,
     pub error: String,
+}
+
+/// What the ledger shows of a drop's listed parts.
+#[derive(Default)]
+pub struct PartReport {
+    /// The drop's id, if it is in the ledger.
+    pub recorded_drop: Option<i64>,
+    pub parts: PartCounts,
+    /// The counts of the parts that this run loaded.
+    pub rows: Counts,
+    pub failures: Vec<Failure>,
+}
+
+impl PartReport {
+    /// `attempted` has the ids of the parts that this run set out to load.
+    pub fn of(listing: &Listing, snapshot: &LedgerSnapshot, attempted: &HashSet<i64>) -> Self {
+        let mut parts = PartCounts { total: listing.parts.len() as u64, ..PartCounts::default() };
+        let (mut rows, mut failures) = (Counts::default(), Vec::new());
+        for object in &listing.parts {
+            match snapshot.part_at(&object.url).filter(|part| part.version == object.recorded_version()) {
+                Some(part) if part.state.is_finished() && attempted.contains(&part.id) && part.worker == *WORKER => {
+                    parts.loaded += 1;
+                    rows.read += part.rows_read;
+                    rows.rejected += part.rows_rejected;
+                }
+                Some(part) if part.state.is_finished() => parts.skipped += 1,
+                Some(part) if part.state == PartState::Failed => {
+                    parts.failed += 1;
+                    failures.push(Failure { part: part.name.clone(), error: part.error.clone().unwrap_or_default() });
+                }
+                _ => parts.waiting += 1,
+            }
+        }
+        rows.loaded = rows.read - rows.rejected;
+        PartReport { recorded_drop: snapshot.is_recorded.then_some(snapshot.drop.id), parts, rows, failures }
+    }
 }

@@ -2,7 +2,7 @@
 
 use super::{Plan, PlanInput, Task, Work};
 use crate::config::{OnChange, Ready};
-use crate::import::gate::Gate;
+use crate::import::plan::gate::Gate;
 use crate::ledger::Part;
 use crate::model::PartState;
 use crate::model::text::listed;
@@ -16,8 +16,9 @@ const SOONEST_EXPIRY: SignedDuration = SignedDuration::from_hours(24);
 /// Why a part's earlier rows stand in the way of its new ones.
 #[derive(PartialEq)]
 enum Obstacle {
-    /// They should be replaced, and cannot be told from other rows.
+    /// They should be replaced, but have no `_part_id` to find them by.
     Untagged,
+    /// The job does not say whether to replace them or to keep them.
     Undecided,
 }
 
@@ -27,7 +28,7 @@ impl PlanInput<'_> {
             self.known(object).is_some_and(|part| {
                 let is_live = part.version == object.recorded_version()
                     && part.live_version.as_deref() == Some(object.recorded_version());
-                is_live && part.state == PartState::Published && !self.request.reload
+                is_live && part.state == PartState::Published && !self.reload
             })
         };
         let unsettled = self.listing.parts.iter().filter(|object| !is_settled(object));
@@ -37,7 +38,7 @@ impl PlanInput<'_> {
             Some(listed(names.map(|(task, _)| &task.part.name))).filter(|names| !names.is_empty())
         };
         if let Some(names) = hindered(Obstacle::Untagged) {
-            let what = if self.request.reload { "cannot be loaded again" } else { "changed after being appended" };
+            let what = if self.reload { "cannot be loaded again" } else { "changed after being appended" };
             return held(format!(
                 "{names} {what}, and the earlier rows have no _part_id to tell them from others. \
                  Empty the table, or keep both with --on-change add"
@@ -64,7 +65,7 @@ impl PlanInput<'_> {
         if let Err(reason) = self.settle_other_extracts(&mut work) {
             return held(reason);
         }
-        // Old rows go only when all the new ones can come.
+        // The old rows are deleted only in a transaction that loads all the new ones.
         let own_share = work.unfinished.iter().filter(|part| self.is_in_shard(part)).count();
         if !work.retire.is_empty() && work.tasks.len() < own_share {
             work.tasks.clear();
@@ -82,9 +83,9 @@ impl PlanInput<'_> {
     fn task(&self, object: &Object) -> (Task, Option<Obstacle>) {
         let known = self.known(object);
         let is_live = known.is_some_and(|part| part.live_version.as_deref() == Some(object.recorded_version()));
-        let reloads = self.request.reload && known.is_some_and(|part| self.is_in_shard(part));
+        let reloads = self.reload && known.is_some_and(|part| self.is_in_shard(part));
         let part = match known {
-            _ if reloads => self.afresh(object),
+            _ if reloads => self.fresh_part(object),
             // The second case is a file that went back to the version whose rows the table has.
             Some(part) if is_live && (part.state.is_finished() || part.version != object.recorded_version()) => {
                 Arc::new(Part {
@@ -96,7 +97,7 @@ impl PlanInput<'_> {
                 })
             }
             Some(part) if !part.state.is_finished() && self.is_current(part, object) => part.clone(),
-            _ => self.afresh(object),
+            _ => self.fresh_part(object),
         };
         let is_dated = self.job.grain().is_some() && known.is_some_and(|part| part.drop_id == self.snapshot.drop.id);
         let policy = match self.job.on_change {
@@ -144,9 +145,9 @@ impl PlanInput<'_> {
                 listed(replaced.iter().map(|part| &part.name))
             ));
         }
-        // Old rows go in a transaction that loads a part, so one is loaded again if need be.
+        // Only a transaction that loads a part deletes old rows, so if all parts are finished, one is loaded again.
         if let (Some(object), true) = (loaded_since.first(), work.unfinished.is_empty()) {
-            let part = self.afresh(object);
+            let part = self.fresh_part(object);
             if !self.can_delete_rows_of(&part) {
                 return Err(format!("{} cannot be loaded again, since its rows have no _part_id", part.name));
             }
@@ -159,16 +160,16 @@ impl PlanInput<'_> {
         Ok(())
     }
 
-    /// An export that is run again may write its new files first, and delete the surplus ones after those have loaded.
-    /// A day later, a file that vanishes has more likely expired, unless a person asks for the drop afresh.
+    /// The files that were uploaded after the `gone` parts were loaded. They show an export that was run again, wrote its
+    /// new files first, and deleted the surplus ones later. Uploads over a day old count only under `--reload`, because
+    /// by then a lifecycle rule is the likelier reason for a file to vanish.
     fn uploaded_since(&self, gone: &[Part]) -> Vec<&Object> {
         let Some(loaded_at) =
             gone.iter().filter_map(|part| part.finished_at).max().filter(|_| self.job.grain().is_some())
         else {
             return Vec::new();
         };
-        let is_recent =
-            |object: &Object| self.request.reload || self.now.duration_since(object.modified) < SOONEST_EXPIRY;
+        let is_recent = |object: &Object| self.reload || self.now.duration_since(object.modified) < SOONEST_EXPIRY;
         self.listing.parts.iter().filter(|object| object.modified > loaded_at && is_recent(object)).collect()
     }
 
@@ -196,7 +197,7 @@ impl PlanInput<'_> {
         part.tag.is_some() && self.snapshot.table.as_ref().is_some_and(crate::table::has_part_id)
     }
 
-    /// In a folder that keeps growing, a lifecycle rule removes the oldest files.
+    /// Whether a lifecycle rule explains why the part vanished: the source is undated, and every file that stays is newer.
     fn has_aged_out(&self, part: &Part) -> bool {
         let mut staying = self
             .listing

@@ -1,55 +1,75 @@
-//! What a drop needs next: a pure function of its listing, the ledger and the clock.
+//! Decides what a drop needs next. Everything here is a pure function of the listing, the ledger and the clock.
 
 mod append;
+mod changes;
+mod ending;
+pub mod gate;
+pub mod holds;
 mod staged;
+#[cfg(test)]
+mod tests;
 
-use super::Request;
-use super::gate::{self, Gate, Observation};
+pub use changes::{ChangeTracker, Observation};
+
 use super::snapshot::LedgerSnapshot;
-use crate::config::{Job, Ready};
+use crate::config::{Job, Ready, Shard};
 use crate::ledger::Part;
 use crate::model::{Hold, PartState};
 use crate::source::{Evidence, Listing, Object};
+use gate::Gate;
 use jiff::Timestamp;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+/// The parts that have failed in this run, by id, each with the version that failed. The run does not try those again.
+pub type FailedParts = HashMap<i64, String>;
+
 pub struct PlanInput<'a> {
     pub job: &'a Job,
-    pub request: &'a Request,
     pub listing: &'a Listing,
     pub snapshot: &'a LedgerSnapshot,
-    /// Stands for the settings that shape the rows.
+    /// A hash of the settings that shape the rows.
     pub settings: i64,
-    pub look: Observation,
+    /// The holds that the job or the request lifts.
+    pub allowed: Vec<Hold>,
+    pub reload: bool,
+    pub unattended: bool,
+    pub shard: Option<Shard>,
+    pub observation: Observation,
     pub now: Timestamp,
-    /// Parts that have failed in this run, with the version that did.
-    pub given_up: &'a HashMap<i64, String>,
+    pub failed: &'a FailedParts,
 }
 
 pub enum Plan {
+    /// There are no files.
     Absent,
-    /// The table already reflects the files. Some may have expired since.
+    /// The table already reflects the files, some of which may have expired since.
     Unchanged,
-    /// With the live drop's date.
+    /// The table holds a later drop, which has this date.
     Superseded(String),
-    /// A person went back from it to an earlier drop, which has this date.
+    /// A person went back from this drop to an earlier one, which has this date.
     Withdrawn(String),
-    /// With no holds, it is `on_change` that must decide.
+    /// The holds, and the message. If there is no hold to lift, the message asks for `on_change`.
     Held(Vec<Hold>, String),
-    /// It was held or failed for a reason that only a person or time will lift.
+    /// The drop is held or has failed, and a watcher has no reason yet to try it again.
     AsBefore,
     Work(Work),
 }
 
+impl Plan {
+    pub fn has_tasks(&self) -> bool {
+        matches!(self, Plan::Work(work) if !work.tasks.is_empty())
+    }
+}
+
 pub struct Work {
-    /// New parts, and parts that start over.
+    /// Parts to save in the ledger: new ones, and those that must be loaded from the start again.
     pub enter: Vec<Arc<Part>>,
-    /// Parts that are gone and leave nothing behind.
+    /// Parts to delete from the ledger, because their files are gone and the table has no rows of theirs to account for.
     pub forget: Vec<Part>,
-    /// Parts whose rows give way to those of the tasks, all in one transaction.
+    /// Appended parts whose rows are deleted in the one transaction that loads all the tasks.
     pub retire: Vec<Part>,
-    /// What this process should load now.
+    /// The parts that this process should load now.
     pub tasks: Vec<Task>,
     /// Every listed part that is not finished, whoever is to load it.
     pub unfinished: Vec<Arc<Part>>,
@@ -60,11 +80,11 @@ pub struct Work {
 pub struct Task {
     pub part: Arc<Part>,
     pub object: Object,
-    /// The rows that the part appended before are deleted.
+    /// The rows that an earlier version of the part appended are to be deleted.
     pub replaces: bool,
-    /// A survey has been made since its checkpoint, which may read the earlier rows otherwise.
+    /// The part's checkpoint is ignored, because a survey may have changed how its earlier rows are read.
     pub restarts: bool,
-    /// This run has already counted its attempt.
+    /// This run has already marked the part as loading, which counts as an attempt.
     pub is_claimed: bool,
 }
 
@@ -78,7 +98,7 @@ impl PlanInput<'_> {
     pub fn plan(&self) -> Plan {
         let LedgerSnapshot { drop, .. } = self.snapshot;
         if self.listing.is_absent() {
-            // Files that expire never delete rows, but staging does not outlive its files.
+            // Rows in the table stay when their files expire. Rows that are only staged are deleted.
             let forget: Vec<_> =
                 self.snapshot.own_parts().filter(|part| part.live_version.is_none()).cloned().collect();
             return match drop.published_fingerprint {
@@ -90,14 +110,14 @@ impl PlanInput<'_> {
         if self.job.mode.is_staged() { self.plan_staged() } else { self.plan_append() }
     }
 
-    pub fn allows(&self, hold: Hold) -> bool {
-        self.request.allows(self.job, self.look, hold)
+    fn allows(&self, hold: Hold) -> bool {
+        self.allowed.contains(&hold)
     }
 
     fn gate(&self, ready: &Ready) -> Gate {
         let last_was_marked = self.snapshot.last.as_ref().is_some_and(|last| last.was_marked);
-        let quiet = if self.request.unattended { gate::QUIET_FOR_A_WATCHER } else { gate::QUIET_FOR_A_PERSON };
-        match gate::judge(self.listing, ready, last_was_marked, self.look.unchanged_for, quiet) {
+        let quiet = if self.unattended { gate::QUIET_FOR_A_WATCHER } else { gate::QUIET_FOR_A_PERSON };
+        match gate::judge(self.listing, ready, last_was_marked, self.observation.unchanged_for, quiet) {
             Gate::Quiet(..) | Gate::Closed(_)
                 if self.allows(Hold::Incomplete) && self.listing.evidence != Evidence::Partial =>
             {
@@ -122,8 +142,8 @@ impl PlanInput<'_> {
         vanished
     }
 
-    /// A part, as it is entered to be loaded from its start.
-    fn afresh(&self, object: &Object) -> Arc<Part> {
+    /// The record of a part that is to be loaded from its start.
+    fn fresh_part(&self, object: &Object) -> Arc<Part> {
         Arc::new(Part {
             id: self.known(object).map_or(self.snapshot.part_id(object), |part| part.id),
             drop_id: self.snapshot.drop.id,
@@ -137,14 +157,14 @@ impl PlanInput<'_> {
         })
     }
 
-    /// Whether what was loaded of a part so far, or its failure, still counts.
+    /// Whether the part's record is about this version, drop and settings, so that its progress or failure still counts.
     fn is_current(&self, part: &Part, object: &Object) -> bool {
         part.version == object.recorded_version()
             && part.drop_id == self.snapshot.drop.id
             && part.settings == self.settings
     }
 
-    /// `wanted` has listed parts as they should be in the ledger. It may leave out those that are finished and stay so.
+    /// `wanted` has the listed parts as the ledger should record them. It may leave out finished parts that do not change.
     fn work(&self, mut wanted: Vec<Task>, gate: Gate) -> Work {
         let mut ordinals = self.snapshot.own_parts().map(|part| part.ordinal + 1).max().unwrap_or(0)..;
         for task in &mut wanted {
@@ -162,15 +182,18 @@ impl PlanInput<'_> {
         wanted.retain(|task| !task.part.state.is_finished());
         let unfinished = wanted.iter().map(|task| task.part.clone()).collect();
         wanted.retain(|Task { part, .. }| {
-            let is_due = part.state != PartState::Failed
-                || !self.request.unattended
-                || part.retry_at.is_some_and(|at| at <= self.now);
-            is_due && self.is_in_shard(part) && self.given_up.get(&part.id) != Some(&part.version)
+            let is_due =
+                part.state != PartState::Failed || !self.unattended || part.retry_at.is_some_and(|at| at <= self.now);
+            is_due && self.is_in_shard(part) && self.failed.get(&part.id) != Some(&part.version)
         });
         Work { enter, forget: Vec::new(), retire: Vec::new(), tasks: wanted, unfinished, gate }
     }
 
-    pub fn is_in_shard(&self, part: &Part) -> bool {
-        self.request.shard.is_none_or(|shard| part.ordinal % shard.count == shard.index)
+    fn is_in_shard(&self, part: &Part) -> bool {
+        is_in_shard(self.shard, part)
     }
+}
+
+pub fn is_in_shard(shard: Option<Shard>, part: &Part) -> bool {
+    shard.is_none_or(|shard| part.ordinal % shard.count == shard.index)
 }

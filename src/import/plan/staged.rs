@@ -2,16 +2,16 @@
 
 use super::{Plan, PlanInput, Task, Work};
 use crate::config::Ready;
-use crate::import::Request;
+use crate::import::mode::ModeRules;
 use crate::import::snapshot::LedgerSnapshot;
 use crate::model::text::{counted, listed};
-use crate::model::{DropState, Hold, Mode, PartState};
+use crate::model::{DropState, Hold, PartState};
 use crate::source::Object;
 
 impl PlanInput<'_> {
     pub(super) fn plan_staged(&self) -> Plan {
-        let (LedgerSnapshot { drop, table, .. }, Request { reload, unattended, .. }) = (self.snapshot, self.request);
-        let replaces = self.job.mode == Mode::Replace;
+        let PlanInput { snapshot: LedgerSnapshot { drop, table, .. }, reload, unattended, .. } = self;
+        let replaces = ModeRules::of(self.job).replaces_scope;
         let is_published = |object: &Object| {
             self.known(object).is_some_and(|part| {
                 part.drop_id == drop.id
@@ -30,7 +30,7 @@ impl PlanInput<'_> {
             && (replaces && !is_restored)
             && match drop.published_fingerprint {
                 Some(_) => none_is_new,
-                // It was passed over for a later drop, and its files were there when a person went back past both.
+                // This drop was never published, but its files already existed when a person chose the earlier drop.
                 None => drop.state > DropState::Published && Some(self.listing.last_change) <= live.published_at,
             }
         {
@@ -68,7 +68,7 @@ impl PlanInput<'_> {
                     && fits
                     && self.is_current(part, object)
             });
-            Task::new(kept.cloned().unwrap_or_else(|| self.afresh(object)), object, false)
+            Task::new(kept.cloned().unwrap_or_else(|| self.fresh_part(object)), object, false)
         };
         let gate = self.gate(self.job.ready.as_ref().unwrap_or(&Ready::Auto));
         let work = Work {
@@ -80,6 +80,10 @@ impl PlanInput<'_> {
             _ => drop.retry_at.is_some_and(|at| at > self.now),
         };
         let is_untouched = work.enter.is_empty() && work.forget.is_empty() && work.unfinished.is_empty();
-        if *unattended && is_waiting && is_untouched && !self.look.is_new { Plan::AsBefore } else { Plan::Work(work) }
+        if *unattended && is_waiting && is_untouched && !self.observation.is_new {
+            Plan::AsBefore
+        } else {
+            Plan::Work(work)
+        }
     }
 }

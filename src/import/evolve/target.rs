@@ -1,0 +1,45 @@
+//! Tells the decoder which columns to cast for, and how far they may change.
+
+use super::{untyped, unused};
+use crate::config::{Job, NewColumns};
+use crate::db::{Connection, Table};
+use crate::decode::{Growth, Target};
+use crate::error::Result;
+use crate::import::context::PassContext;
+use crate::import::snapshot::LedgerSnapshot;
+use crate::table;
+
+/// With no `table`, the target has no columns, and any part needs a survey first.
+pub async fn target_for(
+    db: &mut Connection,
+    pass: PassContext<'_>,
+    snapshot: &LedgerSnapshot,
+    table: Option<&Table>,
+) -> Result<Target> {
+    let job = pass.job;
+    let Some(table) = table else { return Ok(Target::unbound(job.format.clone())) };
+    let growth = match table.is_ours {
+        false => Growth::None,
+        true if unused::is_unused(db, snapshot, table).await? => Growth::Any,
+        true => Growth::Wider,
+    };
+    let column_name = |name: &String| Ok(table::named(&table.columns, name, "key")?.name.clone());
+    let key = match job.key.is_empty() && pass.rules().is_idempotent {
+        true => table.primary_key.clone(),
+        false => job.key.iter().map(column_name).collect::<Result<_>>()?,
+    };
+    Ok(Target {
+        columns: table.columns.clone(),
+        constants: pass.scope(table)?.constants(),
+        key,
+        new_columns: new_columns_policy(job, table),
+        growth,
+        untyped: untyped::of_table(db, table).await?,
+        ..Target::unbound(job.format.clone())
+    })
+}
+
+/// Unless the job says otherwise, new columns are added only to a table that bucketload created.
+pub fn new_columns_policy(job: &Job, table: &Table) -> NewColumns {
+    job.new_columns.unwrap_or(if table.is_ours { NewColumns::Add } else { NewColumns::Fail })
+}
