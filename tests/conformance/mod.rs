@@ -10,6 +10,7 @@ mod identity;
 mod manifests;
 mod model;
 mod once;
+mod open_ended;
 mod publishing;
 mod rejects;
 mod replace;

@@ -80,3 +80,46 @@ pub fn judge(
         (Ready::Auto, Evidence::None) => after_quiet(quiet, "it has no _SUCCESS or manifest"),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::source::Object;
+
+    #[test]
+    #[rustfmt::skip]
+    fn the_gate_opens_only_on_a_sign_that_the_drop_is_complete() {
+        let marker = |second| Evidence::Marker { modified: Timestamp::from_second(second).unwrap() };
+        let manifest = |lacking: &[&str]| Evidence::Manifest { lacking: lacking.iter().map(ToString::to_string).collect() };
+        // The drop has one part, written at second 10. The default quiet time is a minute.
+        for (ready, evidence, last_was_marked, unchanged_for, expected) in [
+            ("auto", Evidence::Whole, true, 0, "open"),
+            ("auto", Evidence::Partial, false, 999, "closed"),
+            ("auto", marker(10), false, 0, "open"),
+            ("auto", marker(9), false, 20, "40 s more"),
+            ("auto", marker(9), true, 60, "open"),
+            ("auto", manifest(&[]), false, 0, "open"),
+            ("auto", manifest(&["b is missing"]), false, 999, "closed"),
+            ("auto", Evidence::None, false, 59, "1 s more"),
+            ("auto", Evidence::None, false, 60, "open"),
+            ("auto", Evidence::None, true, 999, "closed"),
+            ("marker:done", Evidence::None, false, 999, "closed"),
+            ("marker:done", marker(10), false, 0, "open"),
+            ("marker:done", marker(9), false, 999, "closed"),
+            ("manifest:list", Evidence::None, false, 999, "closed"),
+            ("parts:1", Evidence::None, true, 0, "open"),
+            ("parts:2", marker(10), false, 999, "closed"),
+            ("quiet:5s", marker(10), false, 3, "2 s more"),
+            ("quiet:5s", Evidence::None, true, 5, "open"),
+        ] {
+            let part = Object { modified: Timestamp::from_second(10).unwrap(), ..Object::new("a".into(), "a".into()) };
+            let (listing, unchanged_for) = (Listing::new(vec![part], evidence), Duration::from_secs(unchanged_for));
+            let found = match judge(&listing, &ready.parse().unwrap(), last_was_marked, unchanged_for, QUIET_FOR_A_PERSON) {
+                Gate::Open(_) => "open".into(),
+                Gate::Quiet(left, _) => format!("{} s more", left.as_secs()),
+                Gate::Closed(_) => "closed".into(),
+            };
+            assert_eq!(found, expected, "{ready}, {:?}, {last_was_marked}, {unchanged_for:?}", listing.evidence);
+        }
+    }
+}
