@@ -1,13 +1,15 @@
 //! One connection, and the state of its transaction.
 
-use super::{Database, Dialect, Fault, Record, RowSink, RowSource, Session, Share, Table, TableName, supervision};
+use super::{
+    Backend, Database, DbFault, Dialect, Record, RowSink, RowSource, Session, Share, Table, TableName, supervision,
+};
 use crate::error::{Kind, Result};
 use crate::model::{Column, ColumnType};
 use futures::future::BoxFuture;
 use std::time::{Duration, Instant};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-enum State {
+enum ConnectionState {
     Idle,
     InTransaction,
     /// A call was cut off, so nothing is known of the connection.
@@ -19,16 +21,16 @@ pub struct Connection {
     database: Database,
     session: Option<Box<dyn Session>>,
     server_id: Option<String>,
-    state: State,
+    state: ConnectionState,
     /// It has temporary tables or settings that its next user must not find.
     is_spoiled: bool,
     /// A statement whose answer has not come.
-    running: Option<supervision::Running>,
+    running: Option<supervision::RunningStatement>,
 }
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        let reusable = self.session.take_if(|_| self.state == State::Idle && !self.is_spoiled);
+        let reusable = self.session.take_if(|_| self.state == ConnectionState::Idle && !self.is_spoiled);
         self.close();
         self.database.take_back(reusable);
     }
@@ -40,14 +42,14 @@ impl Connection {
             database,
             session: Some(session),
             server_id: None,
-            state: State::Idle,
+            state: ConnectionState::Idle,
             is_spoiled: false,
             running: None,
         }
     }
 
     fn close(&mut self) {
-        self.state = State::Broken;
+        self.state = ConnectionState::Broken;
         if let (Some(session), Some(statement)) = (self.session.take(), self.running.take()) {
             statement.cancel(session);
         }
@@ -55,6 +57,10 @@ impl Connection {
 
     pub fn dialect(&self) -> &'static dyn Dialect {
         self.database.dialect()
+    }
+
+    pub fn backend(&self) -> &'static dyn Backend {
+        self.database.backend()
     }
 
     pub fn database(&self) -> &Database {
@@ -65,10 +71,10 @@ impl Connection {
         &'a mut self,
         call: impl FnOnce(&'a mut dyn Session) -> BoxFuture<'a, Result<T>>,
     ) -> Result<T> {
-        let before = std::mem::replace(&mut self.state, State::Broken);
-        let session = self.session.as_deref_mut().filter(|_| before != State::Broken);
-        let answer = call(session.ok_or_else(|| Fault::Passing.error("the connection was lost"))?);
-        self.running = Some(supervision::Running::start());
+        let before = std::mem::replace(&mut self.state, ConnectionState::Broken);
+        let session = self.session.as_deref_mut().filter(|_| before != ConnectionState::Broken);
+        let answer = call(session.ok_or_else(|| DbFault::Passing.error("the connection was lost"))?);
+        self.running = Some(supervision::RunningStatement::start());
         let answer = tokio::select! {
             biased;
             answer = answer => answer,
@@ -96,6 +102,11 @@ impl Connection {
         self.call(|session| session.records(sql)).await
     }
 
+    /// The names of a query's columns. They may be missing if it gives no row.
+    pub(super) async fn column_names(&mut self, sql: &str) -> Result<Vec<String>> {
+        Ok(self.call(|session| session.query(sql)).await?.0)
+    }
+
     /// The first value of a query's first row. None if there is no row, or the value is NULL.
     pub async fn value(&mut self, sql: &str) -> Result<Option<String>> {
         Ok(self.query(sql).await?.into_iter().flatten().next().flatten())
@@ -113,18 +124,10 @@ impl Connection {
         Ok(!self.query(sql).await?.is_empty())
     }
 
-    /// The names of a query's columns. The query does not run.
-    pub async fn column_names(&mut self, query: &str) -> Result<Vec<String>> {
-        let one_row = format!(
-            "SELECT q.* FROM (SELECT 1 AS one) AS o LEFT JOIN (SELECT * FROM ({query}\n) AS p LIMIT 0) AS q ON 1 = 1"
-        );
-        Ok(self.call(|session| session.query(&one_row)).await?.0)
-    }
-
     pub async fn scan(&mut self, sql: &str, kinds: &[ColumnType], each: RowSink<'_>) -> Result<()> {
         let scanned = self.call(|session| session.scan(sql, kinds, each)).await;
         // The rest of the result may still be on its way.
-        scanned.inspect_err(|_| self.state = State::Broken)
+        scanned.inspect_err(|_| self.state = ConnectionState::Broken)
     }
 
     /// Writes in few and long statements, which PostgreSQL needs to keep a bulk load from flushing its cache.
@@ -139,8 +142,9 @@ impl Connection {
             };
             let written = self.call(|session| session.write(table, columns, &mut statement)).await;
             // An error of our own leaves the statement unfinished.
-            written
-                .inspect_err(|error| self.state = if error.kind.is_refusal() { self.state } else { State::Broken })?;
+            written.inspect_err(|error| {
+                self.state = if error.kind.is_refusal() { self.state } else { ConnectionState::Broken }
+            })?;
             self.database.note_progress();
             if is_drained {
                 break;
@@ -160,7 +164,7 @@ impl Connection {
     pub async fn begin(&mut self) -> Result<()> {
         let timeout = self.database.timeout();
         self.server_id = self.call(|session| session.begin(timeout)).await?;
-        self.state = State::InTransaction;
+        self.state = ConnectionState::InTransaction;
         Ok(())
     }
 
@@ -172,7 +176,7 @@ impl Connection {
     pub async fn begin_share(&mut self, share: &Share) -> Result<()> {
         let timeout = self.database.timeout();
         // If it fails halfway, the connection must not go back to the pool.
-        self.state = State::InTransaction;
+        self.state = ConnectionState::InTransaction;
         self.server_id = self.call(|session| session.begin_share(share, timeout)).await?;
         Ok(())
     }
@@ -187,12 +191,12 @@ impl Connection {
         self.is_spoiled = true;
         self.call(|session| session.prepare_ddl()).await?;
         self.begin().await?;
-        self.execute(self.dialect().begin_ddl()).await.map(drop)
+        self.execute(self.backend().begin_ddl()).await.map(drop)
     }
 
-    pub async fn create_temporary(&mut self, name: &str, definitions: &str, indexed: &[Column]) -> Result<()> {
+    pub(super) async fn create_temporary(&mut self, name: &str, definitions: &str, indexed: &[Column]) -> Result<()> {
         self.is_spoiled = true;
-        self.define(&self.dialect().create_temporary(name, definitions, indexed)).await
+        self.define(&self.backend().create_temporary(name, definitions, indexed)).await
     }
 
     /// Runs a statement that creates or alters a table.
@@ -200,12 +204,9 @@ impl Connection {
         self.call(|session| session.define(sql)).await
     }
 
-    /// Adds a hidden primary key to a table's definitions, if they have none and the server insists on one.
-    pub fn with_required_key(&self, definitions: &str) -> String {
-        match self.session.as_ref().and_then(|session| session.required_key()) {
-            Some(key) if !definitions.contains("PRIMARY KEY") => format!("{definitions}, {key}"),
-            _ => definitions.into(),
-        }
+    /// The definition of a hidden primary key, if the server refuses tables that have none.
+    pub(super) fn required_key(&self) -> Option<&'static str> {
+        self.session.as_ref()?.required_key()
     }
 
     pub async fn retype(&mut self, table: &Table, old: &Column, new: &Column) -> Result<()> {
@@ -213,37 +214,37 @@ impl Connection {
     }
 
     /// Makes SQLite refuse a quoted name that no column has. Older triggers and views rely on its being taken for a string.
-    pub fn forbid_quoted_strings(&mut self, forbids: bool) {
+    pub(super) fn forbid_quoted_strings(&mut self, forbids: bool) {
         self.session.iter_mut().for_each(|session| session.forbid_quoted_strings(forbids));
     }
 
     pub async fn commit(&mut self) -> Result<()> {
         self.call(|session| session.end("COMMIT")).await?;
         self.database.note_progress();
-        (self.state, self.server_id) = (State::Idle, None);
+        (self.state, self.server_id) = (ConnectionState::Idle, None);
         Ok(())
     }
 
     /// Never fails: a connection that cannot roll back is closed, which comes to the same.
     pub async fn rollback(&mut self) {
-        if self.state == State::InTransaction && self.call(|session| session.end("ROLLBACK")).await.is_ok() {
-            (self.state, self.server_id) = (State::Idle, None);
-        } else if self.state != State::Idle {
+        if self.state == ConnectionState::InTransaction && self.call(|session| session.end("ROLLBACK")).await.is_ok() {
+            (self.state, self.server_id) = (ConnectionState::Idle, None);
+        } else if self.state != ConnectionState::Idle {
             self.close();
         }
     }
 
-    /// Marks the place to which `rollback_to_savepoint` returns, until `release_savepoint`.
+    /// Sets the savepoint that `release_savepoint` or `rollback_to_savepoint` ends. It cannot be nested in itself.
     pub async fn savepoint(&mut self) -> Result<()> {
-        self.execute("SAVEPOINT step").await.map(drop)
+        STEP.set(self).await
     }
 
     pub async fn release_savepoint(&mut self) -> Result<()> {
-        self.execute("RELEASE SAVEPOINT step").await.map(drop)
+        STEP.release(self).await
     }
 
     pub async fn rollback_to_savepoint(&mut self) -> Result<()> {
-        self.execute("ROLLBACK TO SAVEPOINT step; RELEASE SAVEPOINT step").await.map(drop)
+        STEP.roll_back(self).await
     }
 
     /// Waits for something else, and meanwhile shows the server that this transaction's owner is alive.
@@ -259,14 +260,35 @@ impl Connection {
 
     /// Frees the locks of workers that have frozen or were killed. It needs rights that may be missing, and then does nothing.
     pub async fn evict_frozen(&mut self) {
-        let dialect = self.dialect();
-        let evicted = match dialect.orphans() {
+        let backend = self.backend();
+        let evicted = match backend.orphans() {
             Some(orphans) => self.call(|session| Box::pin(supervision::end_orphans(session, orphans))).await,
-            None => self.execute_any(dialect.evict_frozen(self.database.timeout())).await,
+            None => self.execute_any(backend.evict_frozen(self.database.timeout())).await,
         };
         if let Err(error) = evicted {
             tracing::debug!("cannot end frozen sessions: {}", error.message);
         }
+    }
+}
+
+/// A savepoint's name. One that encloses another needs a name of its own, because MySQL replaces one of the same name.
+#[derive(Clone, Copy)]
+pub struct Savepoint(pub &'static str);
+
+const STEP: Savepoint = Savepoint("step");
+
+impl Savepoint {
+    pub async fn set(self, db: &mut Connection) -> Result<()> {
+        db.execute(&format!("SAVEPOINT {}", self.0)).await.map(drop)
+    }
+
+    pub async fn release(self, db: &mut Connection) -> Result<()> {
+        db.execute(&format!("RELEASE SAVEPOINT {}", self.0)).await.map(drop)
+    }
+
+    /// Undoes all that was done since it was set, and releases it.
+    pub async fn roll_back(self, db: &mut Connection) -> Result<()> {
+        db.execute(&format!("ROLLBACK TO SAVEPOINT {0}; RELEASE SAVEPOINT {0}", self.0)).await.map(drop)
     }
 }
 

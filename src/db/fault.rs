@@ -3,7 +3,7 @@
 use crate::error::{Error, Kind};
 use std::{fmt::Display, io};
 
-pub enum Fault {
+pub enum DbFault {
     Refused,
     Duplicate,
     Passing,
@@ -16,21 +16,21 @@ pub enum Fault {
     Other,
 }
 
-impl Fault {
+impl DbFault {
     pub fn error(self, message: impl Display) -> Error {
         let lasting = |remedy| Kind::Unavailable.error(format!("the database said: {message}")).remedy(remedy);
         match self {
-            Fault::Refused => Kind::Refused.error(message),
-            Fault::Duplicate => Kind::Duplicate.error(message),
-            Fault::Passing => Kind::Passing.error(format!("database: {message}")),
-            Fault::ConnectionLimit => Kind::Busy
+            DbFault::Refused => Kind::Refused.error(message),
+            DbFault::Duplicate => Kind::Duplicate.error(message),
+            DbFault::Passing => Kind::Passing.error(format!("database: {message}")),
+            DbFault::ConnectionLimit => Kind::Busy
                 .error(format!("database: {message}"))
                 .remedy("Allow the user more connections: an import needs at least 3."),
-            Fault::Login => lasting("Check the user, password and name in the database URL."),
-            Fault::Privilege => lasting("Grant the user that privilege; docs/databases.md lists those it needs."),
-            Fault::ReadOnly => lasting("It is read-only: point --to at the primary."),
-            Fault::Full => lasting("Free some space on its disk, then run the import again."),
-            Fault::Other => Kind::Unavailable.error(format!("the database said: {message}")),
+            DbFault::Login => lasting("Check the user, password and name in the database URL."),
+            DbFault::Privilege => lasting("Grant the user that privilege; docs/databases.md lists those it needs."),
+            DbFault::ReadOnly => lasting("It is read-only: point --to at the primary."),
+            DbFault::Full => lasting("Free some space on its disk, then run the import again."),
+            DbFault::Other => Kind::Unavailable.error(format!("the database said: {message}")),
         }
     }
 
@@ -43,8 +43,8 @@ impl Fault {
     /// For a fault on the way to the server.
     pub fn of_network(error: &io::Error) -> Error {
         match error.kind() {
-            io::ErrorKind::InvalidData => Fault::of_tls(error),
-            _ => Fault::Passing
+            io::ErrorKind::InvalidData => DbFault::of_tls(error),
+            _ => DbFault::Passing
                 .error(error)
                 .remedy("Check the database's address and that it runs, then run the import again."),
         }

@@ -1,7 +1,7 @@
 //! A database and its pool of connections.
 
 use super::supervision::Witness;
-use super::{Connection, Dialect, Fault, Session, mysql, postgres, sqlite};
+use super::{Backend, Connection, DbFault, Dialect, Session};
 use crate::config::DatabaseUrl;
 use crate::error::{Error, Kind, Result};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
@@ -12,18 +12,25 @@ use tokio::sync::Notify;
 const LIMIT_POLL: Duration = Duration::from_millis(500);
 const MOST_IDLE_CONNECTIONS: usize = 8;
 
+/// A pool of connections. Clones share it.
 #[derive(Clone)]
 pub struct Database {
     pool: Arc<Pool>,
     timeout: Duration,
 }
 
+/// Opens a session with a database's driver.
+#[async_trait::async_trait]
+pub(super) trait Connector: Send + Sync {
+    async fn connect(&self, url: &DatabaseUrl) -> Result<Box<dyn Session>>;
+}
+
 struct Pool {
     url: DatabaseUrl,
     state: Mutex<PoolState>,
     returned: Notify,
-    /// SQLite has one writer, and this process's tasks take turns at it.
-    turn: Arc<sqlite::Turn>,
+    backend: &'static dyn Backend,
+    connector: Box<dyn Connector>,
 }
 
 struct PoolState {
@@ -35,11 +42,15 @@ struct PoolState {
 }
 
 impl Database {
-    /// Connects to nothing yet.
-    pub fn new(url: DatabaseUrl, timeout: Duration) -> Self {
+    pub(super) fn with_backend(
+        backend: &'static dyn Backend,
+        connector: Box<dyn Connector>,
+        url: DatabaseUrl,
+        timeout: Duration,
+    ) -> Self {
         let state = PoolState { idle: Vec::new(), in_use: 0, progressed: Instant::now(), witness: Weak::new() };
         Database {
-            pool: Arc::new(Pool { url, state: state.into(), returned: Notify::new(), turn: Arc::default() }),
+            pool: Arc::new(Pool { url, state: state.into(), returned: Notify::new(), backend, connector }),
             timeout,
         }
     }
@@ -58,7 +69,7 @@ impl Database {
     }
 
     pub fn has_one_writer(&self) -> bool {
-        matches!(self.pool.url, DatabaseUrl::Sqlite(_))
+        self.backend().has_one_writer()
     }
 
     /// False for a SQLite file that connecting would create.
@@ -67,11 +78,11 @@ impl Database {
     }
 
     pub fn dialect(&self) -> &'static dyn Dialect {
-        match self.pool.url {
-            DatabaseUrl::Postgres(_) => &postgres::Postgres,
-            DatabaseUrl::MySql(_) => &mysql::MySql,
-            DatabaseUrl::Sqlite(_) => &sqlite::Sqlite,
-        }
+        self.backend()
+    }
+
+    pub fn backend(&self) -> &'static dyn Backend {
+        self.pool.backend
     }
 
     fn state(&self) -> MutexGuard<'_, PoolState> {
@@ -143,18 +154,12 @@ impl Database {
 
     /// Fails as `Kind::Busy` if the server has no connection to spare.
     pub(super) async fn open(&self) -> Result<Box<dyn Session>> {
-        let opening = async {
-            Ok::<Box<dyn Session>, Error>(match &self.pool.url {
-                DatabaseUrl::Postgres(url) => Box::new(postgres::connect(url).await?),
-                DatabaseUrl::MySql(url) => Box::new(mysql::connect(url).await?),
-                DatabaseUrl::Sqlite(path) => Box::new(sqlite::connect(path, self.pool.turn.clone())?),
-            })
-        };
+        let opening = self.pool.connector.connect(&self.pool.url);
         let opened = tokio::time::timeout(self.timeout, opening).await.unwrap_or_else(|_| Err(self.silence()));
         opened.map_err(|error| error.at(format!("connecting to {}", self.pool.url)))
     }
 
     pub(super) fn silence(&self) -> Error {
-        Fault::Passing.error(format!("no answer in {:?}", self.timeout))
+        DbFault::Passing.error(format!("no answer in {:?}", self.timeout))
     }
 }

@@ -2,16 +2,16 @@
 
 use crate::error::{Kind, Result};
 
-pub type Version = [u32; 3];
+pub type ServerVersion = [u32; 3];
 
-pub struct Product {
+pub struct ServerProduct {
     name: &'static str,
     least: &'static str,
 }
 
-pub const POSTGRES: Product = Product { name: "PostgreSQL", least: "13" };
-pub const MYSQL: Product = Product { name: "MySQL", least: "8.0.23" };
-pub const MARIADB: Product = Product { name: "MariaDB", least: "10.6" };
+pub const POSTGRES: ServerProduct = ServerProduct { name: "PostgreSQL", least: "13" };
+pub const MYSQL: ServerProduct = ServerProduct { name: "MySQL", least: "8.0.23" };
+pub const MARIADB: ServerProduct = ServerProduct { name: "MariaDB", least: "10.6" };
 
 /// A word in a server's description of itself, and the product that it gives away.
 const LOOKALIKES: [(&str, &str); 17] = [
@@ -34,13 +34,13 @@ const LOOKALIKES: [(&str, &str); 17] = [
     ("materialize", "Materialize"),
 ];
 
-fn parse(text: &str) -> Version {
+fn parse(text: &str) -> ServerVersion {
     let mut numbers = text.split(|c: char| !c.is_ascii_digit() && c != '.').next().unwrap_or_default().split('.');
     [(); 3].map(|()| numbers.next().and_then(|number| number.parse().ok()).unwrap_or(0))
 }
 
 /// Returns the version with which a server's description begins, if we work with that server.
-pub fn check(product: &Product, description: &str) -> Result<Version> {
+pub fn check(product: &ServerProduct, description: &str) -> Result<ServerVersion> {
     let (version, words) = (parse(description), description.to_lowercase());
     let found = match LOOKALIKES.iter().find(|(word, _)| words.contains(word)) {
         Some((_, name)) => name.to_string(),
@@ -48,7 +48,8 @@ pub fn check(product: &Product, description: &str) -> Result<Version> {
         None if version == [0; 3] => format!("{description:?}"),
         None => format!("{} {}", product.name, description.split([' ', '-']).next().unwrap_or_default()),
     };
-    let supported = [POSTGRES, MYSQL, MARIADB].map(|Product { name, least }| format!("{name} {least}")).join(", ");
+    let supported =
+        [POSTGRES, MYSQL, MARIADB].map(|ServerProduct { name, least }| format!("{name} {least}")).join(", ");
     Err(Kind::Usage
         .error(format!("the server is {found}, on which bucketload cannot load each row exactly once"))
         .remedy(format!("Use one of these, or a later version: {supported}.")))

@@ -1,6 +1,6 @@
 //! Watches over a statement while it runs, and ends it when nobody waits for it any more.
 
-use super::{Database, Orphans, Session, field};
+use super::{Database, Session, backend::Orphans, field};
 use crate::error::{Error, Kind, Result};
 use std::{sync::LazyLock, time::Duration};
 use tokio::time::{sleep, timeout};
@@ -12,11 +12,11 @@ const VOUCH_INTERVAL: Duration = Duration::from_secs(1);
 static RUNNING: LazyLock<TaskTracker> = LazyLock::new(TaskTracker::new);
 
 /// A statement that the process should not leave behind.
-pub struct Running(#[expect(dead_code, reason = "it is held to be counted")] TaskTrackerToken);
+pub struct RunningStatement(#[expect(dead_code, reason = "it is held to be counted")] TaskTrackerToken);
 
-impl Running {
+impl RunningStatement {
     pub fn start() -> Self {
-        Running(RUNNING.token())
+        RunningStatement(RUNNING.token())
     }
 
     /// Cancels the statement in the background, and then closes its session.
@@ -52,7 +52,7 @@ pub async fn supervise(database: &Database, session: Option<&str>) -> Error {
         }
         database.silence()
     };
-    let Some((orphans, session)) = database.dialect().orphans().zip(session) else { return silence.await };
+    let Some((orphans, session)) = database.backend().orphans().zip(session) else { return silence.await };
     tokio::select! {
         silence = silence => silence,
         never = keep_vouching(database, orphans, session) => never,
@@ -62,7 +62,7 @@ pub async fn supervise(database: &Database, session: Option<&str>) -> Error {
 /// Asks over a second connection, because a stalled one looks just like a long statement.
 async fn is_working_for(database: &Database, session: Option<&str>) -> bool {
     let Some(session) = session else { return false };
-    let asking = async { database.open().await?.records(&database.dialect().count_working(session)).await };
+    let asking = async { database.open().await?.records(&database.backend().count_working(session)).await };
     match timeout(database.timeout(), asking).await {
         Ok(Ok(records)) => records.iter().any(|record| field(record, 0) != "0"),
         // A server with no connection to spare is at least alive.

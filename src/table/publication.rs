@@ -1,15 +1,14 @@
-//! What one publish is to do, and the order in which it is done.
+//! The description of one publish: which table, which of its rows and columns, and by what key.
 
-use super::referrers::Referrers;
-use super::transfer::{Transfer, as_it_is};
-use super::{Incoming, KeyHistory, KeyLayout, Live, Scope, ddl, named};
+use super::columns::{named, union};
+use super::{Scope, referrers};
 use crate::config::{Job, Publish};
+use crate::db::ops::{Locator, ScopedTable};
 use crate::db::{Connection, Dialect, Table};
-use crate::error::{Kind, Result, failpoint};
-use crate::model::{Column, Counts, Mode, Value, text::listed};
-use crate::spill::RowSet;
+use crate::error::{Kind, Result};
+use crate::model::{Column, Equality, Mode, stable_id, text::listed};
 use jiff::Timestamp;
-use std::mem::discriminant;
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone)]
 pub struct Publication {
@@ -17,51 +16,24 @@ pub struct Publication {
     /// The columns that the drop supplies, in the table's order.
     pub columns: Vec<Column>,
     pub mode: Mode,
-    /// The table is rewritten, and nothing is compared.
+    /// The table is emptied and written again, and nothing is compared.
     pub rebuilds: bool,
-    /// No row was in scope, as on a first load or where each date has its own, so nothing is compared either.
+    /// No row is in scope, as on a first load, so the drop's rows need no hashes. The caller finds that out and sets it.
     pub starts_empty: bool,
-    /// Places in `columns`.
+    /// The indexes in `columns` of the key, which may be empty, and of the `latest_by` column.
     pub key: Vec<usize>,
     pub(super) latest_by: Option<usize>,
-    pub(super) dialect: &'static dyn Dialect,
-    /// The table's name in SQL.
-    pub(super) name: String,
-    /// Holds for the rows of `t` that the drop speaks for.
-    pub(super) in_scope: String,
+    /// The table's rows that the drop is compared with.
+    pub(super) rows: ScopedTable,
+    pub(super) locator: Locator,
     pub(super) log: Option<ChangeLog>,
-    /// Columns that single out a row. Empty where only its values can.
-    locator: Vec<Column>,
-    /// Looked up only where rows are deleted that may come back.
-    pub(super) referrers: Referrers,
 }
 
-/// The stamp on a publish's rows in `<table>_changes`.
+/// The drop and the time with which a publish stamps its rows in `<table>_changes`.
 #[derive(Clone)]
 pub struct ChangeLog {
     pub drop: String,
     pub at: Timestamp,
-}
-
-pub struct Difference {
-    /// The drop's rows that the table lacks, and the table's that the drop lacks.
-    pub(super) new: RowSet,
-    pub(super) old: RowSet,
-}
-
-impl Difference {
-    pub fn between(incoming: &mut Incoming, live: &mut Live) -> Result<Self> {
-        if live.count() == 0 {
-            return Ok(Difference { new: incoming.kept(), old: RowSet::default() });
-        }
-        let (new, old) = incoming.hashes.unpaired(&incoming.duplicates, &mut live.hashes)?;
-        Ok(Difference { new, old })
-    }
-
-    /// Whether most rows are replaced by others, in a table large enough for that to matter.
-    pub fn is_most_of(&self, incoming: &Incoming, live: &Live) -> bool {
-        live.count() >= 20 && self.new.count() * 2 > incoming.count() && self.old.count() * 2 > live.count()
-    }
 }
 
 impl Publication {
@@ -86,8 +58,12 @@ impl Publication {
                 .unwrap_or_default(),
             false => job.key.iter().map(|name| place(name, "key")).collect::<Result<_>>()?,
         };
-        if key.is_empty() && (job.mode == Mode::Upsert || job.latest_by.is_some()) {
-            let needs = if job.mode == Mode::Upsert { "upsert" } else { "latest_by" };
+        // An upsert finds a key in the whole table, whatever scope its row has so far.
+        let (scope, needs_key) = match job.mode {
+            Mode::Upsert => (&[][..], Some("upsert")),
+            _ => (&scope.0[..], job.latest_by.as_ref().map(|_| "latest_by")),
+        };
+        if let Some(needs) = needs_key.filter(|_| key.is_empty()) {
             return Err(Kind::Usage.error(format!(
                 "{needs} needs a key, and the files supply no primary key of {}: name one with --key",
                 table.name
@@ -95,154 +71,105 @@ impl Publication {
         }
         Ok(Publication {
             latest_by: job.latest_by.as_deref().map(|name| place(name, "latest_by")).transpose()?,
-            name: dialect.table(&table.name),
-            in_scope: if job.mode == Mode::Replace {
-                scope.condition(dialect)
-            } else {
-                Scope::default().condition(dialect)
-            },
+            rows: ScopedTable::new(dialect, &table.name, scope),
+            locator: Locator::of(dialect, &table, &columns),
             mode: job.mode,
             rebuilds: job.publish == Publish::Rebuild,
             starts_empty: false,
-            locator: dialect.locator(&table),
-            referrers: Referrers::default(),
             table,
             columns,
             key,
-            dialect,
             log,
         })
     }
 
-    /// Whether more than `count` rows are in scope. It reads no further than that.
-    pub async fn has_more_than(&self, db: &mut Connection, count: u64) -> Result<bool> {
-        super::has_more_where(db, &self.table.name, &self.in_scope, count).await
+    /// Whether the table's rows that the drop lacks are deleted. If not, the publish is an upsert.
+    pub(super) fn replaces(&self) -> bool {
+        self.mode == Mode::Replace
     }
 
     pub fn key_layout(&self) -> KeyLayout {
-        KeyLayout { key: self.key_columns(), latest_by: self.latest_by.map(|place| self.columns[place].clone()) }
+        KeyLayout { key: self.key_columns(), latest_by: self.latest_by_column().cloned() }
     }
 
     pub(super) fn key_columns(&self) -> Vec<Column> {
         self.key.iter().map(|place| self.columns[*place].clone()).collect()
     }
 
-    /// A MySQL table with no unique index has nothing else to find a row by.
-    pub(super) fn locates_by_value(&self) -> bool {
-        self.locator.is_empty()
+    pub(super) fn latest_by_column(&self) -> Option<&Column> {
+        self.latest_by.map(|place| &self.columns[place])
     }
 
-    pub(super) fn locator(&self) -> &[Column] {
-        if self.locates_by_value() { &self.columns } else { &self.locator }
+    /// The indexes in `columns` of the key, and then of `latest_by`.
+    pub(super) fn key_and_version(&self) -> Vec<usize> {
+        self.key.iter().copied().chain(self.latest_by).collect()
     }
 
-    /// What a `replace` remembers of each row of the table, in case it has to go.
-    pub(super) fn place_columns(&self) -> Vec<Column> {
-        super::union(self.locator(), &self.key_columns())
+    /// What is remembered of each of the table's rows, so that it can be deleted: its locator and its key.
+    /// An upsert deletes nothing, so it remembers nothing.
+    pub(super) fn remembered_columns(&self) -> Vec<Column> {
+        if self.replaces() { union(&self.locator.columns, &self.key_columns()) } else { Vec::new() }
     }
 
-    /// A select list that gives the columns' values as they are stored.
-    pub(super) fn read(&self, columns: &[Column]) -> String {
-        columns.iter().map(|column| self.dialect.read(column)).collect::<Vec<_>>().join(", ")
+    /// The columns that an update may change. They include a key's column if equal values can be spelled
+    /// differently in it, as `Smith` and `smith`.
+    pub(super) fn updatable_columns(&self) -> Vec<Column> {
+        let may_differ =
+            |(place, column): &(usize, &Column)| !self.key.contains(place) || column.equality != Equality::Bytes;
+        self.columns.iter().enumerate().filter(may_differ).map(|(_, column)| column.clone()).collect()
     }
 
-    /// Deleting a row to put its changed twin in its place would break, or cascade to, the rows that point at it.
-    pub async fn check_referrers(&mut self, db: &mut Connection) -> Result<()> {
-        if self.mode != Mode::Replace || (!self.key.is_empty() && !self.rebuilds) {
+    /// Every column that can be written, whether the drop supplies it or not.
+    pub(super) fn stored_columns(&self) -> Vec<Column> {
+        self.table.columns.iter().filter(|column| !column.generated).cloned().collect()
+    }
+
+    pub async fn count_rows(&self, db: &mut Connection) -> Result<u64> {
+        self.rows.count(db).await
+    }
+
+    /// Whether more than `count` rows are in scope. It reads no further than that.
+    pub async fn has_more_than(&self, db: &mut Connection, count: u64) -> Result<bool> {
+        self.rows.has_more_than(db, count).await
+    }
+
+    /// Fails if changed rows would be deleted and added again, and other tables point at this one: their rows would
+    /// lose their parent, or be deleted with it.
+    pub async fn check_referrers(&self, db: &mut Connection) -> Result<()> {
+        if !self.replaces() || (!self.key.is_empty() && !self.rebuilds) {
             return Ok(());
         }
-        self.referrers = Referrers::of(db, &self.table.name).await?;
+        let referrers = referrers::all(db, &self.table.name).await?;
+        if referrers.is_empty() {
+            return Ok(());
+        }
         let remedy = if self.rebuilds {
             "publish = rebuild cannot empty it"
         } else {
             "replace needs a --key to update its rows in place"
         };
-        match self.referrers.tables.is_empty() {
-            true => Ok(()),
-            false => Err(Kind::Usage.error(format!(
-                "{} is referenced by {}, so {remedy}",
-                self.table.name,
-                listed(&self.referrers.tables)
-            ))),
-        }
+        Err(Kind::Usage.error(format!("{} is referenced by {}, so {remedy}", self.table.name, listed(&referrers))))
+    }
+}
+
+/// The columns that the ledger keeps of each upserted row, for later publishes: its key, and then its `latest_by`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct KeyLayout {
+    pub key: Vec<Column>,
+    pub latest_by: Option<Column>,
+}
+
+impl KeyLayout {
+    pub fn columns(&self) -> Vec<Column> {
+        self.key.iter().chain(&self.latest_by).cloned().collect()
     }
 
-    /// Writes the difference, and returns what was added, updated, removed, unchanged, or lost to a newer row.
-    pub async fn apply(
-        &self,
-        db: &mut Connection,
-        incoming: &mut Incoming,
-        live: &mut Live,
-        difference: &Difference,
-        history: Option<&KeyHistory>,
-    ) -> Result<Counts> {
-        let (counts, spared) = match !self.key.is_empty() && live.count() > 0 {
-            true => self.apply_by_key(db, incoming, live, difference, history).await?,
-            false => (self.remove_and_add(db, incoming, live, difference).await?, 0),
-        };
-        if self.mode == Mode::Replace {
-            self.confirm(db, live.count(), incoming.count() + spared, &counts).await?;
+    /// A hash of the columns and their types. It is part of the ledger's format.
+    pub fn mark(&self) -> i64 {
+        let key = serde_json::json!(self.key).to_string();
+        match &self.latest_by {
+            None => stable_id(&[&key]),
+            Some(latest_by) => stable_id(&[&key, &serde_json::json!(latest_by).to_string()]),
         }
-        Ok(Counts { unchanged: incoming.count() - difference.new.count(), ..counts })
-    }
-
-    async fn remove_and_add(
-        &self,
-        db: &mut Connection,
-        incoming: &mut Incoming,
-        live: &mut Live,
-        difference: &Difference,
-    ) -> Result<Counts> {
-        let (old, new) = (&difference.old, Some(&difference.new));
-        let mut additions = Transfer::new(db, &self.columns, &mut incoming.rows, new, &as_it_is)?;
-        let mut removed = 0;
-        if old.count() > 0 {
-            self.referrers.check_all_seen(db, &self.table.name).await?;
-            if old.count() == live.count() {
-                removed = self.remove_all(db, live, old).await?;
-            } else {
-                self.gather_old(db, live, old).await?;
-                let removing = self.remove_old(db, old.count(), None);
-                (removed, ()) = tokio::try_join!(biased; removing, async { additions.read_ahead() })?;
-            }
-        }
-        failpoint("mid-publish")?;
-        let added = additions.write(db, &self.name).await?;
-        if let Some(log) = &self.log {
-            let stamped = |_, row: &[u8], out: &mut Vec<u8>| {
-                [Value::text(&log.drop), Value::text("added"), Value::Timestamp(log.at.as_microsecond())]
-                    .into_iter()
-                    .for_each(|value| value.encode(out));
-                out.extend_from_slice(row);
-            };
-            let (changes, columns) = self.changes_table(db).await?;
-            Transfer::new(db, &columns, &mut incoming.rows, new, &stamped)?.write(db, &changes).await?;
-        }
-        Ok(Counts { added, removed, ..Counts::default() })
-    }
-
-    async fn changes_table(&self, db: &mut Connection) -> Result<(String, Vec<Column>)> {
-        let name = ddl::changes_name(&self.table.name);
-        let changes = db.describe(&name).await?;
-        // A user's own table of changes may declare them otherwise. MySQL copies an instant exactly only to its own type.
-        let columns = self.columns.iter().map(|column| {
-            let mut theirs = changes.iter().flat_map(|changes| &changes.columns);
-            let alike = theirs
-                .find(|other| other.name == column.name && discriminant(&other.kind) == discriminant(&column.kind));
-            let declared = alike.map(|alike| alike.declared.clone()).unwrap_or_default();
-            Column { declared, ..Column::new(&column.name, column.kind.clone()) }
-        });
-        let stamp = ddl::change_columns_of(changes.as_ref());
-        Ok((self.dialect.table(&name), stamp.into_iter().chain(columns).collect()))
-    }
-
-    /// Copies rows to `<table>_changes`, if the job keeps that. `rows` is a select list and all that follows it.
-    pub(super) async fn log(&self, db: &mut Connection, change: &str, rows: &str) -> Result<()> {
-        let Some(log) = &self.log else { return Ok(()) };
-        let (changes, columns) = self.changes_table(db).await?;
-        let insert = self.dialect.insert_into(&changes, &self.dialect.list("", &columns));
-        let at = self.dialect.literal(Value::Timestamp(log.at.as_microsecond()), &columns[2].kind);
-        let insert = format!("{insert} SELECT {}, '{change}', {at}, {rows}", self.dialect.text(&log.drop));
-        db.execute(&self.dialect.exact_insert(&self.columns, insert)).await.map(drop)
     }
 }

@@ -1,208 +1,111 @@
-//! Tables, from information_schema.
+//! Constraints, indexes and sequences, from information_schema.
 
 use super::MySql;
-use crate::db::{Dialect, MADE_BY_US, Record, Session, Table, TableName, field, not_a_table};
+use super::describe::{is_table, schema_of};
+use crate::db::backend::{
+    Catalog, OtherSchema, Sequence, foreign_keys_from, other_schemas_from, referrers_from, sequences_from,
+    unique_indexes_from,
+};
+use crate::db::{Connection, Dialect, ForeignKey, Referrer, TableName, values_of};
 use crate::error::Result;
-use crate::model::{Capacity, Charset, Column, ColumnType, Equality, TextLimits};
 
-/// MySQL's own type for instants ends in 2038, so ours are DATETIME with this comment.
-pub const IN_UTC: &str = "UTC";
-
-/// The primary key that we add where the server insists on one. The server's own is called `my_row_id`.
-pub const HIDDEN_KEY: &str = "_bucketload_key BIGINT NOT NULL AUTO_INCREMENT INVISIBLE PRIMARY KEY";
-
-fn is_hidden_key(record: &Record) -> bool {
-    let extra = field(record, 5).to_lowercase();
-    matches!(field(record, 1), "_bucketload_key" | "my_row_id")
-        && extra.contains("auto_increment")
-        && extra.contains("invisible")
-}
-
-pub fn schema_of(name: &TableName) -> String {
-    name.schema.as_deref().map_or("DATABASE()".into(), |schema| MySql.text(schema))
-}
-
-/// Holds for a table's rows in the views of information_schema.
-pub fn is_table(name: &TableName) -> String {
-    format!("table_schema = {} AND table_name = {}", schema_of(name), MySql.text(&name.name))
-}
-
-pub async fn resolve(session: &mut dyn Session, given: &TableName) -> Result<TableName> {
-    let (schema, name) = (schema_of(given), MySql.text(&given.name));
-    let query = format!(
-        "SELECT DATABASE(), @@lower_case_table_names, (SELECT table_name FROM information_schema.tables
-         WHERE table_schema = {schema} AND LOWER(table_name) = LOWER({name}) ORDER BY CAST(table_name AS BINARY) = CAST({name} AS BINARY) DESC LIMIT 1)"
-    );
-    let found = session.records(&query).await?.into_iter().next().unwrap_or_default();
-    let name = match field(&found, 2) {
-        "" if field(&found, 1) == "1" => given.name.to_lowercase(),
-        "" => given.name.clone(),
-        stored => stored.into(),
-    };
-    Ok(TableName { schema: given.schema.clone().filter(|schema| schema != field(&found, 0)), name })
-}
-
-pub async fn describe(session: &mut dyn Session, name: &TableName) -> Result<Option<Table>> {
-    let this_table = is_table(name);
-    let query = format!(
-        "SELECT 't', engine, table_comment, VERSION() FROM information_schema.tables WHERE {this_table};
-         SELECT 'c', column_name, column_type, is_nullable, column_default, extra, character_set_name, collation_name, column_comment
-         FROM information_schema.columns WHERE {this_table} ORDER BY ordinal_position;
-         SELECT 'i', index_name, column_name FROM information_schema.statistics WHERE {this_table} AND non_unique = 0
-         ORDER BY index_name <> 'PRIMARY', index_name, seq_in_index"
-    );
-    let records = session.records(&query).await?;
-    let of = |tag: &'static str| records.iter().filter(move |record| field(record, 0) == tag);
-    let Some(table) = of("t").next() else { return Ok(None) };
-    match field(table, 1) {
-        "" => return Err(not_a_table(name, "a view")),
-        engine @ ("MyISAM" | "Aria" | "MEMORY" | "CSV" | "ARCHIVE" | "BLACKHOLE" | "MRG_MYISAM") => {
-            return Err(not_a_table(name, &format!("a {engine} table"))
-                .remedy("Change it with ALTER TABLE ... ENGINE = InnoDB."));
-        }
-        _ => {}
+#[async_trait::async_trait]
+impl Catalog for MySql {
+    async fn object_id(&self, db: &mut Connection, table: &TableName) -> Result<Option<String>> {
+        let query =
+            format!("SELECT UNIX_TIMESTAMP(create_time) FROM information_schema.tables WHERE {}", is_table(table));
+        db.value(&query).await
     }
-    let mut columns: Vec<_> = of("c").map(column).collect();
-    // MariaDB's JSON is text with a check.
-    if field(table, 3).contains("MariaDB") && columns.iter().any(|column| column.declared.starts_with("longtext")) {
-        let checks = format!(
-            "SELECT check_clause FROM information_schema.check_constraints WHERE {}",
-            this_table.replacen("table_schema", "constraint_schema", 1)
+
+    async fn referrers(&self, db: &mut Connection, table: &TableName) -> Result<Vec<Referrer>> {
+        let query = format!(
+            "SELECT IF(constraint_schema = DATABASE(), table_name, CONCAT(constraint_schema, '.', table_name)) AS referrer,
+                 MAX(delete_rule NOT IN ('NO ACTION', 'RESTRICT'))
+             FROM information_schema.referential_constraints WHERE unique_constraint_schema = {} AND referenced_table_name = {}
+             GROUP BY referrer",
+            schema_of(table),
+            self.text(&table.name)
         );
-        let checks = session.records(&checks).await?;
-        let is_json = |column: &&mut Column| {
-            checks.iter().any(|check| field(check, 0) == format!("json_valid({})", MySql.quote(&column.name)))
+        Ok(referrers_from(&db.query(&query).await?))
+    }
+
+    async fn foreign_keys(&self, db: &mut Connection, table: &TableName) -> Result<Vec<ForeignKey>> {
+        let query = format!(
+            "SELECT constraint_name, column_name, IF(referenced_table_schema = DATABASE(), NULL, referenced_table_schema),
+                 referenced_table_name, referenced_column_name
+             FROM information_schema.key_column_usage WHERE {} AND referenced_table_name IS NOT NULL ORDER BY 1",
+            is_table(table)
+        );
+        Ok(foreign_keys_from(&db.query(&query).await?))
+    }
+
+    async fn unique_indexes(&self, db: &mut Connection, table: &TableName) -> Result<Vec<Vec<String>>> {
+        let query = format!(
+            "SELECT index_name, column_name FROM information_schema.statistics WHERE {} AND non_unique = 0 ORDER BY 1, seq_in_index",
+            is_table(table)
+        );
+        Ok(unique_indexes_from(&db.query(&query).await?))
+    }
+
+    async fn sees_all_referrers(&self, db: &mut Connection) -> Result<bool> {
+        // MariaDB does not show a table's constraints for SELECT alone.
+        let shows_all = |grant: &String| {
+            let global = grant.strip_prefix("GRANT ").and_then(|grant| grant.split_once(" ON *.* TO "));
+            let shows = |name| ["ALL PRIVILEGES", "REFERENCES", "INSERT", "UPDATE", "DELETE"].contains(&name);
+            global.is_some_and(|(privileges, _)| privileges.split(", ").any(shows))
         };
-        columns.iter_mut().filter(is_json).for_each(|column| column.kind = ColumnType::Json { binary: false });
+        Ok(values_of(db.query("SHOW GRANTS").await?).iter().any(shows_all))
     }
-    let indexed: Vec<_> = of("i").collect();
-    let indexes = indexed.chunk_by(|one, other| field(one, 1) == field(other, 1));
-    let never_null = |record: &&Record| {
-        columns.iter().find(|column| column.name == field(record, 2) && column.not_null && !column.generated).cloned()
-    };
-    let locator = indexes.into_iter().find_map(|index| index.iter().map(never_null).collect()).unwrap_or_default();
-    let hidden_key = of("c").find(|record| is_hidden_key(record)).map(|record| field(record, 1));
-    columns.retain(|column| Some(&*column.name) != hidden_key);
-    let is_ours = field(table, 2) == MADE_BY_US;
-    if is_ours {
-        // We made these for true and false only.
-        columns.iter_mut().filter(|column| column.kind == ColumnType::Bool).for_each(|column| column.capacity = None);
-    }
-    Ok(Some(Table {
-        name: name.clone(),
-        primary_key: of("i")
-            .filter(|record| field(record, 1) == "PRIMARY" && Some(field(record, 2)) != hidden_key)
-            .map(|record| field(record, 2).into())
-            .collect(),
-        is_ours,
-        locator,
-        columns,
-    }))
-}
 
-fn column(record: &Record) -> Column {
-    let (declared, extra, collation) = (field(record, 2), field(record, 5).to_lowercase(), field(record, 7));
-    let kind = match kind(declared, field(record, 6)) {
-        ColumnType::Timestamp { decimals } if field(record, 8) == IN_UTC => {
-            ColumnType::Instant { decimals, until_2038: false }
-        }
-        kind => kind,
-    };
-    // A language's own collation may take two different letters for one.
-    const NEUTRAL: [&str; 7] = [
-        "_bin",
-        "_general_ci",
-        "_unicode_ci",
-        "_unicode_520_ci",
-        "mb4_0900_ai_ci",
-        "_uca1400_ai_ci",
-        "latin1_swedish_ci",
-    ];
-    let equality = match kind {
-        ColumnType::Text(_) if NEUTRAL.iter().any(|ending| collation.ends_with(ending)) => Equality::CaseBlind,
-        ColumnType::Text(_) | ColumnType::Json { .. } | ColumnType::Other => Equality::Unknown,
-        _ => Equality::Bytes,
-    };
-    Column {
-        declared: if collation.is_empty() {
-            format!("{declared} NULL")
-        } else {
-            format!("{declared} COLLATE {collation} NULL")
-        },
-        not_null: field(record, 3) == "NO",
-        // MariaDB spells the lack of a default as NULL, and a default of that text with its quotes.
-        has_default: record[4].as_deref().is_some_and(|default| default != "NULL") || extra.contains("auto_increment"),
-        generated: extra.contains("virtual") || extra.contains("stored") || extra.contains("persistent"),
-        equality,
-        capacity: capacity(declared),
-        ..Column::new(field(record, 1), kind)
+    /// A foreign key can point at any table that has an index.
+    async fn remedy_for_hidden_referrers(
+        &self,
+        db: &mut Connection,
+        table: &TableName,
+    ) -> Result<Option<&'static str>> {
+        let indexes = format!("SELECT count(*) FROM information_schema.statistics WHERE {}", is_table(table));
+        let may_have_some = !self.sees_all_referrers(db).await? && db.number(&indexes).await? > 0;
+        Ok(may_have_some.then_some("Run GRANT REFERENCES ON *.* for the user, which shows foreign keys and no data"))
     }
-}
 
-/// The labels of an `enum` or a `set`.
-fn labels(declared: &str, name: &str) -> Option<Vec<String>> {
-    let labels = declared.strip_prefix(name)?.strip_prefix("('")?.strip_suffix("')")?;
-    Some(labels.split("','").map(|label| label.replace("''", "'").replace(r"\\", r"\")).collect())
-}
-
-fn capacity(declared: &str) -> Option<Capacity> {
-    let (words, sizes) = ColumnType::split_declared(declared);
-    match (words.split(' ').next()?, &sizes[..]) {
-        ("tinyint", [1]) => Some(Capacity::AlsoIntegers(if words.contains("unsigned") { 0..=255 } else { -128..=127 })),
-        (name @ ("float" | "double"), &[_, scale]) => {
-            Some(Capacity::Float { single: name == "float", scale: Some(scale as u16) })
-        }
-        // A shorter value would be padded with zeros.
-        ("binary", &[length]) => Some(Capacity::Bytes { least: length, most: length }),
-        ("varbinary", &[most]) => Some(Capacity::Bytes { least: 0, most }),
-        ("tinyblob", _) => Some(Capacity::Bytes { least: 0, most: 255 }),
-        ("blob", _) => Some(Capacity::Bytes { least: 0, most: 65_535 }),
-        _ => labels(declared, "set").map(Capacity::Labels),
+    /// Reading a view's definition takes a privilege, so any column that has the name of a view's column counts.
+    async fn columns_in_use(&self, db: &mut Connection, table: &TableName) -> Result<Vec<String>> {
+        let name = self.text(&table.name);
+        let query = format!(
+"SELECT column_name FROM information_schema.statistics WHERE table_schema = {0} AND table_name = {name} AND index_name <> 'PRIMARY'
+             UNION SELECT c.column_name FROM information_schema.columns AS c JOIN information_schema.tables AS t ON t.table_name = c.table_name
+             WHERE c.table_schema = {0} AND t.table_schema = {0} AND t.table_type = 'VIEW'",
+schema_of(table));
+        db.query(&query).await.map(values_of)
     }
-}
 
-fn kind(declared: &str, charset: &str) -> ColumnType {
-    if let Some(labels) = labels(declared, "enum") {
-        return ColumnType::Enum(labels);
+    /// Only MariaDB has sequences. AUTO_INCREMENT stays ahead of a column's values by itself.
+    async fn sequences(&self, db: &mut Connection, table: &TableName) -> Result<Vec<Sequence>> {
+        let query = format!(
+            "SELECT column_name, SUBSTRING(column_default, 9, CHAR_LENGTH(column_default) - 9) FROM information_schema.columns
+             WHERE {} AND column_default LIKE 'nextval(`%`)'",
+            is_table(table)
+        );
+        Ok(sequences_from(&db.query(&query).await?))
     }
-    let (words, sizes) = ColumnType::split_declared(declared);
-    let (size, unsigned) = (sizes.first().copied(), words.contains("unsigned"));
-    let int =
-        |bits: u32| if unsigned { ColumnType::Int { min: 0, max: (1 << bits) - 1 } } else { ColumnType::int(bits) };
-    let charset = match charset {
-        "utf8" | "utf8mb3" | "ucs2" => Charset::ThreeBytes,
-        "latin1" => Charset::Latin1,
-        "ascii" => Charset::Ascii,
-        _ => Charset::Unicode,
-    };
-    let text = |characters, bytes, padded| ColumnType::Text(TextLimits { characters, bytes, padded, charset });
-    let decimals = size.unwrap_or(0) as u8;
-    match (words.split(' ').next().unwrap_or_default(), &sizes[..]) {
-        ("tinyint" | "bit", [1]) => ColumnType::Bool,
-        ("bit", &[bits @ ..=63]) => ColumnType::Int { min: 0, max: i64::MAX >> (63 - bits) },
-        ("bit", _) => ColumnType::decimal(20, 0),
-        ("tinyint", _) => int(8),
-        ("smallint", _) => int(16),
-        ("mediumint", _) => int(24),
-        ("int", _) => int(32),
-        ("bigint", _) if unsigned => ColumnType::decimal(20, 0),
-        ("bigint", _) => ColumnType::BIGINT,
-        ("year", [2]) => ColumnType::Int { min: 1970, max: 2069 },
-        ("year", _) => ColumnType::Int { min: 1901, max: 2155 },
-        // FLOAT(7,2) rounds as a decimal does.
-        ("decimal" | "float" | "double", &[precision, scale]) => ColumnType::decimal(precision as u16, scale as u16),
-        (name @ ("float" | "double"), _) => ColumnType::Float { single: name == "float", finite: true },
-        (name @ ("char" | "varchar"), _) => text(size, None, name == "char"),
-        ("tinytext", _) => text(None, Some(255), false),
-        ("text", _) => text(None, Some(65_535), false),
-        ("mediumtext" | "longtext", _) => text(None, None, false),
-        ("date", _) => ColumnType::Date,
-        ("time", _) => ColumnType::Time { decimals, beyond_day: true },
-        ("datetime", _) => ColumnType::Timestamp { decimals },
-        ("timestamp", _) => ColumnType::Instant { decimals, until_2038: true },
-        ("json", _) => ColumnType::Json { binary: true },
-        ("uuid", _) => ColumnType::Uuid,
-        ("binary" | "varbinary" | "tinyblob" | "blob" | "mediumblob" | "longblob", _) => ColumnType::Bytes,
-        _ => ColumnType::Other,
+
+    async fn other_schemas_with(&self, db: &mut Connection, name: &str, table: &TableName) -> Result<Vec<OtherSchema>> {
+        let name = self.text(name);
+        let home = schema_of(table);
+        let query = format!("SELECT table_schema, IF(table_schema = {home}, NULL, {home}), table_schema = {home} FROM information_schema.tables
+             WHERE table_name = {name} AND table_schema <> DATABASE()");
+        Ok(other_schemas_from(&db.query(&query).await?))
+    }
+
+    fn hides_tables(&self) -> bool {
+        true
+    }
+
+    async fn would_list(&self, db: &mut Connection, schema: &str, name: &str) -> Result<bool> {
+        let name = self.text(name);
+        let query = format!("SELECT 1 FROM information_schema.tables WHERE table_schema = {0} AND table_name = {name}
+             UNION SELECT 1 FROM information_schema.schema_privileges WHERE privilege_type = 'SELECT' AND {0} LIKE table_schema
+             UNION SELECT 1 FROM information_schema.user_privileges WHERE privilege_type = 'SELECT'",self.text(schema));
+        db.exists(&query).await
     }
 }

@@ -1,6 +1,6 @@
 //! Opens a session with a server that we work with, and pins the settings that could change a result.
 
-use super::{MySql, MySqlSession, explain};
+use super::{MySql, error::explain, session::MySqlSession};
 use crate::db::{Dialect, Session, field, server};
 use crate::error::Result;
 use sqlx::ConnectOptions;

@@ -1,8 +1,12 @@
-//! MySQL's and MariaDB's SQL.
+//! MySQL's and MariaDB's names, values and types.
 
-use super::{catalog, instants, write};
-use crate::db::{Dialect, Encoded, MADE_BY_US, Orphans};
+use super::{checksum, describe, instants, write};
+use crate::db::{Dialect, Encoded};
 use crate::model::{Batch, Column, ColumnType, Value};
+
+/// An index has at most 16 columns and 3,072 bytes.
+const MOST_INDEXED_COLUMNS: usize = 16;
+const MOST_INDEXED_CHARACTERS: u32 = 700;
 
 pub struct MySql;
 
@@ -46,7 +50,7 @@ impl Dialect for MySql {
             ColumnType::Time { .. } => "time(6)".into(),
             ColumnType::Timestamp { .. } => "datetime(6)".into(),
             kind if instants::is_zoned(kind) => "timestamp(6) NULL".into(),
-            ColumnType::Instant { .. } => format!("datetime(6) COMMENT '{}'", catalog::IN_UTC),
+            ColumnType::Instant { .. } => format!("datetime(6) COMMENT '{}'", describe::IN_UTC),
             ColumnType::Uuid => "char(36)".into(),
             ColumnType::Bytes => "longblob".into(),
             kind => kind.to_string(),
@@ -71,19 +75,6 @@ impl Dialect for MySql {
         instants::is_zoned(kind).then(|| format!("UNIX_TIMESTAMP({value})"))
     }
 
-    fn exact_update(&self, columns: &[Column], update: &dyn Fn(&str) -> String) -> String {
-        instants::update(columns, update)
-    }
-
-    fn create_table(&self, table: &str, definitions: &str, _has_key: bool) -> String {
-        format!("CREATE TABLE {table} ({definitions}) ENGINE = InnoDB CHARACTER SET utf8mb4 COMMENT '{MADE_BY_US}'")
-    }
-
-    /// The lock goes with the connection, which is not used again.
-    fn begin_ddl(&self) -> &'static str {
-        "DO GET_LOCK(LEFT(CONCAT('bucketload ', DATABASE()), 64), 86400); SET lock_wait_timeout = 1"
-    }
-
     fn ledger_table_suffix(&self, _table: &str, _has_data: bool) -> String {
         " ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin".into()
     }
@@ -93,23 +84,31 @@ impl Dialect for MySql {
         format!("ON DUPLICATE KEY UPDATE {}", assignments.join(", "))
     }
 
-    fn count_working(&self, session: &str) -> String {
-        format!("SELECT count(*) FROM information_schema.processlist WHERE id = {session} AND command <> 'Sleep'")
+    /// A sort looks only at the first `max_sort_length` bytes of a value, so long values are grouped by a hash.
+    fn group_key(&self, column: &Column) -> String {
+        let name = self.quote(&column.name);
+        match column.kind {
+            ColumnType::Text(_) | ColumnType::Json { .. } | ColumnType::Bytes => {
+                format!("UNHEX(SHA2({}, 256))", checksum::comparable_bytes(&name, &column.kind))
+            }
+            _ => self.exact(&name, &column.kind).unwrap_or(name),
+        }
     }
 
-    fn orphans(&self) -> Option<&'static Orphans> {
-        Some(&super::orphans::ORPHANS)
-    }
-
-    fn analyze(&self, table: &str) -> String {
-        format!("ANALYZE TABLE {table}")
-    }
-
-    fn drops_zones(&self) -> bool {
-        true
-    }
-
-    fn filling_order(&self) -> (&'static str, Option<&'static str>) {
-        ("_bucketload_row", Some("_bucketload_row BIGINT NOT NULL AUTO_INCREMENT INVISIBLE PRIMARY KEY"))
+    /// An index on a key's first characters is no alternative: it would make a join quadratic where many keys begin alike.
+    fn key_checksum(&self, alias: Option<&str>, key: &[Column]) -> Option<String> {
+        let characters = |column: &Column| match &column.kind {
+            ColumnType::Text(limits) => limits.characters,
+            ColumnType::Bytes if !column.declared.contains("blob") => {
+                ColumnType::split_declared(&column.declared).1.first().copied()
+            }
+            ColumnType::Bytes | ColumnType::Json { .. } | ColumnType::Other => None,
+            _ => Some(8),
+        };
+        let fits = key.iter().map(characters).sum::<Option<u32>>().is_some_and(|sum| sum <= MOST_INDEXED_CHARACTERS);
+        let name =
+            |column: &Column| alias.map_or_else(|| self.quote(&column.name), |alias| self.column_of(alias, column));
+        let bytes = |column: &Column| checksum::comparable_bytes(&name(column), &column.kind);
+        (!fits || key.len() > MOST_INDEXED_COLUMNS).then(|| checksum::of(key.iter().map(bytes)))
     }
 }

@@ -3,10 +3,9 @@
 //! That zone is the application's, for the sake of its defaults and triggers. So instants travel as seconds since 1970,
 //! and those in an hour that the clocks repeat, which no local time can tell apart, are only ever copied between columns.
 
-use super::MySql;
-use crate::db::{Dialect, Session, field};
+use crate::db::{Session, field};
 use crate::error::Result;
-use crate::model::{Column, ColumnType, Value, calendar::SECOND};
+use crate::model::{ColumnType, Value, calendar::SECOND};
 use std::io::Write;
 
 pub const IN_UTC: &str = "SET time_zone = '+00:00'";
@@ -56,22 +55,11 @@ pub async fn last_repeat(session: &mut dyn Session) -> Result<i64> {
     Ok(field(&found, 0).parse::<i64>().map_or(0, |seconds| (seconds + 86_400) * SECOND))
 }
 
-/// MySQL passes the values of a joined UPDATE through local time. So the rows with an instant that this would move are
-/// updated apart, with the zone fixed at its present offset.
-pub fn update(columns: &[Column], update: &dyn Fn(&str) -> String) -> String {
-    let zoned: Vec<_> = columns.iter().filter(|column| is_zoned(&column.kind)).collect();
-    if zoned.is_empty() {
-        return update("1 = 1");
-    }
-    // The zone is named, so that the condition means the same in both statements.
-    let moves = |column: &&Column| {
-        let seconds = format!("UNIX_TIMESTAMP(n.{})", MySql.quote(&column.name));
-        let utc = format!("TIMESTAMP '1970-01-01 00:00:00' + INTERVAL FLOOR({seconds}) SECOND");
-        format!("CONVERT_TZ(CONVERT_TZ({utc}, '+00:00', @bucketload_zone), @bucketload_zone, '+00:00') <> {utc}")
-    };
-    // MariaDB copies them exactly, and skips a comment that is meant for MySQL 8.
-    let moves = format!("(/*!80000 {} OR */ FALSE)", zoned.iter().map(moves).collect::<Vec<_>>().join(" OR "));
-    format!("{}; {}", update(&format!("{moves} IS NOT TRUE")), at_fixed_offset(&update(&format!("{moves} IS TRUE"))))
+/// A condition that an instant would come back as another if it were converted to local time and back.
+/// The zone is named, so that the condition means the same within `at_fixed_offset`.
+pub fn shifts_in_local_time(instant: &str) -> String {
+    let utc = format!("TIMESTAMP '1970-01-01 00:00:00' + INTERVAL FLOOR(UNIX_TIMESTAMP({instant})) SECOND");
+    format!("CONVERT_TZ(CONVERT_TZ({utc}, '+00:00', @bucketload_zone), @bucketload_zone, '+00:00') <> {utc}")
 }
 
 /// Runs a statement with the zone fixed at its present offset, where no hour repeats and NOW() is the same.

@@ -6,7 +6,7 @@ use crate::error::{Kind, Result};
 use crate::model::Column;
 
 pub async fn retype(session: &mut dyn Session, table: &Table, old: &Column, new: &Column) -> Result<()> {
-    let (name, table) = (MySql.quote(&old.name), (&MySql as &dyn Dialect).table(&table.name));
+    let (name, table) = (MySql.quote(&old.name), MySql.table(&table.name));
     let created = session.records(&format!("SHOW CREATE TABLE {table}")).await?.pop().unwrap_or_default();
     let old_type = old.declared.trim_end_matches(" NULL").split(" COLLATE ").next().unwrap_or_default();
     let start = format!("  {name} {old_type}");

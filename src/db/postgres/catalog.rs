@@ -1,98 +1,133 @@
-//! Tables, from pg_catalog.
+//! Constraints, triggers, policies and sequences, from pg_catalog.
 
-use super::types::{self, Type};
-use super::{Postgres, PostgresSession};
-use crate::db::{Dialect, MADE_BY_US, Record, Session, Table, TableName, field, not_a_table};
-use crate::error::{Kind, Result};
-use crate::model::{Column, ColumnType, Equality};
+use super::Postgres;
+use crate::db::backend::{
+    Catalog, OtherSchema, Sequence, foreign_keys_from, other_schemas_from, referrers_from, sequences_from,
+    unique_indexes_from,
+};
+use crate::db::{Connection, Dialect, ForeignKey, Referrer, TableName, Visibility, values_of};
+use crate::error::Result;
 
-pub async fn resolve(session: &mut dyn Session, given: &TableName) -> Result<TableName> {
-    let name = Postgres.text(&given.name);
-    let (in_schema, own_schema) = match given.schema.as_deref().map(|schema| Postgres.text(schema)) {
-        Some(schema) => (
-            format!("lower(nspname) = lower({schema})"),
-            format!(
-                "coalesce((SELECT nspname FROM pg_namespace WHERE lower(nspname) = lower({schema}) ORDER BY nspname = {schema} DESC LIMIT 1), {schema})"
-            ),
-        ),
-        None => ("pg_table_is_visible(c.oid) AND nspname <> 'pg_catalog'".into(), "current_schema()".into()),
-    };
-    let query = format!(
-        "SELECT nspname::text, relname::text, (relname <> {name})::int + (nspname <> {own_schema})::int
-         FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-         WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND lower(relname) = lower({name}) AND {in_schema}
-         UNION ALL SELECT {own_schema}, {name}, 3 ORDER BY 3 LIMIT 1"
-    );
-    let found = session.records(&query).await?.into_iter().next().unwrap_or_default();
-    Ok(TableName { schema: found.first().cloned().flatten(), name: field(&found, 1).into() })
+#[async_trait::async_trait]
+impl Catalog for Postgres {
+    async fn object_id(&self, db: &mut Connection, table: &TableName) -> Result<Option<String>> {
+        db.value(&format!("SELECT {}::oid", oid_of(table))).await
+    }
+
+    async fn referrers(&self, db: &mut Connection, table: &TableName) -> Result<Vec<Referrer>> {
+        let query = format!(
+            "SELECT conrelid::regclass::text, max((confdeltype NOT IN ('a', 'r'))::int) FROM pg_constraint
+             WHERE contype = 'f' AND confrelid IN ({}) GROUP BY 1",
+            family_of(table)
+        );
+        Ok(referrers_from(&db.query(&query).await?))
+    }
+
+    async fn foreign_keys(&self, db: &mut Connection, table: &TableName) -> Result<Vec<ForeignKey>> {
+        let query = format!(
+            "SELECT k.oid, own.attname, nspname, relname, theirs.attname
+             FROM pg_constraint k CROSS JOIN unnest(conkey, confkey) AS pair (own_number, their_number)
+             JOIN pg_class c ON c.oid = confrelid JOIN pg_namespace n ON n.oid = relnamespace
+             JOIN pg_attribute own ON own.attrelid = conrelid AND own.attnum = own_number
+             JOIN pg_attribute theirs ON theirs.attrelid = confrelid AND theirs.attnum = their_number
+             WHERE contype = 'f' AND conrelid = {} ORDER BY 1",
+            oid_of(table)
+        );
+        Ok(foreign_keys_from(&db.query(&query).await?))
+    }
+
+    /// The columns in an index's expressions and predicate are among its dependencies.
+    async fn unique_indexes(&self, db: &mut Connection, table: &TableName) -> Result<Vec<Vec<String>>> {
+        let query = format!(
+            "SELECT indexrelid, attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid
+             WHERE indrelid IN ({}) AND indisunique AND (attnum = ANY (indkey) OR attnum IN (SELECT refobjsubid FROM pg_depend
+                 WHERE classid = 'pg_class'::regclass AND objid = indexrelid AND refobjid = indrelid))
+             ORDER BY 1, array_position(indkey::int2[], attnum)",
+            family_of(table)
+        );
+        Ok(unique_indexes_from(&db.query(&query).await?))
+    }
+
+    async fn columns_in_use(&self, db: &mut Connection, table: &TableName) -> Result<Vec<String>> {
+        let query = format!(
+"SELECT a.attname FROM pg_depend AS d JOIN pg_attribute AS a ON (a.attrelid, a.attnum) = (d.refobjid, d.refobjsubid)
+             WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid = {}::regclass AND NOT (d.classid = 'pg_constraint'::regclass
+             AND d.objid IN (SELECT oid FROM pg_constraint WHERE contype IN ('p', 'n')))",
+self.text(&self.table(table)));
+        db.query(&query).await.map(values_of)
+    }
+
+    async fn sequences(&self, db: &mut Connection, table: &TableName) -> Result<Vec<Sequence>> {
+        let table = self.text(&self.table(table));
+        let query = format!(
+            "SELECT attname, objid FROM pg_attribute
+             JOIN pg_depend ON classid = 'pg_class'::regclass AND refclassid = classid AND refobjid = attrelid AND refobjsubid = attnum
+             WHERE attrelid = to_regclass({table}) AND attidentity <> '' AND deptype = 'i'
+             UNION ALL SELECT attname, seqrelid FROM pg_attribute JOIN pg_attrdef d ON adrelid = attrelid AND adnum = attnum
+             JOIN pg_depend ON classid = 'pg_attrdef'::regclass AND objid = d.oid JOIN pg_sequence ON seqrelid = refobjid
+             WHERE attrelid = to_regclass({table}) AND pg_get_expr(adbin, adrelid) LIKE 'nextval(%::regclass)' ORDER BY 2"
+        );
+        Ok(sequences_from(&db.query(&query).await?))
+    }
+
+    async fn has_hooks(&self, db: &mut Connection, table: &TableName) -> Result<Option<bool>> {
+        let query = format!(
+            "SELECT count(*) FROM pg_class c WHERE oid IN ({}) AND (relhasrules OR row_security_active(oid)
+                 OR (relhassubclass AND relkind = 'r') OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal))",
+            family_of(table)
+        );
+        Ok(Some(db.number(&query).await? > 0))
+    }
+
+    /// The bits of 19 in `tgtype` mean BEFORE UPDATE FOR EACH ROW. A trigger that always returns NEW skips nothing.
+    async fn skips_only_redundant_updates(&self, db: &mut Connection, table: &TableName) -> Result<bool> {
+        let query = format!(
+            r"SELECT (bool_or(prosrc = 'suppress_redundant_updates_trigger') AND bool_and(NOT relhasrules AND NOT row_security_active(c.oid)
+                 AND (prosrc = 'suppress_redundant_updates_trigger' OR lanname = 'plpgsql' AND prosrc !~* '\mreturn\M(?!\s+new\s*;)')))::int
+             FROM pg_class c JOIN pg_trigger ON tgrelid = c.oid AND tgtype & 19 = 19
+             JOIN pg_proc p ON p.oid = tgfoid JOIN pg_language l ON l.oid = prolang WHERE c.oid IN ({})",
+            family_of(table)
+        );
+        Ok(db.number(&query).await? == 1)
+    }
+
+    /// The query gives a row only if row-level security applies, and 1 if a policy then lets the user read some rows.
+    async fn visibility(&self, db: &mut Connection, table: &TableName) -> Result<Visibility> {
+        let query = format!(
+            "SELECT EXISTS (SELECT FROM pg_policy, unnest(polroles) AS role WHERE polrelid = {0} AND polpermissive AND polcmd IN ('r', '*')
+                 AND polqual IS NOT NULL AND CASE WHEN role = 0 THEN true ELSE pg_has_role(role, 'USAGE') END)::int
+             WHERE row_security_active({0})",
+            oid_of(table)
+        );
+        Ok(match db.value(&query).await?.as_deref() {
+            None => Visibility::All,
+            Some("1") => Visibility::Some,
+            Some(_) => Visibility::None,
+        })
+    }
+
+    async fn other_schemas_with(&self, db: &mut Connection, name: &str, table: &TableName) -> Result<Vec<OtherSchema>> {
+        let name = self.text(name);
+        let query = format!(
+            "SELECT nspname, {}, has_table_privilege(relowner, to_regclass({}), 'INSERT')::int
+             FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+             WHERE relname = {name} AND relkind = 'r' AND c.oid <> to_regclass({name})",
+            self.text(table.schema.as_deref().unwrap_or_default()),
+            self.text(&self.table(table))
+        );
+        Ok(other_schemas_from(&db.query(&query).await?))
+    }
 }
 
-pub async fn describe(session: &mut PostgresSession, name: &TableName) -> Result<Option<Table>> {
-    let in_sql = (&Postgres as &dyn Dialect).table(name);
-    let table = format!("to_regclass({})", Postgres.text(&in_sql));
-    let query = format!(
-        "SELECT 'column', attname, format_type(atttypid, atttypmod), attidentity = 'a',
-                attnotnull, atthasdef OR attidentity <> '' OR t.typdefault IS NOT NULL, attgenerated <> '',
-                NULLIF(attcollation, t.typcollation)::regcollation::text,
-                (SELECT collisdeterministic FROM pg_collation WHERE oid = attcollation),
-                EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p' AND attnum = ANY (conkey)),
-                relkind, relhassubclass, (SELECT description FROM pg_description WHERE objoid = c.oid AND classoid = c.tableoid AND objsubid = 0),
-                row_security_active(c.oid)
-         FROM pg_class c JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped JOIN pg_type t ON t.oid = atttypid
-         WHERE c.oid = {table} ORDER BY attnum; {}",
-        types::query(&table)
-    );
-    let records = session.records(&query).await?;
-    let (records, types) = records.split_at(records.partition_point(|record| field(record, 0) == "column"));
-    let Some(first) = records.first() else { return Ok(None) };
-    if !matches!(field(first, 10), "r" | "p") {
-        return Err(not_a_table(name, "a view or a foreign table"));
-    }
-    if Type::each(types).count() != records.len() {
-        return Err(Kind::Changed.error(format!("{name} was altered while it was described")));
-    }
-    session.has_policies.insert(in_sql, field(first, 13) == "t");
-    let hidden =
-        |name: &str, declared: &str| Column { declared: declared.into(), ..Column::new(name, ColumnType::Bytes) };
-    let mut locator = vec![hidden("ctid", "tid")];
-    // Each partition numbers its own rows.
-    locator.extend((field(first, 11) == "t").then(|| hidden("tableoid", "oid")));
-    Ok(Some(Table {
-        name: name.clone(),
-        columns: records.iter().zip(Type::each(types)).map(column).collect(),
-        primary_key: records
-            .iter()
-            .filter(|record| field(record, 9) == "t")
-            .map(|record| field(record, 1).into())
-            .collect(),
-        is_ours: field(first, 12) == MADE_BY_US,
-        locator,
-    }))
+fn oid_of(table: &TableName) -> String {
+    format!("to_regclass({})", Postgres.text(&Postgres.table(table)))
 }
 
-fn column((record, of_type): (&Record, Type)) -> Column {
-    let kind = of_type.kind();
-    let equality = match kind {
-        _ if field(record, 8) == "f" => Equality::Unknown,
-        _ if of_type.name().ends_with("citext") => Equality::CaseBlind,
-        ColumnType::Decimal { digits: None, .. }
-        | ColumnType::Float { .. }
-        | ColumnType::Json { .. }
-        | ColumnType::Other => Equality::Unknown,
-        _ => Equality::Bytes,
-    };
-    Column {
-        name: field(record, 1).into(),
-        capacity: if kind == ColumnType::Other { of_type.capacity() } else { None },
-        kind,
-        declared: match field(record, 7) {
-            "" => field(record, 2).into(),
-            collation => format!("{} COLLATE {collation}", field(record, 2)),
-        },
-        not_null: field(record, 4) == "t" || of_type.is_not_null(),
-        has_default: field(record, 5) == "t",
-        generated: field(record, 6) == "t",
-        is_insert_only: field(record, 3) == "t",
-        equality,
-    }
+/// A query for the oids of the table, its partitions and the tables that inherit from it.
+fn family_of(table: &TableName) -> String {
+    format!(
+        "WITH RECURSIVE family (member) AS (SELECT {}::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = member)
+         SELECT member FROM family",
+        oid_of(table)
+    )
 }

@@ -28,9 +28,9 @@ const OURS: [&str; 5] = ["passfile", "sslmode", "sslrootcert", "sslcert", "sslke
 
 const SOCKET_FOLDERS: [&str; 3] = ["/var/run/postgresql", "/private/tmp", "/tmp"];
 
-pub struct Parameters(BTreeMap<String, String>);
+pub struct ConnectParameters(BTreeMap<String, String>);
 
-impl Parameters {
+impl ConnectParameters {
     fn of(url: &Url) -> Self {
         let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let from_environment = VARIABLES.map(|(name, variable)| (name, std::env::var(variable).unwrap_or_default()));
@@ -49,7 +49,7 @@ impl Parameters {
         let host = all.get("hostaddr").cloned();
         all.entry("host".into()).or_insert_with(|| host.unwrap_or_else(|| folder().unwrap_or("localhost").into()));
         all.entry("user".into()).or_insert_with(|| whoami::username().unwrap_or_default());
-        Parameters(all)
+        ConnectParameters(all)
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
@@ -100,7 +100,7 @@ fn split_entry(line: &str) -> Vec<String> {
 }
 
 pub fn from_url(url: &Url) -> Result<(Config, MakeRustlsConnect)> {
-    let parameters = Parameters::of(url);
+    let parameters = ConnectParameters::of(url);
     let spell =
         |(name, value): (&String, &String)| format!("{name}='{}' ", value.replace('\\', r"\\").replace('\'', r"\'"));
     let for_driver: String =

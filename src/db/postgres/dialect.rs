@@ -1,8 +1,7 @@
-//! PostgreSQL's SQL.
+//! PostgreSQL's names, values and types.
 
-use crate::db::{Dialect, Encoded, MADE_BY_US};
+use crate::db::{Dialect, Encoded, Table};
 use crate::model::{Batch, Column, ColumnType};
-use std::time::Duration;
 
 pub struct Postgres;
 
@@ -25,16 +24,6 @@ impl Dialect for Postgres {
         Encoded::new(super::write::encode(columns, rows), rows)
     }
 
-    /// A publication of all tables forbids deletes from one that has no replica identity.
-    fn create_table(&self, table: &str, definitions: &str, has_key: bool) -> String {
-        let identity = if has_key { String::new() } else { format!("; ALTER TABLE {table} REPLICA IDENTITY FULL") };
-        format!("CREATE TABLE {table} ({definitions}); COMMENT ON TABLE {table} IS '{MADE_BY_US}'{identity}")
-    }
-
-    fn begin_ddl(&self) -> &'static str {
-        "SELECT pg_advisory_xact_lock(7094718403914345836); SET LOCAL lock_timeout = '1s'"
-    }
-
     fn ledger_table_suffix(&self, table: &str, has_data: bool) -> String {
         if has_data { format!("; ALTER TABLE {table} ALTER COLUMN data SET STORAGE EXTERNAL") } else { String::new() }
     }
@@ -43,27 +32,38 @@ impl Dialect for Postgres {
         "VARCHAR(16) COLLATE \"C\""
     }
 
-    fn count_working(&self, session: &str) -> String {
-        format!(
-            "SELECT count(*) FROM pg_stat_activity WHERE pid = {session} AND state = 'active' AND wait_event IS DISTINCT FROM 'ClientRead'"
-        )
-    }
-
-    /// A session in the middle of COPY is not idle. Ours are sent from memory, so one that waits this long has frozen.
-    fn evict_frozen(&self, timeout: Duration) -> Option<String> {
-        Some(format!(
-            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-             WHERE application_name = 'bucketload' AND datname = current_database() AND usename = current_user
-             AND state = 'active' AND wait_event = 'ClientRead' AND query_start < clock_timestamp() - interval '{} ms'",
-            timeout.as_millis()
-        ))
-    }
-
     fn check_at_once(&self) -> Option<&'static str> {
         Some("SET CONSTRAINTS ALL IMMEDIATE")
     }
 
-    fn filling_order(&self) -> (&'static str, Option<&'static str>) {
-        ("ctid", None)
+    fn insert_into(&self, table: &str, columns: &[Column]) -> String {
+        format!("INSERT INTO {table} ({}) OVERRIDING SYSTEM VALUE", self.list(columns))
+    }
+
+    fn comparable(&self, value: &str, kind: &ColumnType) -> String {
+        match kind {
+            ColumnType::Json { binary: false } | ColumnType::Other => format!("{value}::text"),
+            _ => value.into(),
+        }
+    }
+
+    /// Any update gives a row another ctid, so a primary key is preferred. Neither is unique across partitions or
+    /// child tables, so `tableoid` stays.
+    fn locator(&self, table: &Table) -> Vec<Column> {
+        let key = table.columns.iter().filter(|column| table.primary_key.contains(&column.name));
+        let hidden = table.locator.iter().filter(|column| table.primary_key.is_empty() || column.name != "ctid");
+        key.chain(hidden).cloned().collect()
+    }
+
+    /// A DELETE would visit and log every page, and leave them all for vacuum. The query runs again under the lock.
+    fn truncate_unless(&self, table: &str, query: &str) -> Option<String> {
+        Some(format!(
+            "DO $$ DECLARE own_limit text := current_setting('lock_timeout'); BEGIN
+                 IF EXISTS ({query}) THEN RETURN; END IF;
+                 SET LOCAL lock_timeout = '10ms'; LOCK TABLE {table};
+                 IF NOT EXISTS ({query}) THEN TRUNCATE {table}; END IF;
+                 PERFORM set_config('lock_timeout', own_limit, true);
+             EXCEPTION WHEN lock_not_available OR insufficient_privilege THEN NULL; END $$"
+        ))
     }
 }

@@ -2,200 +2,23 @@
 
 mod catalog;
 mod config;
+mod connect;
+mod ddl;
+mod describe;
 mod dialect;
-mod publishing;
+mod dml;
+mod error;
+mod locks;
 mod read;
 mod relay;
+mod retype;
+mod select;
+mod session;
 mod shares;
 mod tls;
 mod types;
 mod wire;
 mod write;
 
+pub use connect::connect;
 pub use dialect::Postgres;
-
-use super::{Dialect, Fault, Record, RowSink, RowSource, Session, Share, Table, TableName, field, server};
-use crate::error::Result;
-use crate::model::{Column, ColumnType};
-use bytes::Bytes;
-use futures::{SinkExt, Stream};
-use std::{collections::HashMap, pin::pin, time::Duration};
-use tokio_postgres::{Client, SimpleQueryMessage};
-use tokio_postgres_rustls::MakeRustlsConnect;
-use wire::{Wire, explain};
-
-/// PostgreSQL counts from 2000.
-const EPOCH_DAYS: i32 = 10_957;
-const EPOCH_MICROS: i64 = EPOCH_DAYS as i64 * crate::model::calendar::DAY;
-const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
-
-/// The settings that could change how a value is spelled, what a statement means or whether it finishes.
-const PINNED: &[&str] = &[
-    "DateStyle = 'ISO, MDY'",
-    "IntervalStyle = postgres",
-    "extra_float_digits = 3",
-    "bytea_output = hex",
-    "array_nulls = on",
-    "xmloption = content",
-    "standard_conforming_strings = on",
-    "transform_null_equals = off",
-    "quote_all_identifiers = off",
-    "statement_timeout = 0",
-    "client_min_messages = error",
-    "jit = off",
-];
-
-pub struct PostgresSession {
-    client: Client,
-    wire: Wire,
-    tls: MakeRustlsConnect,
-    /// Pins the settings until the transaction ends, which is as long as a pooler lends us a session.
-    settings: String,
-    is_in_transaction: bool,
-    /// Whether row-level security applies to a table, by its name in SQL.
-    has_policies: HashMap<String, bool>,
-}
-
-pub async fn connect(url: &url::Url) -> Result<PostgresSession> {
-    let (config, tls) = config::from_url(url)?;
-    let (client, connection) = config.connect(tls.clone()).await.map_err(explain)?;
-    let mut session = PostgresSession {
-        client,
-        wire: Wire::new(connection),
-        tls,
-        settings: String::new(),
-        is_in_transaction: false,
-        has_policies: HashMap::new(),
-    };
-    let about = session.records("SELECT version()").await?.pop().unwrap_or_default();
-    let (about, mut settings) = (field(&about, 0), PINNED.to_vec());
-    let version = server::check(&server::POSTGRES, about.trim_start_matches("PostgreSQL "))?;
-    // The server then ends the statement of a client that was killed. On some other systems the setting is an error.
-    if version >= [14, 0, 0] && about.contains("linux") {
-        settings.push("client_connection_check_interval = 1000");
-    }
-    settings.extend((version >= [17, 0, 0]).then_some("transaction_timeout = 0"));
-    session.settings = settings.iter().map(|setting| format!("SET LOCAL {setting}; ")).collect();
-    Ok(session)
-}
-
-#[async_trait::async_trait]
-impl Session for PostgresSession {
-    async fn execute(&mut self, sql: &str) -> Result<u64> {
-        let messages = self.wire.run(self.client.simple_query(sql)).await?;
-        Ok(messages
-            .iter()
-            .map(|message| if let SimpleQueryMessage::CommandComplete(rows) = message { *rows } else { 0 })
-            .sum())
-    }
-
-    async fn query(&mut self, sql: &str) -> Result<(Vec<String>, Vec<Record>)> {
-        // Statements that are sent together are a transaction of their own.
-        let sql = if self.is_in_transaction { sql } else { &format!("{}{sql}", self.settings) };
-        let (mut names, mut records) = (Vec::new(), Vec::new());
-        for message in self.wire.run(self.client.simple_query(sql)).await? {
-            let SimpleQueryMessage::Row(row) = message else { continue };
-            if records.is_empty() {
-                names = row.columns().iter().map(|column| column.name().to_string()).collect();
-            }
-            records.push((0..row.len()).map(|index| row.get(index).map(String::from)).collect());
-        }
-        Ok((names, records))
-    }
-
-    async fn scan(&mut self, sql: &str, kinds: &[ColumnType], each: RowSink<'_>) -> Result<()> {
-        let names: Vec<_> = (0..kinds.len()).map(|index| format!("c{index}")).collect();
-        let read = names
-            .iter()
-            .zip(kinds)
-            .map(|(name, kind)| if read::is_read_as_text(kind) { format!("{name}::text") } else { name.clone() });
-        let (read, names) = (read.collect::<Vec<_>>().join(", "), names.join(", "));
-        let copy = format!("COPY (SELECT {read} FROM ({sql}\n) AS q ({names})) TO STDOUT (FORMAT binary)");
-        let mut copy = pin!(self.wire.run(self.client.copy_out(&copy)).await?);
-        let mut messages =
-            futures::stream::poll_fn(|context| self.wire.poll(context, |context| copy.as_mut().poll_next(context)));
-        let (mut row, mut digits) = (Vec::new(), Vec::new());
-        // The server sends each row in a message of its own.
-        while let Some(message) = super::next_unhurried(&mut messages).await.transpose().map_err(explain)? {
-            let tuple = message.strip_prefix(COPY_HEADER).unwrap_or(&message);
-            if tuple.len() > 2 {
-                row.clear();
-                read::decode(tuple, kinds, &mut row, &mut digits)
-                    .ok_or_else(|| Fault::Passing.error("the table's types changed while it was read"))?;
-                each(&row)?;
-            }
-        }
-        Ok(())
-    }
-
-    async fn write(&mut self, table: &str, columns: &[Column], rows: RowSource<'_>) -> Result<()> {
-        match relay::is_needed(self, table, columns).await? {
-            true => relay::write(self, table, columns, rows).await,
-            false => self.copy(table, columns, rows).await,
-        }
-    }
-
-    async fn begin(&mut self, timeout: Duration) -> Result<Option<String>> {
-        self.open("BEGIN ISOLATION LEVEL READ COMMITTED", timeout).await
-    }
-
-    async fn divide(&mut self, table: &TableName, most: usize) -> Result<Vec<Share>> {
-        shares::divide(self, table, most).await
-    }
-
-    async fn begin_share(&mut self, share: &Share, timeout: Duration) -> Result<Option<String>> {
-        self.open(&share.opening, timeout).await
-    }
-
-    async fn end(&mut self, verb: &str) -> Result<()> {
-        self.is_in_transaction = false;
-        self.execute(verb).await.map(drop)
-    }
-
-    async fn cancel(&mut self) -> Result<()> {
-        self.client.cancel_token().cancel_query(self.tls.clone()).await.map_err(explain)
-    }
-
-    async fn retype(&mut self, table: &Table, _old: &Column, new: &Column) -> Result<()> {
-        let (name, kind) = (Postgres.quote(&new.name), Postgres.type_name(&new.kind, false));
-        let table = (&Postgres as &dyn Dialect).table(&table.name);
-        self.define(&format!("ALTER TABLE {table} ALTER COLUMN {name} TYPE {kind} USING {name}::{kind}")).await
-    }
-
-    async fn resolve(&mut self, name: &TableName) -> Result<TableName> {
-        catalog::resolve(self, name).await
-    }
-
-    async fn describe(&mut self, name: &TableName) -> Result<Option<Table>> {
-        catalog::describe(self, name).await
-    }
-}
-
-impl PostgresSession {
-    async fn open(&mut self, opening: &str, timeout: Duration) -> Result<Option<String>> {
-        let milliseconds = timeout.as_millis().min(i32::MAX as u128);
-        let begin = format!(
-            "{opening}; {}SET LOCAL idle_in_transaction_session_timeout = {milliseconds}; \
-             SET LOCAL tcp_user_timeout = {milliseconds}; SELECT pg_backend_pid()",
-            self.settings
-        );
-        self.is_in_transaction = true;
-        Ok(self.records(&begin).await?.into_iter().flatten().next().flatten())
-    }
-
-    async fn copy(&mut self, table: &str, columns: &[Column], rows: RowSource<'_>) -> Result<()> {
-        let binary = write::is_binary(columns);
-        let names = (&Postgres as &dyn Dialect).list("", columns);
-        let statement =
-            format!("COPY {table} ({names}) FROM STDIN (FORMAT {})", if binary { "binary" } else { "text" });
-        let mut copy = pin!(self.wire.run(self.client.copy_in::<_, Bytes>(&statement)).await?);
-        let (header, trailer): (&[u8], &[u8]) = if binary { (COPY_HEADER, b"\xff\xff") } else { (b"", b"") };
-        self.wire.run(copy.feed(header.into())).await?;
-        while let Some(encoded) = rows()? {
-            self.wire.run(copy.feed(encoded.bytes.into())).await?;
-            self.wire.flush().await;
-        }
-        self.wire.run(copy.feed(trailer.into())).await?;
-        self.wire.run(copy.finish()).await.map(drop)
-    }
-}

@@ -1,6 +1,6 @@
 //! Rows from binary COPY.
 
-use super::{EPOCH_DAYS, EPOCH_MICROS};
+use super::wire::{EPOCH_DAYS, EPOCH_MICROS};
 use crate::model::{ColumnType, Value};
 
 pub fn is_read_as_text(kind: &ColumnType) -> bool {

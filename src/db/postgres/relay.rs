@@ -1,7 +1,7 @@
 //! Writes by way of a temporary table, where COPY is forbidden or would cut a value.
 
-use super::{Postgres, PostgresSession};
-use crate::db::{Dialect, Fault, Publishing, RowSource, Session, field, is_our_own};
+use super::{Postgres, session::PostgresSession};
+use crate::db::{DbFault, Dialect, RowSource, Session, field, is_our_own};
 use crate::error::Result;
 use crate::model::{Capacity, Column};
 
@@ -42,10 +42,12 @@ pub async fn write(session: &mut PostgresSession, table: &str, columns: &[Column
         let changed = format!("SELECT {name}, {stored} FROM {RELAY} WHERE {name}::text <> {stored} LIMIT 1");
         if let Some(record) = session.records(&changed).await?.first() {
             let (given, stored) = (field(record, 0), field(record, 1));
-            return Err(Fault::Refused.error(format!("the column {} would keep {given:?} as {stored:?}", column.name)));
+            return Err(
+                DbFault::Refused.error(format!("the column {} would keep {given:?} as {stored:?}", column.name))
+            );
         }
     }
-    let insert = Postgres.insert_into(table, &(&Postgres as &dyn Dialect).list("", columns));
+    let insert = Postgres.insert_into(table, columns);
     let mut insert = format!("{insert} SELECT * FROM {RELAY}");
     if session.has_policies.get(table) == Some(&true) {
         // RETURNING makes the server refuse a row that the user could not see afterwards, and so could never correct.

@@ -12,7 +12,7 @@ const MOST_SHARES: usize = 4;
 const LEAST_VERSION: u32 = 140_000;
 
 pub async fn divide(session: &mut dyn Session, table: &TableName, most: usize) -> Result<Vec<Share>> {
-    let table = (&Postgres as &dyn Dialect).table(table);
+    let table = Postgres.table(table);
     let size = format!(
         "SELECT pg_relation_size({}), current_setting('block_size')
          WHERE current_setting('server_version_num')::int >= {LEAST_VERSION}
@@ -34,8 +34,8 @@ pub async fn divide(session: &mut dyn Session, table: &TableName, most: usize) -
     );
     let start = |index: u64| format!("'({},0)'", bytes / page_bytes * index / count);
     // The last has no end, since the table may have grown before the snapshot was taken.
-    let end = |index: u64| if index < count { format!(" AND t.ctid < {}", start(index)) } else { String::new() };
+    let end = |index: u64| if index < count { format!(" AND ctid < {}", start(index)) } else { String::new() };
     let share =
-        |index| Share { condition: format!("t.ctid >= {}{}", start(index), end(index + 1)), opening: opening.clone() };
+        |index| Share { condition: format!("ctid >= {}{}", start(index), end(index + 1)), opening: opening.clone() };
     Ok((0..count).map(share).collect())
 }

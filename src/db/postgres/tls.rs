@@ -1,7 +1,7 @@
 //! TLS, with `sslmode` and `sslrootcert` meaning what they mean to psql.
 
-use super::config::Parameters;
-use crate::db::Fault;
+use super::config::ConnectParameters;
+use crate::db::DbFault;
 use crate::error::{Kind, Result};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
@@ -12,7 +12,7 @@ use std::{path::Path, sync::Arc};
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-pub fn configure(parameters: &Parameters) -> Result<(SslMode, MakeRustlsConnect)> {
+pub fn configure(parameters: &ConnectParameters) -> Result<(SslMode, MakeRustlsConnect)> {
     let uses_system = parameters.get("sslrootcert") == Some("system");
     let mode = parameters.get("sslmode").unwrap_or(if uses_system { "verify-full" } else { "prefer" }).to_lowercase();
     if uses_system && mode != "verify-full" {
@@ -34,15 +34,15 @@ pub fn configure(parameters: &Parameters) -> Result<(SslMode, MakeRustlsConnect)
     let verifier =
         Verifier { roots, checks_name: mode == "verify-full", algorithms: provider.signature_verification_algorithms };
     let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
-    let builder = builder.map_err(Fault::of_tls)?.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
+    let builder = builder.map_err(DbFault::of_tls)?.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
     let identity = (
         parameters.file("sslcert", ".postgresql/postgresql.crt"),
         parameters.file("sslkey", ".postgresql/postgresql.key"),
     );
     let mut config = match identity {
         (Some(certificate), Some(key)) => {
-            let key = PrivateKeyDer::from_pem_file(&key).map_err(|error| Fault::of_tls(error).at(key.display()))?;
-            builder.with_client_auth_cert(certificates(&certificate)?, key).map_err(Fault::of_tls)?
+            let key = PrivateKeyDer::from_pem_file(&key).map_err(|error| DbFault::of_tls(error).at(key.display()))?;
+            builder.with_client_auth_cert(certificates(&certificate)?, key).map_err(DbFault::of_tls)?
         }
         (Some(_), None) => return Err(Kind::Usage.error("sslcert needs sslkey")),
         (None, _) => builder.with_no_client_auth(),
@@ -54,7 +54,7 @@ pub fn configure(parameters: &Parameters) -> Result<(SslMode, MakeRustlsConnect)
 fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>> {
     CertificateDer::pem_file_iter(file)
         .and_then(Iterator::collect)
-        .map_err(|error| Fault::of_tls(error).at(file.display()))
+        .map_err(|error| DbFault::of_tls(error).at(file.display()))
 }
 
 #[derive(Debug)]
@@ -65,7 +65,7 @@ struct Verifier {
     algorithms: WebPkiSupportedAlgorithms,
 }
 
-type Verdict<T> = std::result::Result<T, rustls::Error>;
+type TlsResult<T> = std::result::Result<T, rustls::Error>;
 
 impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
@@ -75,7 +75,7 @@ impl ServerCertVerifier for Verifier {
         name: &ServerName,
         _ocsp_response: &[u8],
         now: UnixTime,
-    ) -> Verdict<ServerCertVerified> {
+    ) -> TlsResult<ServerCertVerified> {
         if let Some(roots) = &self.roots {
             let (parsed, mut store) = (ParsedCertificate::try_from(certificate)?, RootCertStore::empty());
             store.add_parsable_certificates(roots.iter().cloned());
@@ -97,7 +97,7 @@ impl ServerCertVerifier for Verifier {
         message: &[u8],
         certificate: &CertificateDer,
         signature: &DigitallySignedStruct,
-    ) -> Verdict<HandshakeSignatureValid> {
+    ) -> TlsResult<HandshakeSignatureValid> {
         verify_tls12_signature(message, certificate, signature, &self.algorithms)
     }
 
@@ -106,7 +106,7 @@ impl ServerCertVerifier for Verifier {
         message: &[u8],
         certificate: &CertificateDer,
         signature: &DigitallySignedStruct,
-    ) -> Verdict<HandshakeSignatureValid> {
+    ) -> TlsResult<HandshakeSignatureValid> {
         verify_tls13_signature(message, certificate, signature, &self.algorithms)
     }
 

@@ -25,25 +25,25 @@ pub fn query(table: &str) -> String {
 
 /// A type's record, followed by those of the types within it.
 #[derive(Clone, Copy)]
-pub struct Type<'a>(&'a [Record]);
+pub struct TypeTree<'a>(&'a [Record]);
 
-impl<'a> Type<'a> {
+impl<'a> TypeTree<'a> {
     /// The outermost types among the records.
-    pub fn each(records: &'a [Record]) -> impl Iterator<Item = Type<'a>> {
-        records.chunk_by(|_, next| field(next, 1) != field(&records[0], 1)).map(Type)
+    pub fn each(records: &'a [Record]) -> impl Iterator<Item = TypeTree<'a>> {
+        records.chunk_by(|_, next| field(next, 1) != field(&records[0], 1)).map(TypeTree)
     }
 
     fn field(self, index: usize) -> &'a str {
         field(&self.0[0], index)
     }
 
-    fn within(self) -> impl Iterator<Item = Type<'a>> {
-        Type::each(&self.0[1..])
+    fn within(self) -> impl Iterator<Item = TypeTree<'a>> {
+        TypeTree::each(&self.0[1..])
     }
 
     /// A domain is read and written as its base type.
     fn base(self) -> Self {
-        self.within().next().filter(|_| self.field(2) == "d").map_or(self, Type::base)
+        self.within().next().filter(|_| self.field(2) == "d").map_or(self, TypeTree::base)
     }
 
     pub fn name(self) -> &'a str {
@@ -76,7 +76,7 @@ impl<'a> Type<'a> {
                 };
             }
             "r" | "m" => return items("{}[](),").map(wrap),
-            "c" => return Some(Capacity::Fields(base.within().map(Type::capacity).collect())),
+            "c" => return Some(Capacity::Fields(base.within().map(TypeTree::capacity).collect())),
             _ => {}
         }
         let (words, sizes) = ColumnType::split_declared(name);

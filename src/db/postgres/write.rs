@@ -1,6 +1,6 @@
 //! Rows for COPY.
 
-use super::{EPOCH_DAYS, EPOCH_MICROS};
+use super::wire::{EPOCH_DAYS, EPOCH_MICROS};
 use crate::model::{Batch, Column, ColumnType, Value, Values};
 
 /// Binary COPY needs each type's own format, so a table with a type that we do not know goes as text.

@@ -1,81 +1,58 @@
-//! Tables, from sqlite_schema. SQLite does not enforce declared types, so we do.
+//! Constraints, indexes and triggers, from sqlite_schema and the pragmas.
 
-use super::{Sqlite, explain, read::records};
-use crate::db::{Dialect, MADE_BY_US, Record, Table, TableName, field, not_a_table};
+use super::Sqlite;
+use crate::db::backend::{Catalog, foreign_keys_from, referrers_from, unique_indexes_from};
+use crate::db::{Connection, Dialect, ForeignKey, Referrer, TableName, values_of};
 use crate::error::Result;
-use crate::model::{Capacity, Column, ColumnType, Equality};
-use rusqlite::Connection;
 
-/// SQLite has no schemas, so `sales.orders` is a table with a dot in its name.
-pub fn resolve(connection: &Connection, given: &TableName) -> rusqlite::Result<TableName> {
-    let name = if given.schema.as_deref() == Some("main") { given.name.clone() } else { given.to_string() };
-    let query = format!(
-        "SELECT name FROM sqlite_schema WHERE type IN ('table', 'view') AND name = {} COLLATE NOCASE",
-        Sqlite.text(&name)
-    );
-    let stored = records(connection, &query)?.1.first().map(|record| field(record, 0).into());
-    Ok(TableName { schema: None, name: stored.unwrap_or(name) })
-}
-
-pub fn describe(connection: &Connection, name: &TableName) -> Result<Option<Table>> {
-    let query = format!(
-        "SELECT c.name, c.type, c.\"notnull\", c.dflt_value, c.pk, c.hidden, l.type, l.wr, instr(s.sql, '/* {MADE_BY_US} */')
-         FROM sqlite_schema AS s, pragma_table_list(s.name) AS l, pragma_table_xinfo(s.name, 'main') AS c
-         WHERE s.name = {} AND l.schema = 'main' ORDER BY c.cid",
-        Sqlite.text(&name.name)
-    );
-    let (_, records) = records(connection, &query).map_err(explain)?;
-    let Some(first) = records.first() else { return Ok(None) };
-    if field(first, 6) != "table" {
-        return Err(not_a_table(name, "a view or a virtual table"));
+#[async_trait::async_trait]
+impl Catalog for Sqlite {
+    async fn object_id(&self, db: &mut Connection, table: &TableName) -> Result<Option<String>> {
+        db.value(&format!("SELECT rootpage FROM sqlite_schema WHERE name = {}", self.text(&table.name))).await
     }
-    let primary_key: Vec<String> =
-        records.iter().filter(|record| field(record, 4) != "0").map(|record| field(record, 0).into()).collect();
-    let column = |record: &Record| {
-        let (_, collation, ..) =
-            connection.column_metadata(None, name.name.as_str(), field(record, 0)).map_err(explain)?;
-        let collation = collation.map_or("BINARY".into(), |collation| collation.to_string_lossy().to_uppercase());
-        let is_row_id = primary_key == [field(record, 0)] && field(record, 1).eq_ignore_ascii_case("integer");
-        let kind = kind(field(record, 1));
-        Ok(Column {
-            capacity: (kind == ColumnType::Other).then_some(Capacity::NumericAffinity),
-            declared: format!("{} COLLATE {}", field(record, 1), Sqlite.quote(&collation)),
-            not_null: field(record, 2) == "1" || field(record, 4) != "0",
-            has_default: record[3].is_some() || is_row_id,
-            generated: field(record, 5) != "0",
-            equality: if collation == "BINARY" { Equality::Bytes } else { Equality::CaseBlind },
-            ..Column::new(field(record, 0), kind)
-        })
-    };
-    let columns: Vec<_> = records.iter().map(column).collect::<Result<_>>()?;
-    let is_free = |alias: &&str| columns.iter().all(|column| !column.name.eq_ignore_ascii_case(alias));
-    let locator = match ["_rowid_", "rowid", "oid"].into_iter().find(is_free).filter(|_| field(first, 7) == "0") {
-        Some(alias) => vec![Column::new(alias, ColumnType::BIGINT)],
-        None => columns.iter().filter(|column| primary_key.contains(&column.name)).cloned().collect(),
-    };
-    Ok(Some(Table { name: name.clone(), columns, primary_key, is_ours: field(first, 8) != "0", locator }))
-}
 
-pub fn kind(declared: &str) -> ColumnType {
-    let (name, sizes) = ColumnType::split_declared(declared);
-    let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
-    // Only these keep text as it is given. Any other type turns what looks like a number into one.
-    let keeps_text = has(&["char", "clob", "text"]);
-    let digits = sizes.first().map(|precision| (*precision as u16, sizes.get(1).map_or(0, |scale| *scale as u16)));
-    match name.as_str() {
-        "bool" | "boolean" => ColumnType::Bool,
-        "date" => ColumnType::Date,
-        "time" => ColumnType::TIME,
-        "timestamptz" | "timestamp with time zone" => ColumnType::INSTANT,
-        _ if has(&["datetime", "timestamp"]) => ColumnType::TIMESTAMP,
-        _ if has(&["decimal", "numeric", "number", "money"]) => ColumnType::Decimal { digits, as_float: !keeps_text },
-        _ if has(&["uuid"]) => ColumnType::Uuid,
-        _ if has(&["json"]) => ColumnType::Json { binary: !keeps_text },
-        _ if has(&["int"]) => ColumnType::BIGINT,
-        "" | "any" => ColumnType::TEXT,
-        _ if keeps_text => ColumnType::varchar(sizes.first().copied()),
-        _ if has(&["blob"]) => ColumnType::Bytes,
-        _ if has(&["real", "floa", "doub"]) => ColumnType::Float { single: false, finite: true },
-        _ => ColumnType::Other,
+    async fn referrers(&self, db: &mut Connection, table: &TableName) -> Result<Vec<Referrer>> {
+        let query = format!(
+            "SELECT s.name, max(f.on_delete NOT IN ('NO ACTION', 'RESTRICT')) FROM sqlite_schema AS s, pragma_foreign_key_list(s.name) AS f
+             WHERE s.type = 'table' AND f.\"table\" = {} COLLATE NOCASE GROUP BY s.name",
+            self.text(&table.name)
+        );
+        Ok(referrers_from(&db.query(&query).await?))
+    }
+
+    /// A foreign key that names no column points at the primary key.
+    async fn foreign_keys(&self, db: &mut Connection, table: &TableName) -> Result<Vec<ForeignKey>> {
+        let query = format!(
+            "SELECT f.id, f.\"from\", NULL, s.name, coalesce(f.\"to\", (SELECT name FROM pragma_table_info(s.name) WHERE pk = f.seq + 1))
+             FROM pragma_foreign_key_list({}) AS f JOIN sqlite_schema AS s ON s.type = 'table' AND s.name = f.\"table\" COLLATE NOCASE ORDER BY 1",
+            self.text(&table.name)
+        );
+        Ok(foreign_keys_from(&db.query(&query).await?))
+    }
+
+    /// A primary key that is the row id has no index.
+    async fn unique_indexes(&self, db: &mut Connection, table: &TableName) -> Result<Vec<Vec<String>>> {
+        let query = format!(
+            "SELECT i.name, c.name, c.seqno FROM pragma_index_list({0}) AS i, pragma_index_info(i.name) AS c WHERE i.\"unique\" AND i.origin <> 'pk'
+             UNION ALL SELECT '', name, pk FROM pragma_table_info({0}) WHERE pk > 0 ORDER BY 1, 3",
+            self.text(&table.name)
+        );
+        Ok(unique_indexes_from(&db.query(&query).await?))
+    }
+
+    /// A column counts if the text of an index, a view or a trigger has both its name and the table's.
+    async fn columns_in_use(&self, db: &mut Connection, table: &TableName) -> Result<Vec<String>> {
+        let name = self.text(&table.name);
+        let query = format!(
+"SELECT c.name FROM pragma_table_info({name}) AS c, sqlite_schema AS s
+             WHERE s.type <> 'table' AND s.name NOT LIKE 'bucketload%' AND instr(lower(s.sql), lower({name})) AND instr(lower(s.sql), lower(c.name))");
+        db.query(&query).await.map(values_of)
+    }
+
+    async fn has_hooks(&self, db: &mut Connection, table: &TableName) -> Result<Option<bool>> {
+        let name = self.text(&table.name);
+        let query =
+            format!("SELECT count(*) FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = {name} COLLATE NOCASE");
+        Ok(Some(db.number(&query).await? > 0))
     }
 }

@@ -1,6 +1,6 @@
-//! SQLite's SQL.
+//! SQLite's names, values and types.
 
-use crate::db::{Dialect, Encoded, MADE_BY_US};
+use crate::db::{Dialect, Encoded};
 use crate::model::{Batch, Column, ColumnType};
 
 pub struct Sqlite;
@@ -26,15 +26,6 @@ impl Dialect for Sqlite {
         Encoded::new(super::write::encode(columns, rows), rows)
     }
 
-    fn create_table(&self, table: &str, definitions: &str, _has_key: bool) -> String {
-        format!("CREATE TABLE {table} (/* {MADE_BY_US} */ {definitions})")
-    }
-
-    /// The write lock that every transaction takes is enough.
-    fn begin_ddl(&self) -> &'static str {
-        ""
-    }
-
     fn ledger_table_suffix(&self, _table: &str, _has_data: bool) -> String {
         String::new()
     }
@@ -43,15 +34,12 @@ impl Dialect for Sqlite {
         ""
     }
 
-    fn count_working(&self, _session: &str) -> String {
-        "SELECT 1".into()
-    }
-
     fn stored_kind(&self, kind: &ColumnType) -> ColumnType {
-        super::catalog::kind(&self.type_name(kind, false))
+        super::describe::kind(&self.type_name(kind, false))
     }
 
-    fn filling_order(&self) -> (&'static str, Option<&'static str>) {
-        ("_rowid_", None)
+    /// OR ABORT overrules a table that is declared to skip or replace a conflicting row silently.
+    fn insert_into(&self, table: &str, columns: &[Column]) -> String {
+        format!("INSERT OR ABORT INTO {table} ({})", self.list(columns))
     }
 }

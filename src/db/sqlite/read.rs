@@ -1,6 +1,6 @@
 //! Rows from SQLite, where any column may hold any type.
 
-use super::explain;
+use super::error::explain;
 use crate::db::{Record, RowSink, text};
 use crate::error::Result;
 use crate::model::{ColumnType, Value};

@@ -1,7 +1,7 @@
 //! Changes a column's type. SQLite has no ALTER COLUMN, so the table is made anew, with its indexes and triggers.
 //! It is never renamed, which would rewrite the views and foreign keys that name it.
 
-use super::{Sqlite, explain, read::records};
+use super::{Sqlite, error::explain, read::records};
 use crate::db::{Dialect, Table, field};
 use crate::error::{Kind, Result};
 use crate::model::{Column, ColumnType};

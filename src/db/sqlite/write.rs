@@ -1,7 +1,7 @@
 //! Rows for prepared multi-row INSERTs.
 
-use super::{Sqlite, explain};
-use crate::db::{Dialect, Publishing, RowSource};
+use super::{Sqlite, error::explain};
+use crate::db::{Dialect, RowSource};
 use crate::error::Result;
 use crate::model::{Batch, Column, ColumnType, Value, Values};
 use rusqlite::types::{ToSqlOutput, ValueRef};
@@ -52,7 +52,7 @@ fn as_number(plain: &[u8]) -> Value<'_> {
 }
 
 pub fn insert(connection: &Connection, table: &str, columns: &[Column], rows: RowSource) -> Result<()> {
-    let insert = Sqlite.insert_into(table, &(&Sqlite as &dyn Dialect).list("", columns));
+    let insert = Sqlite.insert_into(table, columns);
     let one_row = format!("({})", vec!["?"; columns.len()].join(","));
     let prepare = |rows: usize| connection.prepare(&format!("{insert} VALUES {}", vec![&*one_row; rows].join(",")));
     let many = (PARAMETERS / columns.len()).max(1);

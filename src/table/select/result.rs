@@ -17,7 +17,7 @@ pub enum Clock {
 }
 
 /// Where one of the table's columns gets its value.
-pub struct Slot {
+pub struct ResultSlot {
     pub column: Column,
     /// Its place in the result.
     pub place: Option<usize>,
@@ -39,7 +39,7 @@ pub fn text_of(value: Value<'_>) -> &[u8] {
     if let Value::Text(bytes) | Value::Bytes(bytes) = value { bytes } else { b"" }
 }
 
-impl Slot {
+impl ResultSlot {
     /// Whether its numbers may still be spelled as a file spelled them.
     fn has_spelled_numbers(&self) -> bool {
         self.column.kind.is_number() && self.source.as_ref().is_some_and(ColumnType::is_text)
@@ -78,7 +78,7 @@ impl Slot {
 }
 
 pub struct RowCaster {
-    pub slots: Vec<Slot>,
+    pub slots: Vec<ResultSlot>,
     /// The result's columns.
     names: Vec<String>,
     /// For looking at cells with no setting in the way.
@@ -88,7 +88,7 @@ pub struct RowCaster {
 }
 
 impl RowCaster {
-    pub fn new(slots: Vec<Slot>, names: Vec<String>, format: &Format) -> Self {
+    pub fn new(slots: Vec<ResultSlot>, names: Vec<String>, format: &Format) -> Self {
         let bare = Format { decimal: None, nulls: Vec::new(), ..format.clone() };
         let has_stated_comma = format.decimal == Some(DecimalMark::Comma);
         RowCaster { slots, names, bare, has_stated_comma, scratch: Default::default() }

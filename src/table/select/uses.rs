@@ -1,9 +1,10 @@
 //! What a query does with a column of `{rows}`, as far as its tokens show.
 
-use super::query::{Class, Flavor, Query};
+use super::query::{Query, TokenClass};
+use crate::db::BACKENDS;
 
 impl Query {
-    /// The token at a place. Before the first and after the last there is an empty one.
+    /// The text of the token at an index, or an empty text if the index is out of range.
     fn text_at(&self, place: usize) -> &str {
         self.tokens.get(place).map_or("", |token| &token.text)
     }
@@ -13,11 +14,13 @@ impl Query {
     }
 
     fn name_at(&self, place: usize) -> Option<&str> {
-        let token = self.tokens.get(place).filter(|token| matches!(token.class, Class::Word | Class::QuotedName))?;
+        let token =
+            self.tokens.get(place).filter(|token| matches!(token.class, TokenClass::Word | TokenClass::QuotedName))?;
         Some(token.text.trim_matches(['"', '`', '[', ']']))
     }
 
-    /// For each mention of a column, the places before and after it and any qualifier.
+    /// For each mention of a column, the indexes of the tokens just before and after it. A qualifier, such as `r.` in
+    /// `r.id`, counts as part of the mention.
     fn mentions(&self, column: &str) -> impl Iterator<Item = (usize, usize)> {
         let column = column.to_lowercase();
         let is_column = move |place: &usize| self.name_at(*place).is_some_and(|name| name.to_lowercase() == column);
@@ -57,7 +60,7 @@ impl Query {
     /// Whether the query may reach columns that it does not name: by `*`, a natural join, or a whole row as a value.
     fn reads_whole_rows(&self) -> bool {
         (0..self.tokens.len()).any(|place| match self.tokens[place].class {
-            Class::Rows => {
+            TokenClass::Rows => {
                 let alias = self.name_at(place + 1 + usize::from(self.is_at(place + 1, &["AS"])));
                 let is_value =
                     |(before, after)| self.is_at(before, &["(", ",", "SELECT"]) && !self.is_at(after, &["."]);
@@ -72,8 +75,8 @@ impl Query {
 
     /// Whether a query with this text may read a column, on any database.
     pub fn may_read(text: &str, column: &str) -> bool {
-        [Flavor::Postgres, Flavor::MySql, Flavor::Sqlite].into_iter().any(|flavor| {
-            let query = Query::of(&text.replace("{date}", "0"), flavor, None).ok();
+        BACKENDS.into_iter().any(|backend| {
+            let query = Query::of(&text.replace("{date}", "0"), backend.syntax(), None).ok();
             query.is_none_or(|query| query.names(column) || query.reads_whole_rows())
         })
     }
