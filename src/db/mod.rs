@@ -37,5 +37,5 @@ pub use supervision::wait_for_cancellations;
 
 use backend::Session;
 use fault::DbFault;
-use rows::{field, kinds_of, next_unhurried, values_of};
+use rows::{field, kinds_of, values_of};
 use schema::{is_our_own, not_a_table};

@@ -2,8 +2,6 @@
 
 use crate::error::Result;
 use crate::model::{Batch, Column, ColumnType};
-use futures::{FutureExt, Stream, StreamExt};
-use std::time::Duration;
 
 /// One row of a small result, as text.
 pub type Record = Vec<Option<String>>;
@@ -45,17 +43,4 @@ pub(super) fn values_of(records: Vec<Record>) -> Vec<String> {
 
 pub(super) fn kinds_of(columns: &[Column]) -> Vec<ColumnType> {
     columns.iter().map(|column| column.kind.clone()).collect()
-}
-
-/// The next row of a long result. A reader that is ahead naps, because waking it for each packet slows the server.
-#[inline]
-pub(super) async fn next_unhurried<T>(rows: &mut (impl Stream<Item = T> + Unpin)) -> Option<T> {
-    if let Some(row) = rows.next().now_or_never() {
-        return row;
-    }
-    // A task that has only used up its turn is not ahead.
-    if tokio::task::coop::has_budget_remaining() {
-        tokio::time::sleep(Duration::from_micros(500)).await;
-    }
-    rows.next().await
 }

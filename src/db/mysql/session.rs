@@ -3,9 +3,10 @@
 use super::error::{explain, of_server};
 use super::instants::{self, IN_OWN_ZONE, IN_UTC};
 use super::{MySql, connect, describe, locks, read, retype};
-use crate::db::{DbFault, Dialect, Record, RowSink, RowSource, Session, Table, TableName, is_our_own, next_unhurried};
+use crate::db::{DbFault, Dialect, Record, RowSink, RowSource, Session, Table, TableName, is_our_own};
 use crate::error::{Kind, Result};
 use crate::model::{Column, ColumnType};
+use futures::StreamExt;
 use sqlx::AssertSqlSafe;
 use sqlx::mysql::MySqlConnection;
 use std::time::Duration;
@@ -77,7 +78,7 @@ impl Session for MySqlSession {
     async fn scan(&mut self, sql: &str, kinds: &[ColumnType], each: RowSink<'_>) -> Result<()> {
         let mut results = sqlx::raw_sql(AssertSqlSafe(sql)).fetch(&mut self.connection);
         let (mut row, mut count) = (Vec::new(), 0);
-        while let Some(result) = next_unhurried(&mut results).await.transpose().map_err(explain)? {
+        while let Some(result) = results.next().await.transpose().map_err(explain)? {
             row.clear();
             read::decode(&result, kinds, &mut row).map_err(explain)?;
             each(&row)?;

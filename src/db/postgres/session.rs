@@ -3,11 +3,11 @@
 use super::error::explain;
 use super::wire::{COPY_HEADER, Wire};
 use super::{Postgres, describe, read, relay, retype, shares, write};
-use crate::db::{DbFault, Dialect, Record, RowSink, RowSource, Session, Share, Table, TableName, next_unhurried};
+use crate::db::{DbFault, Dialect, Record, RowSink, RowSource, Session, Share, Table, TableName};
 use crate::error::Result;
 use crate::model::{Column, ColumnType};
 use bytes::Bytes;
-use futures::{SinkExt, Stream};
+use futures::{SinkExt, Stream, StreamExt};
 use std::{collections::HashMap, pin::pin, time::Duration};
 use tokio_postgres::{Client, SimpleQueryMessage};
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -60,7 +60,7 @@ impl Session for PostgresSession {
             futures::stream::poll_fn(|context| self.wire.poll(context, |context| copy.as_mut().poll_next(context)));
         let (mut row, mut digits) = (Vec::new(), Vec::new());
         // The server sends each row in a message of its own.
-        while let Some(message) = next_unhurried(&mut messages).await.transpose().map_err(explain)? {
+        while let Some(message) = messages.next().await.transpose().map_err(explain)? {
             let tuple = message.strip_prefix(COPY_HEADER).unwrap_or(&message);
             if tuple.len() > 2 {
                 row.clear();
