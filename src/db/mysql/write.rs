@@ -18,33 +18,13 @@ pub fn encode(columns: &[Column], rows: &Batch) -> Encoded {
                 out.push(b',');
                 continue;
             }
-            let start = out.len();
             literal(value, &mut out);
-            // Only a column that is known to be of its type would turn the number back into a date.
-            if matches!(value, Value::Date(_) | Value::Timestamp(_)) && !column.declared.is_empty() {
-                respell_as_number(&mut out, start);
-            }
             out.push(b',');
         }
         out.pop();
         out.extend_from_slice(b"),");
     }
     Encoded { earliest_instant, ..Encoded::new(out, rows) }
-}
-
-/// The server reads 20270105 sooner than '2027-01-05'. It would misread a year before 1000, so that stays text.
-#[inline]
-fn respell_as_number(out: &mut Vec<u8>, start: usize) {
-    let (digits, length) = match out[start + 1..] {
-        [b'0', ..] => return,
-        [a, b, c, d, _, e, f, _, g, h, b'\''] => ([a, b, c, d, e, f, g, h, 0, 0, 0, 0, 0, 0], 8),
-        [a, b, c, d, _, e, f, _, g, h, _, i, j, _, k, l, _, m, n, b'\''] => {
-            ([a, b, c, d, e, f, g, h, i, j, k, l, m, n], 14)
-        }
-        _ => return,
-    };
-    out.truncate(start);
-    out.extend_from_slice(&digits[..length]);
 }
 
 #[inline]
