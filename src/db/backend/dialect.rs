@@ -151,9 +151,4 @@ pub trait Dialect: Send + Sync {
     fn skip_locked(&self) -> &'static str {
         "FOR UPDATE SKIP LOCKED"
     }
-
-    /// Empties a table at once and in the transaction, unless a query gives a row or someone else is using the table.
-    fn truncate_unless(&self, _table: &str, _query: &str) -> Option<String> {
-        None
-    }
 }

@@ -54,16 +54,4 @@ impl Dialect for Postgres {
         let hidden = table.locator.iter().filter(|column| table.primary_key.is_empty() || column.name != "ctid");
         key.chain(hidden).cloned().collect()
     }
-
-    /// A DELETE would visit and log every page, and leave them all for vacuum. The query runs again under the lock.
-    fn truncate_unless(&self, table: &str, query: &str) -> Option<String> {
-        Some(format!(
-            "DO $$ DECLARE own_limit text := current_setting('lock_timeout'); BEGIN
-                 IF EXISTS ({query}) THEN RETURN; END IF;
-                 SET LOCAL lock_timeout = '10ms'; LOCK TABLE {table};
-                 IF NOT EXISTS ({query}) THEN TRUNCATE {table}; END IF;
-                 PERFORM set_config('lock_timeout', own_limit, true);
-             EXCEPTION WHEN lock_not_available OR insufficient_privilege THEN NULL; END $$"
-        ))
-    }
 }
