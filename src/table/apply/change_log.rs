@@ -5,7 +5,7 @@ use crate::db::{Connection, TableName};
 use crate::error::Result;
 use crate::model::{Column, Value};
 use crate::spill::{RowSet, Spool};
-use crate::table::transfer::Transfer;
+use crate::table::transfer::transfer;
 use crate::table::{ChangeLog, Publication, ddl};
 use std::mem::discriminant;
 
@@ -34,7 +34,7 @@ pub async fn log_added(db: &mut Connection, publication: &Publication, rows: &mu
     };
     let (name, columns) = changes_table(db, publication).await?;
     let name = db.dialect().table(&name);
-    Transfer::new(db, &columns, rows, Some(added), &stamped)?.write(db, &name).await.map(drop)
+    transfer(db, &name, &columns, rows, Some(added), &stamped).await.map(drop)
 }
 
 fn stamp(log: &ChangeLog, change: RowChange) -> [Value<'_>; 3] {

@@ -4,7 +4,7 @@ use super::{change_log, remove};
 use crate::db::Connection;
 use crate::error::{Result, failpoint};
 use crate::model::Counts;
-use crate::table::transfer::{Transfer, copy_row};
+use crate::table::transfer::{copy_row, transfer};
 use crate::table::{Difference, Incoming, Live, Publication, referrers};
 
 pub async fn apply(
@@ -15,7 +15,6 @@ pub async fn apply(
     difference: &Difference,
 ) -> Result<Counts> {
     let (Difference { old, new }, table) = (difference, &publication.table.name);
-    let mut additions = Transfer::new(db, &publication.columns, &mut incoming.rows, Some(new), &copy_row)?;
     let mut removed = 0;
     if old.count() > 0 {
         referrers::check_all_seen(db, table).await?;
@@ -23,13 +22,12 @@ pub async fn apply(
             removed = remove::all(db, publication, live, old).await?;
         } else {
             let listed = remove::list(db, publication, live, old).await?;
-            let removing = remove::listed(db, publication, &listed, old.count(), None);
-            (removed, ()) = tokio::try_join!(biased; removing, async { additions.read_ahead() })?;
+            removed = remove::listed(db, publication, &listed, old.count(), None).await?;
         }
     }
     failpoint("mid-publish")?;
     let name = db.dialect().table(table);
-    let added = additions.write(db, &name).await?;
+    let added = transfer(db, &name, &publication.columns, &mut incoming.rows, Some(new), &copy_row).await?;
     change_log::log_added(db, publication, &mut incoming.rows, new).await?;
     Ok(Counts { added, removed, ..Counts::default() })
 }

@@ -3,7 +3,7 @@
 use super::recount;
 use crate::db::{Connection, Visibility, ops};
 use crate::error::{Kind, Result, failpoint};
-use crate::table::transfer::{Transfer, copy_row};
+use crate::table::transfer::{copy_row, transfer};
 use crate::table::{Incoming, Publication};
 
 /// Returns how many rows it wrote.
@@ -25,8 +25,8 @@ pub async fn rebuild(db: &mut Connection, publication: &Publication, incoming: &
     let indexes = backend.empty_for_rebuild(db, table).await?;
     failpoint("mid-publish")?;
     let kept = incoming.kept();
-    let additions = Transfer::new(db, &publication.columns, &mut incoming.rows, Some(&kept), &copy_row)?;
-    let added = additions.write(db, &backend.table(table)).await?;
+    let added =
+        transfer(db, &backend.table(table), &publication.columns, &mut incoming.rows, Some(&kept), &copy_row).await?;
     ops::recreate_indexes(db, &indexes).await?;
     recount::confirm_exactly(db, &publication.rows, added).await?;
     Ok(added)

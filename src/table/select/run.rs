@@ -11,7 +11,7 @@ use crate::error::{Error, Kind, Result};
 use crate::model::{Column, ColumnType, Reject, Value, Values, calendar};
 use crate::spill::Spool;
 use crate::table::columns::named;
-use crate::table::transfer::{Transfer, copy_row};
+use crate::table::transfer::{copy_row, transfer};
 use crate::table::{Incoming, Publication, Scope};
 
 /// MySQL's TIMESTAMP, which expressions see in the session's zone.
@@ -123,7 +123,7 @@ impl Select {
     ) -> Result<()> {
         self.check_range(rows)?;
         self.input.clear(db).await?;
-        Transfer::new(db, &self.sources, rows, None, &copy_row)?.write(db, ROWS_TABLE).await?;
+        transfer(db, ROWS_TABLE, &self.sources, rows, None, &copy_row).await?;
         self.input.finish(db).await?;
         let sql = self.ordered.as_ref().unwrap_or(&self.query.sql);
         let mut own_error = None;
