@@ -12,19 +12,21 @@ use std::time::{Duration, Instant};
 enum ConnectionState {
     Idle,
     InTransaction,
-    /// A call was cut off, so nothing is known of the connection.
+    /// A call was interrupted, so the connection's state is unknown and it cannot be used again.
     Broken,
 }
 
-/// Dropping it in a transaction closes it, which rolls the transaction back.
+/// A connection from a pool, to which it returns when it is dropped. If it is dropped in a transaction it is closed
+/// instead, which rolls the transaction back.
 pub struct Connection {
     database: Database,
     session: Option<Box<dyn Session>>,
+    /// The server's id for the session, while it is in a transaction.
     server_id: Option<String>,
     state: ConnectionState,
-    /// It has temporary tables or settings that its next user must not find.
+    /// The session has temporary tables or changed settings, so it must not go back to the pool.
     is_spoiled: bool,
-    /// A statement whose answer has not come.
+    /// The statement that is waiting for its answer. It is cancelled if the connection closes first.
     running: Option<supervision::RunningStatement>,
 }
 
@@ -67,6 +69,8 @@ impl Connection {
         &self.database
     }
 
+    /// Makes one call to the driver, and fails if the server goes silent meanwhile. The connection counts as broken
+    /// until the call returns, in case this future is dropped.
     async fn call<'a, T>(
         &'a mut self,
         call: impl FnOnce(&'a mut dyn Session) -> BoxFuture<'a, Result<T>>,
@@ -91,6 +95,7 @@ impl Connection {
         self.call(|session| session.execute(sql)).await
     }
 
+    /// Runs the statement, if there is one.
     pub async fn execute_any(&mut self, sql: Option<impl AsRef<str>>) -> Result<()> {
         match sql {
             Some(sql) => self.execute(sql.as_ref()).await.map(drop),
@@ -130,8 +135,9 @@ impl Connection {
         scanned.inspect_err(|_| self.state = ConnectionState::Broken)
     }
 
-    /// Writes in few and long statements, which PostgreSQL needs to keep a bulk load from flushing its cache.
-    /// Each still ends in time, so that a bad row is reported soon and a frozen writer can be told from a slow one.
+    /// Inserts rows in bulk, until `rows` has no more ready. It uses few and long statements, because PostgreSQL
+    /// otherwise lets a bulk load flush its cache. Each statement still ends within seconds, so that a bad row is
+    /// reported soon and a frozen writer can be told from a slow one.
     pub async fn write(&mut self, table: &str, columns: &[Column], rows: RowSource<'_>) -> Result<()> {
         let longest = (self.database.timeout() / 4).min(Duration::from_secs(5));
         while let Some(first) = rows()? {
@@ -141,7 +147,7 @@ impl Connection {
                 first => Ok(first),
             };
             let written = self.call(|session| session.write(table, columns, &mut statement)).await;
-            // An error of our own leaves the statement unfinished.
+            // Only when the database refuses a row is the statement known to have ended.
             written.inspect_err(|error| {
                 self.state = if error.kind.is_refusal() { self.state } else { ConnectionState::Broken }
             })?;
@@ -168,7 +174,8 @@ impl Connection {
         Ok(())
     }
 
-    /// The shares can be read until this transaction ends. There are none where the table is best read whole.
+    /// Cuts a table into at most `most` shares, which other connections can read until this transaction ends. Returns
+    /// none if the table is best read whole.
     pub async fn divide(&mut self, table: &TableName, most: usize) -> Result<Vec<Share>> {
         self.call(|session| session.divide(table, most)).await
     }
@@ -181,7 +188,8 @@ impl Connection {
         Ok(())
     }
 
-    /// Starts a transaction only so that a long read can be watched over. SQLite's would wait for the writer.
+    /// Starts a transaction for a long read, which gives the session the id that supervision needs. It does nothing in
+    /// SQLite, where a transaction would wait for the writer.
     pub async fn begin_reading(&mut self) -> Result<()> {
         if self.database.has_one_writer() { Ok(()) } else { self.begin().await }
     }
@@ -213,7 +221,8 @@ impl Connection {
         self.call(|session| session.retype(table, old, new)).await
     }
 
-    /// Makes SQLite refuse a quoted name that no column has. Older triggers and views rely on its being taken for a string.
+    /// Makes SQLite refuse a quoted name that no column has. Older triggers and views rely on its being taken for a
+    /// string.
     pub(super) fn forbid_quoted_strings(&mut self, forbids: bool) {
         self.session.iter_mut().for_each(|session| session.forbid_quoted_strings(forbids));
     }
@@ -225,7 +234,7 @@ impl Connection {
         Ok(())
     }
 
-    /// Never fails: a connection that cannot roll back is closed, which comes to the same.
+    /// Never fails: if the connection cannot roll back it is closed, which has the same effect.
     pub async fn rollback(&mut self) {
         if self.state == ConnectionState::InTransaction && self.call(|session| session.end("ROLLBACK")).await.is_ok() {
             (self.state, self.server_id) = (ConnectionState::Idle, None);
@@ -247,7 +256,7 @@ impl Connection {
         STEP.roll_back(self).await
     }
 
-    /// Waits for something else, and meanwhile shows the server that this transaction's owner is alive.
+    /// Awaits `other`, and meanwhile pings the server so that it does not end this transaction as idle.
     pub async fn while_alive<T>(&mut self, other: impl Future<Output = T>) -> Result<T> {
         let mut other = std::pin::pin!(other);
         loop {
@@ -258,7 +267,8 @@ impl Connection {
         }
     }
 
-    /// Frees the locks of workers that have frozen or were killed. It needs rights that may be missing, and then does nothing.
+    /// Ends the sessions of workers that have frozen or were killed, to free their locks. If the user lacks the
+    /// privileges for that, it does nothing.
     pub async fn evict_frozen(&mut self) {
         let backend = self.backend();
         let evicted = match backend.orphans() {

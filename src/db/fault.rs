@@ -1,17 +1,21 @@
-//! The faults that all the databases have, each with its remedy.
+//! The kinds of error that all the databases have in common, each with its remedy.
 
 use crate::error::{Error, Kind};
 use std::{fmt::Display, io};
 
 pub enum DbFault {
+    /// A constraint, a trigger or a column's type refused a row.
     Refused,
+    /// A unique index refused a row.
     Duplicate,
+    /// A lost connection, a deadlock or the like, after which a retry may succeed.
     Passing,
     /// The server, or the user, has as many connections as it may.
     ConnectionLimit,
     Login,
     Privilege,
     ReadOnly,
+    /// The database's disk is full.
     Full,
     Other,
 }
@@ -40,7 +44,7 @@ impl DbFault {
             .remedy("Check the URL's TLS settings and root certificate.")
     }
 
-    /// For a fault on the way to the server.
+    /// Sorts an error of the connection to the server.
     pub fn of_network(error: &io::Error) -> Error {
         match error.kind() {
             io::ErrorKind::InvalidData => DbFault::of_tls(error),

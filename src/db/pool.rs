@@ -55,7 +55,7 @@ impl Database {
         }
     }
 
-    /// The same pool, for a job with its own patience.
+    /// A handle to the same pool with another timeout.
     pub fn with_timeout(&self, timeout: Duration) -> Self {
         Database { pool: self.pool.clone(), timeout }
     }
@@ -72,7 +72,7 @@ impl Database {
         self.backend().has_one_writer()
     }
 
-    /// False for a SQLite file that connecting would create.
+    /// False only for a SQLite file that does not exist yet. Connecting would create it.
     pub fn exists(&self) -> bool {
         !matches!(&self.pool.url, DatabaseUrl::Sqlite(path) if !path.exists())
     }
@@ -89,7 +89,8 @@ impl Database {
         self.pool.state.lock().expect("nothing panics under this lock")
     }
 
-    /// If the server has no connection to spare, waits for one of ours for as long as they are getting work done.
+    /// Takes an idle connection or opens one. If the server is at its limit, it waits for as long as this pool's other
+    /// connections are making progress.
     pub async fn connect(&self) -> Result<Connection> {
         let started = Instant::now();
         loop {
@@ -109,7 +110,7 @@ impl Database {
         }
     }
 
-    /// As `connect`, for work that can do without another connection and should not wait for one.
+    /// Like `connect`, but fails at once if the server is at its limit. It is for work that can do without.
     pub async fn connect_if_spare(&self) -> Result<Connection> {
         self.reuse_or_open()
             .await
@@ -144,7 +145,7 @@ impl Database {
         self.state().progressed = Instant::now();
     }
 
-    /// The one witness of this pool, which lasts for as long as someone holds it.
+    /// The pool's one `Witness`, which is shared by all who hold it and closed when the last lets go.
     pub(super) fn witness(&self) -> Arc<Witness> {
         let mut state = self.state();
         let witness = state.witness.upgrade().unwrap_or_default();
@@ -152,7 +153,7 @@ impl Database {
         witness
     }
 
-    /// Fails as `Kind::Busy` if the server has no connection to spare.
+    /// Opens a session outside the pool's count. It fails with `Kind::Busy` if the server is at its limit.
     pub(super) async fn open(&self) -> Result<Box<dyn Session>> {
         let opening = self.pool.connector.connect(&self.pool.url);
         let opened = tokio::time::timeout(self.timeout, opening).await.unwrap_or_else(|_| Err(self.silence()));

@@ -11,7 +11,7 @@ pub type Record = Vec<Option<String>>;
 pub struct Encoded {
     pub(super) bytes: Vec<u8>,
     pub(super) rows: usize,
-    /// The earliest instant for a column of MySQL's type TIMESTAMP.
+    /// Only for MySQL: the earliest of the rows' values in TIMESTAMP columns.
     pub(super) earliest_instant: Option<i64>,
 }
 

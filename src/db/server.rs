@@ -1,4 +1,5 @@
-//! The servers that we work with. Others speak the same protocols, but lack the locks that exactly once rests on.
+//! The servers that are supported. Others speak the same protocols, but lack the locks that are needed to load each row
+//! exactly once.
 
 use crate::error::{Kind, Result};
 
@@ -13,7 +14,7 @@ pub const POSTGRES: ServerProduct = ServerProduct { name: "PostgreSQL", least: "
 pub const MYSQL: ServerProduct = ServerProduct { name: "MySQL", least: "8.0.23" };
 pub const MARIADB: ServerProduct = ServerProduct { name: "MariaDB", least: "10.6" };
 
-/// A word in a server's description of itself, and the product that it gives away.
+/// Servers that pose as a supported one: a word in the version string, and the product that it reveals.
 const LOOKALIKES: [(&str, &str); 17] = [
     ("tidb", "TiDB"),
     ("oceanbase", "OceanBase"),
@@ -39,7 +40,7 @@ fn parse(text: &str) -> ServerVersion {
     [(); 3].map(|()| numbers.next().and_then(|number| number.parse().ok()).unwrap_or(0))
 }
 
-/// Returns the version with which a server's description begins, if we work with that server.
+/// Returns the version at the start of a server's version string, or fails if that server is not supported.
 pub fn check(product: &ServerProduct, description: &str) -> Result<ServerVersion> {
     let (version, words) = (parse(description), description.to_lowercase());
     let found = match LOOKALIKES.iter().find(|(word, _)| words.contains(word)) {

@@ -1,4 +1,4 @@
-//! Watches over a statement while it runs, and ends it when nobody waits for it any more.
+//! Notices when the server stops working on a statement, and cancels a statement that nobody waits for any more.
 
 use super::{Database, Session, backend::Orphans, field};
 use crate::error::{Error, Kind, Result};
@@ -11,7 +11,7 @@ const VOUCH_INTERVAL: Duration = Duration::from_secs(1);
 
 static RUNNING: LazyLock<TaskTracker> = LazyLock::new(TaskTracker::new);
 
-/// A statement that the process should not leave behind.
+/// Counts a statement as running, so that the process can wait for its cancellation before it exits.
 pub struct RunningStatement(#[expect(dead_code, reason = "it is held to be counted")] TaskTrackerToken);
 
 impl RunningStatement {
@@ -59,7 +59,8 @@ pub async fn supervise(database: &Database, session: Option<&str>) -> Error {
     }
 }
 
-/// Asks over a second connection, because a stalled one looks just like a long statement.
+/// Asks the server whether it is working for the session. It takes a second connection, because from the first a
+/// stalled connection looks just like a long statement.
 async fn is_working_for(database: &Database, session: Option<&str>) -> bool {
     let Some(session) = session else { return false };
     let asking = async { database.open().await?.records(&database.backend().count_working(session)).await };
@@ -71,18 +72,19 @@ async fn is_working_for(database: &Database, session: Option<&str>) -> bool {
     }
 }
 
-/// A second connection, open while a statement runs long. The server notices at once when an idle connection's process
-/// dies, which it does not for a busy one.
+/// A second connection that shows this process to be alive while a statement runs long. MySQL notices at once when the
+/// process of an idle connection dies, but not when that of a busy one does.
 #[derive(Default)]
 pub struct Witness(tokio::sync::Mutex<Option<Box<dyn Session>>>);
 
-/// Also ends the orphans of other processes, since one of them may be what the statement is waiting for.
+/// Has the witness vouch for a session, again and again, and never returns. It also ends the orphans of other
+/// processes, since the session may be waiting for one of them.
 async fn keep_vouching(database: &Database, orphans: &'static Orphans, session: &str) -> Error {
     sleep(VOUCH_INTERVAL).await;
     let witness = database.witness();
     loop {
         let (database, witness, vouch) = (database.clone(), witness.clone(), (orphans.vouch_for)(session));
-        // In a task of its own, so that the witness that others share is never left in the middle of a call.
+        // This runs in its own task, so that dropping this future cannot leave the shared witness in mid-call.
         let vouching = tokio::spawn(async move {
             let mut slot = witness.0.lock().await;
             let vouching = async {

@@ -1,8 +1,8 @@
-//! Values from the text in which MySQL sends them and SQLite keeps them.
+//! Parses values from text, which is how MySQL sends them and how SQLite stores many.
 
 use crate::model::{ColumnType, Value, calendar};
 
-/// What is not a value of its column's type stays text, and so differs from whatever a file gives.
+/// Text that is not a value of the column's type stays text. It then differs from any value that a file gives.
 #[inline]
 pub fn parse<'a>(text: &'a [u8], kind: &ColumnType) -> Value<'a> {
     let string = || str::from_utf8(text).ok();
@@ -23,7 +23,7 @@ pub fn parse<'a>(text: &'a [u8], kind: &ColumnType) -> Value<'a> {
     .unwrap_or(Value::Text(text))
 }
 
-/// MySQL's `-100:30:00`.
+/// Parses a TIME of MySQL's that is no time of day, such as `-100:30:00`, into microseconds.
 fn duration(text: &str) -> Option<i64> {
     let (hours, rest) = text.trim_start_matches('-').split_once(':')?;
     let micros = i64::from(hours.parse::<u16>().ok()?) * 3600 * calendar::SECOND

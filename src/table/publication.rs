@@ -18,7 +18,8 @@ pub struct Publication {
     pub mode: Mode,
     /// The table is emptied and written again, and nothing is compared.
     pub rebuilds: bool,
-    /// No row is in scope, as on a first load, so the drop's rows need no hashes. The caller finds that out and sets it.
+    /// No row is in scope, as on a first load, so the drop's rows need no hashes. The caller finds that out and sets
+    /// it.
     pub starts_empty: bool,
     /// The indexes in `columns` of the key, which may be empty, and of the `latest_by` column.
     pub key: Vec<usize>,

@@ -31,7 +31,8 @@ impl Scope {
 
 /// Whether more than `count` rows are in scope. It reads no further than that.
 ///
-/// It fails if row-level security hides every row from the user: a table that only looks empty would get its rows twice.
+/// It fails if row-level security hides every row from the user: a table that only looks empty would get its rows
+/// twice.
 pub async fn has_more_than(db: &mut Connection, table: &TableName, scope: &Scope, count: u64) -> Result<bool> {
     let has_more = ScopedTable::new(db.dialect(), table, &scope.0).has_more_than(db, count).await?;
     if has_more || db.backend().visibility(db, table).await? != Visibility::None {

@@ -7,7 +7,8 @@ use crate::model::Column;
 
 #[async_trait::async_trait]
 pub trait Ddl: Dialect {
-    /// Statements that wait for the lock which orders our schema changes, and make those give up quickly on other locks.
+    /// Statements that wait for the lock which orders our schema changes, and make those give up quickly on other
+    /// locks.
     fn begin_ddl(&self) -> &'static str;
 
     /// Statements that create a table with the comment `MADE_BY_US`.

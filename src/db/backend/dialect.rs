@@ -133,7 +133,8 @@ pub trait Dialect: Send + Sync {
 
     // The ledger's tables.
 
-    /// The options that end a ledger table's CREATE TABLE. `has_data` means that its `data` column holds compressed rows.
+    /// The options that end a ledger table's CREATE TABLE. `has_data` means that its `data` column holds compressed
+    /// rows.
     fn ledger_table_suffix(&self, table: &str, has_data: bool) -> String;
 
     /// The type for short text that sorts byte by byte, whatever the database's locale.

@@ -39,7 +39,8 @@ pub trait Dml: Dialect {
 
     fn delete_located(&self, rows: &Located) -> String;
 
-    /// For a database where an update moves a row: a statement that locks the rows and brings their locators up to date.
+    /// For a database where an update moves a row: a statement that locks the rows and brings their locators up to
+    /// date.
     fn follow_moved(&self, _rows: &Located) -> Option<String> {
         None
     }

@@ -1,4 +1,4 @@
-//! Opens a session with a server that we work with, and pins the settings that could change a result.
+//! Opens a session, checks that its server is supported, and pins the settings that could change a result.
 
 use super::{MySql, error::explain, session::MySqlSession};
 use crate::db::{Dialect, Session, field, server};
@@ -7,7 +7,8 @@ use sqlx::ConnectOptions;
 use sqlx::mysql::{MySqlConnectOptions, MySqlSslMode};
 use url::Url;
 
-/// Our own sql_mode can neither cut a value nor change how a literal reads. Triggers keep the one that they were made in.
+/// Under this sql_mode the server neither cuts a value nor reads a literal differently. It does not affect triggers,
+/// which keep the mode that they were created in.
 const PINNED: &str = "NAMES utf8mb4, sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION',
     autocommit = 1, completion_type = 'NO_CHAIN', foreign_key_checks = 1, unique_checks = 1,
     sql_safe_updates = 0, sql_auto_is_null = 0, sql_quote_show_create = 1,
@@ -45,7 +46,7 @@ pub async fn connect(url: &Url) -> Result<MySqlSession> {
         false if version < [8, 0, 30] => (PINNED_IN_MYSQL, "@@sql_require_primary_key"),
         false => (PINNED_IN_MYSQL, "@@sql_require_primary_key OR @@sql_generate_invisible_primary_key"),
     };
-    // A query reads + as a space.
+    // In a URL's query, the + of an offset such as +08:00 is decoded as a space.
     let zone = parameter(url, "timezone").map_or("@@time_zone".into(), |zone| MySql.text(&zone.replace(' ', "+")));
     let settings = format!(
         "SET {PINNED}, {pinned}, @bucketload_zone = {zone}; {}; SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;

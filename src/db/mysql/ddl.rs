@@ -28,7 +28,8 @@ impl Ddl for MySql {
             }
             _ => String::new(),
         };
-        // Text takes the database's collation, so that it can be compared with the user's tables, unless that would lose characters.
+        // Text takes the database's collation, so that it can be compared with the user's tables, unless that would
+        // lose characters.
         let create = self.text(&format!(
             "CREATE TEMPORARY TABLE {name} ({definitions}{row_id}{index}) ENGINE = InnoDB ROW_FORMAT = DYNAMIC"
         ));
@@ -47,7 +48,8 @@ impl Ddl for MySql {
     async fn remake(&self, db: &mut Connection, remake: &Remake<'_>) -> Result<()> {
         let (table, mut actions) = (remake.table, Vec::new());
         if remake.changes_key() {
-            // On a server that insists on a primary key the table may have a hidden one, which is not among its columns.
+            // On a server that insists on a primary key the table may have a hidden one, which is not among its
+            // columns.
             let hidden = table.locator.iter().find(|key| table.columns.iter().all(|column| column.name != key.name));
             if hidden.is_some() || !table.primary_key.is_empty() {
                 actions.push("DROP PRIMARY KEY".into());

@@ -1,14 +1,14 @@
-//! Tables, from information_schema.
+//! Describes a table and its columns, from information_schema.
 
 use super::MySql;
 use crate::db::{Dialect, MADE_BY_US, Record, Session, Table, TableName, field, not_a_table};
 use crate::error::Result;
 use crate::model::{Capacity, Charset, Column, ColumnType, Equality, TextLimits};
 
-/// MySQL's own type for instants ends in 2038, so ours are DATETIME with this comment.
+/// MySQL's own type for instants ends in 2038, so we create DATETIME columns in UTC, and mark them with this comment.
 pub const IN_UTC: &str = "UTC";
 
-/// The primary key that we add where the server insists on one. The server's own is called `my_row_id`.
+/// The primary key that we add if the server insists on one. One that the server adds itself is called `my_row_id`.
 pub const HIDDEN_KEY: &str = "_bucketload_key BIGINT NOT NULL AUTO_INCREMENT INVISIBLE PRIMARY KEY";
 
 fn is_hidden_key(record: &Record) -> bool {
@@ -22,7 +22,7 @@ pub fn schema_of(name: &TableName) -> String {
     name.schema.as_deref().map_or("DATABASE()".into(), |schema| MySql.text(schema))
 }
 
-/// Holds for a table's rows in the views of information_schema.
+/// A condition that picks a table's rows in the views of information_schema.
 pub fn is_table(name: &TableName) -> String {
     format!("table_schema = {} AND table_name = {}", schema_of(name), MySql.text(&name.name))
 }
@@ -63,7 +63,7 @@ pub async fn describe(session: &mut dyn Session, name: &TableName) -> Result<Opt
         _ => {}
     }
     let mut columns: Vec<_> = of("c").map(column).collect();
-    // MariaDB's JSON is text with a check.
+    // In MariaDB a JSON column is LONGTEXT with a json_valid constraint.
     if field(table, 3).contains("MariaDB") && columns.iter().any(|column| column.declared.starts_with("longtext")) {
         let checks = format!(
             "SELECT check_clause FROM information_schema.check_constraints WHERE {}",
@@ -85,7 +85,7 @@ pub async fn describe(session: &mut dyn Session, name: &TableName) -> Result<Opt
     columns.retain(|column| Some(&*column.name) != hidden_key);
     let is_ours = field(table, 2) == MADE_BY_US;
     if is_ours {
-        // We made these for true and false only.
+        // In a table that we created, TINYINT(1) is a boolean and takes no other numbers.
         columns.iter_mut().filter(|column| column.kind == ColumnType::Bool).for_each(|column| column.capacity = None);
     }
     Ok(Some(Table {
@@ -108,7 +108,8 @@ fn column(record: &Record) -> Column {
         }
         kind => kind,
     };
-    // A language's own collation may take two different letters for one.
+    // These collations are known to ignore only case and trailing spaces in ASCII text. One for a particular language
+    // may take two different letters for the same.
     const NEUTRAL: [&str; 7] = [
         "_bin",
         "_general_ci",

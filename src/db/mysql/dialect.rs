@@ -31,7 +31,7 @@ impl Dialect for MySql {
     fn has_value(&self, column: &str, value: Value, kind: &ColumnType) -> String {
         let literal = self.literal(value, kind);
         match value {
-            // The range is for an index, and is wide enough for any hour that the clocks repeat.
+            // The range lets the server use an index, and is wide enough to cover an hour that the clocks repeat.
             Value::Timestamp(_) if instants::is_zoned(kind) => format!(
                 "{column} BETWEEN {literal} - INTERVAL 3 HOUR AND {literal} + INTERVAL 3 HOUR AND UNIX_TIMESTAMP({column}) = {}",
                 literal.trim_start_matches("FROM_UNIXTIME")
@@ -95,7 +95,7 @@ impl Dialect for MySql {
         }
     }
 
-    /// An index on a key's first characters is no alternative: it would make a join quadratic where many keys begin alike.
+    /// An index on a key's first characters would make a join quadratic if many keys begin alike.
     fn key_checksum(&self, alias: Option<&str>, key: &[Column]) -> Option<String> {
         let characters = |column: &Column| match &column.kind {
             ColumnType::Text(limits) => limits.characters,

@@ -1,7 +1,8 @@
 //! TIMESTAMP values, which the server converts from and to the session's time zone.
 //!
-//! That zone is the application's, for the sake of its defaults and triggers. So instants travel as seconds since 1970,
-//! and those in an hour that the clocks repeat, which no local time can tell apart, are only ever copied between columns.
+//! The session keeps the application's zone, because the table's defaults and triggers depend on it. So instants are
+//! sent and read as seconds since 1970. When the clocks go back, two instants have the same local time. Those are
+//! written to a temporary table in UTC, and copied from there from column to column.
 
 use crate::db::{Session, field};
 use crate::error::Result;
@@ -11,6 +12,7 @@ use std::io::Write;
 pub const IN_UTC: &str = "SET time_zone = '+00:00'";
 pub const IN_OWN_ZONE: &str = "SET time_zone = @bucketload_zone";
 
+/// Whether the type is MySQL's TIMESTAMP.
 #[inline]
 pub fn is_zoned(kind: &ColumnType) -> bool {
     matches!(kind, ColumnType::Instant { until_2038: true, .. })
@@ -42,7 +44,8 @@ pub fn parse(text: &[u8]) -> Value<'_> {
     }
 }
 
-/// An instant after which the session's zone repeats no hour. It samples the zone's offset every four weeks up to 2038.
+/// Finds an instant after which the clocks never go back in the session's zone. It samples the zone's offset every four
+/// weeks up to 2038.
 pub async fn last_repeat(session: &mut dyn Session) -> Result<i64> {
     const STEP: i64 = 28 * 86_400;
     let digits =

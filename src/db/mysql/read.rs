@@ -1,4 +1,4 @@
-//! Rows from MySQL's text protocol.
+//! Reads rows from MySQL's text protocol.
 
 use super::instants;
 use crate::db::{Record, text};

@@ -1,4 +1,5 @@
-//! Changes a column's type. MODIFY forgets whatever it is not told again, so the rest of the definition is carried over.
+//! Changes a column's type. MODIFY forgets whatever it is not told again, so the rest of the definition is carried
+//! over.
 
 use super::MySql;
 use crate::db::{Dialect, Session, Table, field};
@@ -38,7 +39,7 @@ fn with_default_as_expression(rest: &str) -> String {
     let Some((before, literal)) = rest.split_once(" DEFAULT '").filter(|(before, _)| !before.contains('\'')) else {
         return rest.into();
     };
-    // A quote within the literal is doubled, so the first that has no twin ends it.
+    // A quote within the literal is doubled, so the first single one ends it.
     let end = literal.replace("''", "  ").find('\'').unwrap_or_default();
     format!("{before} DEFAULT ('{}'){}", &literal[..end], &literal[end + 1..])
 }

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 /// Small statements are joined up to this size, which is well below any server's packet limit.
 const STATEMENT_BYTES: usize = 256 << 10;
-/// A scan that is never ahead of the server would otherwise notice neither a signal nor its timers.
+/// A scan that always has rows waiting never yields by itself, and would then notice neither signals nor timers.
 const ROWS_BETWEEN_YIELDS: u64 = 4096;
 const ROW_SIZE_TOO_LARGE: u16 = 1118;
 
@@ -23,7 +23,7 @@ pub struct MySqlSession {
     pub(super) id: String,
     /// The server refuses a table with no primary key, or gives it one of its own.
     pub(super) requires_key: bool,
-    /// What `instants::last_repeat` has found.
+    /// The result of `instants::last_repeat`, once it has been needed.
     pub(super) last_repeat: Option<i64>,
 }
 
@@ -41,7 +41,8 @@ impl MySqlSession {
         Ok(Some(earliest) < self.last_repeat)
     }
 
-    /// Writes the rows in UTC. A user's table gets them by way of a temporary one, so that its triggers keep their zone.
+    /// Inserts rows with the session's zone set to UTC. For a user's table they go through a temporary one, so that its
+    /// triggers still run in the usual zone.
     async fn insert_exactly(&mut self, table: &str, columns: &[Column], values: &str) -> Result<()> {
         const RELAY: &str = "bucketload_relay";
         let names = MySql.list(columns);
@@ -63,7 +64,7 @@ impl MySqlSession {
 impl Session for MySqlSession {
     async fn execute(&mut self, sql: &str) -> Result<u64> {
         let executed = self.run(AssertSqlSafe(sql)).await.map_err(explain);
-        // The statements after the one that failed have not run.
+        // After a failure, the statement that restores the zone has not run.
         if executed.as_ref().is_err_and(|error| error.kind != Kind::Passing) && sql.contains(IN_OWN_ZONE) {
             self.run(IN_OWN_ZONE).await.map_err(explain)?;
         }
@@ -141,8 +142,8 @@ impl Session for MySqlSession {
         Ok(())
     }
 
-    /// Strict InnoDB refuses a table whose longest possible row would not fit a page: that is, 197 text columns.
-    /// Otherwise it refuses only a row that really is too long.
+    /// In strict mode InnoDB refuses a table whose longest possible row would not fit a page, as with 197 text columns.
+    /// So the statement is tried again without that mode, in which only a row that really is too long is refused.
     async fn define(&mut self, sql: &str) -> Result<()> {
         match self.run(AssertSqlSafe(sql)).await {
             Err(error) if of_server(&error).is_some_and(|error| error.number() == ROW_SIZE_TOO_LARGE) => {

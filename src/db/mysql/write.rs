@@ -1,10 +1,10 @@
-//! Rows for a multi-row INSERT, which needs no `local_infile` and, unlike LOAD DATA LOCAL, refuses a bad value.
+//! Encodes rows for a multi-row INSERT. Unlike LOAD DATA LOCAL, that needs no `local_infile` and refuses a bad value.
 
 use super::instants;
 use crate::db::Encoded;
 use crate::model::{Batch, Column, Value, Values};
 
-/// Each row in brackets, with a comma after it.
+/// Spells each row in brackets, with a comma after it.
 pub fn encode(columns: &[Column], rows: &Batch) -> Encoded {
     let (mut out, mut earliest_instant) = (Vec::with_capacity(rows.bytes.len() * 2 + 16), None::<i64>);
     for row in rows.rows() {

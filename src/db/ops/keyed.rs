@@ -140,7 +140,8 @@ impl<'a> KeyedRows<'a> {
         .await
     }
 
-    /// Reads the table's paired rows in the form of `scan_numbered`, each with the number of the row that it is paired with.
+    /// Reads the table's paired rows in the form of `scan_numbered`, each with the number of the row that it is paired
+    /// with.
     pub async fn scan_table_numbered(&self, db: &mut Connection, each: RowSink<'_>) -> Result<()> {
         let (dialect, columns) = (db.dialect(), self.rows.columns());
         let values = dialect.list_of("t", self.rows.values());

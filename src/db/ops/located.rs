@@ -149,7 +149,8 @@ impl<'a> LocatedRows<'a> {
     }
 }
 
-/// A condition that a located row is in scope. IS TRUE keeps a planner from searching by the scope in place of the locators.
+/// A condition that a located row is in scope. IS TRUE keeps a planner from searching by the scope in place of the
+/// locators.
 pub(super) fn still_in_scope(table: &ScopedTable, alias: &str) -> String {
     format!("({}) IS TRUE", table.in_scope(alias))
 }

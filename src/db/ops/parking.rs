@@ -32,7 +32,8 @@ pub async fn scan_changing_keys(
     db.scan(&format!("SELECT {} FROM ({changing}) AS p", dialect.read_list(key)), &kinds_of(key), each).await
 }
 
-/// The least and the greatest of zero and a column's numbers, in the whole table and in the new rows, without fractions.
+/// The least and the greatest of zero and a column's numbers, in the whole table and in the new rows, without
+/// fractions.
 pub async fn number_range(db: &mut Connection, new: &KeyedRows<'_>, column: &Column) -> Result<(i128, i128)> {
     let (name, mut range) = (db.dialect().quote(&column.name), (0, 0));
     let queries =

@@ -15,7 +15,8 @@ pub struct Ranking {
 
 impl Ranking {
     /// Creates the empty table. Each row that is written to it has two integers, then its key, then its `latest_by`.
-    /// The integers are the caller's ordinal for the row, and a digest of whatever the caller wants to tell rows apart by.
+    /// The integers are the caller's ordinal for the row, and a digest of whatever the caller wants to tell rows apart
+    /// by.
     pub async fn create(db: &mut Connection, label: &str, key: &[Column], latest_by: Option<&Column>) -> Result<Self> {
         let (key, latest_by) = (numbered("c", key), latest_by.map(|column| column.renamed("latest")));
         let integers = ["ordinal", "digest"].map(|name| Column::new(name, ColumnType::BIGINT));

@@ -1,4 +1,4 @@
-//! Where and how to connect: the URL, then the PG* variables, then the password file, as psql has it.
+//! Gathers the connection's parameters as psql does: from the URL, then the PG* variables, then the password file.
 
 use crate::error::{Kind, Result, with_causes};
 use percent_encoding::percent_decode_str;
@@ -23,7 +23,7 @@ const VARIABLES: [(&str, &str); 13] = [
     ("channel_binding", "PGCHANNELBINDING"),
 ];
 
-/// The parameters that the driver leaves to us.
+/// The parameters that the driver does not understand, and that are handled here and in `tls`.
 const OURS: [&str; 5] = ["passfile", "sslmode", "sslrootcert", "sslcert", "sslkey"];
 
 const SOCKET_FOLDERS: [&str; 3] = ["/var/run/postgresql", "/private/tmp", "/tmp"];
@@ -113,7 +113,7 @@ pub fn from_url(url: &Url) -> Result<(Config, MakeRustlsConnect)> {
         config.password(password);
     }
     let (mode, tls) = super::tls::configure(&parameters)?;
-    // Frozen workers are known by this name.
+    // `Locks::evict_frozen` finds our sessions by this name.
     config.application_name("bucketload").ssl_mode(if parameters.is_over_socket() { SslMode::Disable } else { mode });
     Ok((config, tls))
 }

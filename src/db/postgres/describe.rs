@@ -1,4 +1,4 @@
-//! Tables, from pg_catalog.
+//! Describes a table and its columns, from pg_catalog.
 
 use super::types::{self, TypeTree};
 use super::{Postgres, session::PostgresSession};
@@ -55,7 +55,7 @@ pub async fn describe(session: &mut PostgresSession, name: &TableName) -> Result
     let hidden =
         |name: &str, declared: &str| Column { declared: declared.into(), ..Column::new(name, ColumnType::Bytes) };
     let mut locator = vec![hidden("ctid", "tid")];
-    // Each partition numbers its own rows.
+    // A ctid is unique only within one partition or child table.
     locator.extend((field(first, 11) == "t").then(|| hidden("tableoid", "oid")));
     Ok(Some(Table {
         name: name.clone(),

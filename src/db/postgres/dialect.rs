@@ -7,7 +7,7 @@ pub struct Postgres;
 
 impl Dialect for Postgres {
     fn text(&self, text: &str) -> String {
-        // The E form reads the same whatever standard_conforming_strings is.
+        // An E'...' literal reads the same whatever standard_conforming_strings is.
         format!("E'{}'", text.replace('\\', r"\\").replace('\'', "''").replace('\0', "\u{fffd}"))
     }
 

@@ -70,8 +70,8 @@ impl Dml for Postgres {
         Some(format!("DO {}", self.text(&program)))
     }
 
-    /// `setval` could move the sequence back past ids that others draw at that moment, so a short distance is covered by
-    /// calling `nextval`. A user who may not read the sequence gets an error only if this transaction wrote the
+    /// `setval` could move the sequence back past ids that others draw at that moment, so a short distance is covered
+    /// by calling `nextval`. A user who may not read the sequence gets an error only if this transaction wrote the
     /// column's furthest value.
     async fn advance_sequence(&self, db: &mut Connection, table: &TableName, sequence: &Sequence) -> Result<()> {
         let (table, column, sequence) = (self.table(table), self.quote(&sequence.column), &sequence.id);

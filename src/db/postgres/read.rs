@@ -1,4 +1,4 @@
-//! Rows from binary COPY.
+//! Reads rows from binary COPY.
 
 use super::wire::{EPOCH_DAYS, EPOCH_MICROS};
 use crate::model::{ColumnType, Value};
@@ -10,7 +10,7 @@ pub fn is_read_as_text(kind: &ColumnType) -> bool {
     )
 }
 
-/// None if the tuple is not of these types.
+/// Appends the tuple's values to `row`. Returns None if they are not of these types.
 #[inline]
 pub fn decode(tuple: &[u8], kinds: &[ColumnType], row: &mut Vec<u8>, digits: &mut Vec<u8>) -> Option<()> {
     let mut rest = tuple.get(2..)?;
@@ -43,7 +43,8 @@ pub fn decode(tuple: &[u8], kinds: &[ColumnType], row: &mut Vec<u8>, digits: &mu
     Some(())
 }
 
-/// A numeric is its count of base-10000 digits, the first one's weight, its sign, its scale, and the digits.
+/// Spells a numeric as text. Its binary form is 16-bit words: the count of base-10000 digits, the first digit's power,
+/// the sign, the scale, and then the digits.
 #[inline]
 fn numeric<'a>(bytes: &[u8], text: &'a mut Vec<u8>) -> Option<&'a [u8]> {
     let word = |index: usize| Some(u16::from_be_bytes(bytes.get(index * 2..index * 2 + 2)?.try_into().ok()?));

@@ -1,4 +1,4 @@
-//! Writes by way of a temporary table, where COPY is forbidden or would cut a value.
+//! Writes rows through a temporary table, where row-level security forbids COPY or COPY would silently cut a value.
 
 use super::{Postgres, session::PostgresSession};
 use crate::db::{DbFault, Dialect, RowSource, Session, field, is_our_own};
@@ -7,7 +7,7 @@ use crate::model::{Capacity, Column};
 
 const RELAY: &str = "bucketload_relay";
 
-/// The column's type without its modifier, if only the server can tell what that modifier cuts.
+/// The column's type without its modifier (the 3 of `interval(3)`), if only the server can tell what the modifier cuts.
 fn unconstrained(column: &Column) -> Option<&str> {
     match &column.capacity {
         Some(Capacity::RoundTrip { unconstrained, .. }) => Some(unconstrained),

@@ -1,4 +1,5 @@
-//! Cuts a table into ranges of pages. One backend sends rows far more slowly than they can be hashed.
+//! Cuts a table into ranges of pages, to be read in parallel. One server process sends rows far more slowly than we can
+//! hash them.
 
 use super::Postgres;
 use crate::db::{Dialect, Session, Share, TableName, field};
@@ -8,7 +9,7 @@ use crate::error::Result;
 const LEAST_BYTES: u64 = 4 << 20;
 /// More would take a busy server's cores from its other users.
 const MOST_SHARES: usize = 4;
-/// The first that reads a range of ctids without reading the whole table.
+/// The first version that reads a range of ctids without reading the whole table.
 const LEAST_VERSION: u32 = 140_000;
 
 pub async fn divide(session: &mut dyn Session, table: &TableName, most: usize) -> Result<Vec<Share>> {
@@ -26,14 +27,14 @@ pub async fn divide(session: &mut dyn Session, table: &TableName, most: usize) -
         return Ok(Vec::new());
     }
     let snapshot = session.records("SELECT pg_export_snapshot()").await?.pop().unwrap_or_default();
-    // A share that queued behind an ALTER TABLE, which waits for the publishing transaction, would wait for ever.
+    // NOWAIT avoids a deadlock: a share could queue behind an ALTER TABLE that waits for the publishing transaction.
     let opening = format!(
         "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT {};
          LOCK TABLE {table} IN ACCESS SHARE MODE NOWAIT",
         Postgres.text(field(&snapshot, 0))
     );
     let start = |index: u64| format!("'({},0)'", bytes / page_bytes * index / count);
-    // The last has no end, since the table may have grown before the snapshot was taken.
+    // The last share has no end, since the table may have grown before the snapshot was taken.
     let end = |index: u64| if index < count { format!(" AND ctid < {}", start(index)) } else { String::new() };
     let share =
         |index| Share { condition: format!("ctid >= {}{}", start(index), end(index + 1)), opening: opening.clone() };

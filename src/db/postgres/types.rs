@@ -3,7 +3,8 @@
 use crate::db::{Record, field};
 use crate::model::{Capacity, ColumnType, TextLimits};
 
-/// Lists each column's type and then, depth first, the types within it. `table` is an expression for the table's oid.
+/// A query that lists each column's type and then, depth first, the types within it. `table` is an expression for the
+/// table's oid.
 pub fn query(table: &str) -> String {
     format!(
         "WITH RECURSIVE tree (path, type, modifier) AS (
@@ -23,7 +24,7 @@ pub fn query(table: &str) -> String {
     )
 }
 
-/// A type's record, followed by those of the types within it.
+/// The record that `query` gives for a type, followed by those of the types within it.
 #[derive(Clone, Copy)]
 pub struct TypeTree<'a>(&'a [Record]);
 

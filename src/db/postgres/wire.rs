@@ -1,5 +1,5 @@
 //! The driver's connection, which is polled by the task that waits on it.
-//! A task of its own would cost a switch between threads for every few kilobytes of a table.
+//! Giving it a task of its own would cost a switch between threads for every few kilobytes of a table.
 
 use super::error::explain;
 use crate::error::Result;

@@ -1,4 +1,4 @@
-//! Rows for COPY.
+//! Encodes rows for COPY.
 
 use super::wire::{EPOCH_DAYS, EPOCH_MICROS};
 use crate::model::{Batch, Column, ColumnType, Value, Values};
@@ -60,7 +60,7 @@ fn binary_field(value: Value, kind: &ColumnType, out: &mut Vec<u8>) {
     }
 }
 
-/// The server strips the zero groups at either end.
+/// Encodes a decimal as a numeric. It may leave groups of zeros at either end, which the server strips.
 #[inline]
 fn numeric(plain: &[u8], out: &mut Vec<u8>) {
     let (sign, digits): (u16, &[u8]) = match plain {

@@ -1,4 +1,4 @@
-//! Tables, from sqlite_schema. SQLite does not enforce declared types, so we do.
+//! Describes a table and its columns. SQLite does not enforce declared types, so they are mapped to types that we do.
 
 use super::{Sqlite, error::explain, read::records};
 use crate::db::{Dialect, MADE_BY_US, Record, Table, TableName, field, not_a_table};
@@ -59,7 +59,8 @@ pub fn describe(connection: &Connection, name: &TableName) -> Result<Option<Tabl
 pub fn kind(declared: &str) -> ColumnType {
     let (name, sizes) = ColumnType::split_declared(declared);
     let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
-    // Only these keep text as it is given. Any other type turns what looks like a number into one.
+    // Only types with one of these words keep text as it is given. Any other type turns what looks like a number into
+    // one.
     let keeps_text = has(&["char", "clob", "text"]);
     let digits = sizes.first().map(|precision| (*precision as u16, sizes.get(1).map_or(0, |scale| *scale as u16)));
     match name.as_str() {

@@ -10,7 +10,7 @@ impl Dialect for Sqlite {
         format!("'{}'", text.replace('\'', "''").replace('\0', "\u{fffd}"))
     }
 
-    /// A name with TEXT in it keeps SQLite from turning the value into a double.
+    /// TEXT in a type's name keeps SQLite from converting values that look like numbers, which would lose digits.
     fn type_name(&self, kind: &ColumnType, _is_key: bool) -> String {
         match kind {
             ColumnType::Decimal { digits: Some((precision @ 16.., scale)), .. } => {

@@ -1,4 +1,4 @@
-//! Stops SQLite's statements from outside. They block their tasks, so those cannot be dropped in the middle of one.
+//! Stops SQLite's statements from another thread. A statement blocks its task, so dropping the task cannot stop it.
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};

@@ -1,4 +1,4 @@
-//! Rows from SQLite, where any column may hold any type.
+//! Reads rows from SQLite, where any column may hold any type.
 
 use super::error::explain;
 use crate::db::{Record, RowSink, text};

@@ -12,10 +12,12 @@ use std::time::{Duration, Instant};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::task::block_in_place;
 
-/// The right to write, and whether its last holder kept it long.
+/// The right to write, which this process's connections take in turn. The value says whether its last holder kept it
+/// for longer than `LONG_TURN`.
 pub type WriteTurn = Mutex<bool>;
 
-/// How often a process asks for the write lock. One that has held it long steps back for a few of these.
+/// How often a process asks for the file's write lock. After a long turn it waits a few such intervals, so that another
+/// process can get in.
 const POLL: Duration = Duration::from_millis(1);
 const LONG_TURN: Duration = Duration::from_millis(100);
 
@@ -23,6 +25,7 @@ pub struct SqliteSession {
     // Declared first, so that it closes and rolls back before the turn passes on.
     pub(super) connection: rusqlite::Connection,
     pub(super) turn: Arc<WriteTurn>,
+    /// The turn and when it was taken, during a transaction.
     pub(super) held: Option<(OwnedMutexGuard<bool>, Instant)>,
     /// Foreign keys are off until the transaction ends.
     pub(super) is_changing_schema: bool,
@@ -55,7 +58,7 @@ impl Session for SqliteSession {
                 let before = self.connection.total_changes();
                 let mut results = statement.raw_query();
                 while results.next()?.is_some() {}
-                // The count of the last change lingers through statements that change nothing.
+                // After a statement that changes nothing, `changes` still gives the count of an earlier one.
                 changed += if self.connection.total_changes() > before { self.connection.changes() } else { 0 };
             }
             Ok(changed)
@@ -107,7 +110,8 @@ impl Session for SqliteSession {
         Ok(())
     }
 
-    /// Retyping drops the table, which must not cascade, and this setting cannot change within a transaction.
+    /// Changing a column's type drops the table, which must not cascade. Foreign keys can be turned off only outside a
+    /// transaction.
     async fn prepare_ddl(&mut self) -> Result<()> {
         self.is_changing_schema = true;
         self.define("PRAGMA foreign_keys = OFF").await

@@ -1,4 +1,4 @@
-//! Rows for prepared multi-row INSERTs.
+//! Writes rows with prepared multi-row INSERTs.
 
 use super::{Sqlite, error::explain};
 use crate::db::{Dialect, RowSource};
@@ -7,7 +7,7 @@ use crate::model::{Batch, Column, ColumnType, Value, Values};
 use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{Connection, Statement};
 
-/// More parameters in a statement save nothing more.
+/// How many values one INSERT takes. Larger statements are no faster.
 const PARAMETERS: usize = 1000;
 
 /// Turns each value into one of SQLite's own types, so that the one writer has only to bind them.
@@ -20,7 +20,7 @@ pub fn encode(columns: &[Column], rows: &Batch) -> Vec<u8> {
                 value.write_text_as(&column.kind, &mut text);
                 Value::Text(&text).encode(&mut out)
             };
-            // Each arm makes its value anew, since moving one whole stalls the processor on bytes just stored.
+            // Each arm builds its value again, which is faster than copying the whole enum just after it was stored.
             match value {
                 Value::Null => Value::Null.encode(&mut out),
                 Value::Bool(truth) => Value::Int(truth.into()).encode(&mut out),
@@ -40,7 +40,7 @@ pub fn encode(columns: &[Column], rows: &Batch) -> Vec<u8> {
     out
 }
 
-/// An integer where that is exact, since a double keeps fewer digits.
+/// Converts a decimal to an integer if it is whole, since a double keeps fewer digits, and otherwise to a double.
 #[inline]
 fn as_number(plain: &[u8]) -> Value<'_> {
     let (whole, decimals) = plain.split_at(plain.iter().position(|byte| *byte == b'.').unwrap_or(plain.len()));

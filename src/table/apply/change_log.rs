@@ -45,7 +45,8 @@ fn stamp(log: &ChangeLog, change: RowChange) -> [Value<'_>; 3] {
 async fn changes_table(db: &mut Connection, publication: &Publication) -> Result<(TableName, Vec<Column>)> {
     let name = ddl::changes_name(&publication.table.name);
     let changes = db.describe(&name).await?;
-    // A table of changes that the user made may have other types, so a declared type is used only if it is of the same kind.
+    // A table of changes that the user made may have other types, so a declared type is used only if it is of the same
+    // kind.
     let columns = publication.columns.iter().map(|column| {
         let mut theirs = changes.iter().flat_map(|changes| &changes.columns);
         let alike =

@@ -46,7 +46,8 @@ impl Cycle {
 enum WriteStep<'a> {
     Update,
     Add,
-    /// MySQL checks a foreign key after each row, so there a row may have to be deleted before the one that it points at.
+    /// MySQL checks a foreign key after each row, so there a row may have to be deleted before the one that it points
+    /// at.
     Remove {
         leaving: &'a Leaving<'a>,
         leaves_first: bool,

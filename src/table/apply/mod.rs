@@ -27,8 +27,8 @@ use crate::error::Result;
 use crate::model::Counts;
 
 impl Publication {
-    /// Writes the difference, and returns how many rows were added, updated, removed, unchanged, or lost to a newer row.
-    /// An upsert needs the `history` of the table's keys, so that it overwrites no later version of a row.
+    /// Writes the difference, and returns how many rows were added, updated, removed, unchanged, or lost to a newer
+    /// row. An upsert needs the `history` of the table's keys, so that it overwrites no later version of a row.
     pub async fn apply(
         &self,
         db: &mut Connection,

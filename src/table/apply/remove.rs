@@ -46,7 +46,8 @@ pub async fn all(db: &mut Connection, publication: &Publication, live: &mut Live
 
 /// Deletes the `count` listed rows. Returns fewer if others have deleted some first.
 ///
-/// If the table's foreign keys to itself are given as `leaves_first`, each row is deleted before those that it points at.
+/// If the table's foreign keys to itself are given as `leaves_first`, each row is deleted before those that it points
+/// at.
 pub async fn listed(
     db: &mut Connection,
     publication: &Publication,

@@ -1,4 +1,5 @@
-//! Keeps a column's sequence ahead of the ids that files supply, so that the application's next INSERT does not collide.
+//! Keeps a column's sequence ahead of the ids that files supply, so that the application's next INSERT does not
+//! collide.
 
 use crate::db::{Connection, Table};
 use crate::error::Result;

@@ -153,8 +153,8 @@ fn has_spare_values(kind: &ColumnType) -> bool {
     !matches!(kind, ColumnType::Json { .. } | ColumnType::Enum(_) | ColumnType::Other)
 }
 
-/// Encodes the `nth` value, counting from 1, that a column is unlikely to hold. A number lies outside the given range of
-/// the column's numbers. The database refuses a value that is taken or does not fit.
+/// Encodes the `nth` value, counting from 1, that a column is unlikely to hold. A number lies outside the given range
+/// of the column's numbers. The database refuses a value that is taken or does not fit.
 fn encode_spare(kind: &ColumnType, (least, greatest): (i128, i128), nth: i64, out: &mut Vec<u8>) {
     let (above, below) = (greatest.saturating_add(nth.into()), least.saturating_sub(nth.into()));
     match *kind {

@@ -12,7 +12,7 @@ use crate::table::transfer::fill;
 use std::sync::{Arc, Mutex, MutexGuard};
 use tokio::task::JoinSet;
 
-/// Enough rows to tell which columns always differ.
+/// The size of the sample from which `drifting_columns` tells which columns always differ.
 const SAMPLE_ROWS: usize = 500;
 /// How many rows a reader hashes before it takes the lock that it shares with the others.
 const ROWS_AT_ONCE: usize = 4096;

@@ -1,5 +1,5 @@
-//! Casts a query's result as a file's cells are cast, because the database would round it into the table's columns
-//! without a word.
+//! Casts a query's result in the way that a file's cells are cast. Left to itself, the database would silently round
+//! values to fit the table's columns.
 
 use crate::config::{DecimalMark, Format};
 use crate::decode::{CastError, Caster, Cell, CellKind, ColumnClues, Profile};
@@ -9,26 +9,27 @@ use crate::model::{Column, ColumnType, Reject, Value, Values, calendar, text::sh
 /// What a time with no offset means in a column of the result.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Clock {
-    /// The same as in a file.
+    /// It is read as it would be in a file.
     AsInFiles,
     Utc,
-    /// It is in the session's zone, and this column of the result has its Unix time.
+    /// It is in the session's zone, and the value at this index of the row is its Unix time.
     UnixTimeAt(usize),
 }
 
 /// Where one of the table's columns gets its value.
 pub struct ResultSlot {
     pub column: Column,
-    /// Its place in the result.
+    /// Its index in the result, if the result has it.
     pub place: Option<usize>,
     /// The type of the column of `{rows}` that has its name.
     pub source: Option<ColumnType>,
-    /// The query leaves that column as it is.
+    /// The query does not name that source column, so its values are as they were staged.
     pub is_untouched: bool,
+    /// Its encoded value, if the job's scope sets it.
     pub constant: Option<Vec<u8>>,
     pub caster: Caster,
     pub clock: Clock,
-    /// The values that need more room, for a column that may widen.
+    /// A profile of the values that did not fit. None if the column may not be widened.
     pub too_narrow: Option<Profile>,
     pub clues: ColumnClues,
     /// Some row has had a value for it.
@@ -47,7 +48,8 @@ impl ResultSlot {
 
     fn cell<'a>(&self, bytes: &'a [u8]) -> Cell<'a> {
         let is_plain = || bytes.iter().all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(byte));
-        // A program's point is a decimal point, and its float noise is noise. An exact number has none.
+        // In a number that the database computed, a point is a decimal point and the last digits may be floating-point
+        // noise, as in a workbook's cell. A long number that was only passed on is exact.
         let is_exact = self.is_untouched && bytes.len() > 16;
         let is_computed = self.column.kind.is_number() && !is_exact && (!self.has_spelled_numbers() || is_plain());
         Cell { bytes, kind: if is_computed { CellKind::Number(0) } else { CellKind::Text } }
@@ -63,7 +65,7 @@ impl ResultSlot {
         }
     }
 
-    /// The time with its offset, if it needs one.
+    /// The time spelled with its offset, unless it is to be read as in a file.
     fn zoned(&self, bytes: &[u8], values: &[Value]) -> Option<String> {
         let local = (self.clock != Clock::AsInFiles).then(|| calendar::parse_timestamp(bytes))??;
         let seconds = match self.clock {
@@ -79,9 +81,9 @@ impl ResultSlot {
 
 pub struct RowCaster {
     pub slots: Vec<ResultSlot>,
-    /// The result's columns.
+    /// The names of the result's columns.
     names: Vec<String>,
-    /// For looking at cells with no setting in the way.
+    /// The job's format without its decimal mark and its spellings of NULL.
     bare: Format,
     has_stated_comma: bool,
     scratch: [Vec<u8>; 2],
@@ -94,7 +96,8 @@ impl RowCaster {
         RowCaster { slots, names, bare, has_stated_comma, scratch: Default::default() }
     }
 
-    /// Encodes the row over `out`, with NULL for what does not fit, and returns the first cast_error.
+    /// Replaces the contents of `out` with the cast row, which has NULL for each value that does not fit. Returns a
+    /// reject for the first such value.
     pub fn cast(&mut self, result: &[u8], number: u64, out: &mut Vec<u8>) -> Result<Option<Reject>> {
         let (values, mut reject): (Vec<_>, _) = (Values(result).collect(), None);
         out.clear();

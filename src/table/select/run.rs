@@ -150,7 +150,7 @@ impl Select {
         })
     }
 
-    /// Columns that fit the result, for a table that does not exist yet, each with whether it has values.
+    /// Infers the columns of a table for the result. Each comes with whether any row has a value for it.
     pub async fn infer_columns(
         &self,
         db: &mut Connection,
@@ -176,7 +176,7 @@ impl Select {
                 // SQLite keeps long decimals as text.
                 Some(ColumnType::Decimal { as_float: false, .. }) if self.backend.has_dynamic_types() => inferred,
                 _ if *has_text => ColumnType::TEXT,
-                // Two databases give booleans back as numbers, and MySQL gives instants without their zone.
+                // MySQL and SQLite give booleans back as numbers, and MySQL gives instants without their zone.
                 Some(kind @ ColumnType::Bool) if !inferred.is_text() => kind,
                 Some(kind @ ColumnType::Instant { .. }) if inferred == ColumnType::TIMESTAMP => kind,
                 Some(kind) if !profile.has_values() => kind,
