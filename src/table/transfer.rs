@@ -7,7 +7,7 @@ use crate::model::{Batch, Column, Value};
 use crate::spill::{RowPosition, RowSet, Spool};
 
 /// Given a spooled row, appends the values that are to be written for it.
-pub type RowEncoder<'a> = dyn Fn(RowPosition, &[u8], &mut Vec<u8>) + Sync + 'a;
+pub type RowMapper<'a> = dyn Fn(RowPosition, &[u8], &mut Vec<u8>) + Sync + 'a;
 
 /// Writes a spool's rows in `only`, or all, to the table that has this name in SQL. Returns how many they were.
 pub async fn transfer(
@@ -16,7 +16,7 @@ pub async fn transfer(
     columns: &[Column],
     spool: &mut Spool,
     only: Option<&RowSet>,
-    encode_row: &RowEncoder<'_>,
+    encode_row: &RowMapper<'_>,
 ) -> Result<u64> {
     let (dialect, mut batches, mut count) = (db.dialect(), spool.entries()?.into_iter(), 0);
     let mut next = || {
@@ -37,7 +37,7 @@ pub async fn transfer(
     Ok(count)
 }
 
-/// The `RowEncoder` that leaves a row as it is.
+/// The `RowMapper` that leaves a row as it is.
 pub fn copy_row(_: RowPosition, row: &[u8], out: &mut Vec<u8>) {
     out.extend_from_slice(row);
 }
@@ -49,7 +49,7 @@ pub async fn fill(
     scratch: &Scratch,
     spool: &mut Spool,
     only: Option<&RowSet>,
-    encode_row: &RowEncoder<'_>,
+    encode_row: &RowMapper<'_>,
 ) -> Result<u64> {
     let numbered = |position: RowPosition, row: &[u8], out: &mut Vec<u8>| {
         Value::Int(position.sequence as i64).encode(out);
