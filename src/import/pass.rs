@@ -1,7 +1,7 @@
 //! One pass over a drop: the steps in their order. Only this file keeps anything from one step or pass to the next.
 
 use super::context::PassContext;
-use super::ending::Ending;
+use super::ending::{Ending, time_until};
 use super::importer::Importer;
 use super::load::{self, LoadTally, Sink};
 use super::log::RunLog;
@@ -17,7 +17,11 @@ use crate::model::Outcome;
 use crate::source::{Evidence, Listing};
 use crate::table;
 use jiff::Timestamp;
-use std::{sync::Arc, time::Instant};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// A run that has failed or been stopped spends no longer than this on saying so in the ledger.
+const SAVE_ERROR_WITHIN: Duration = Duration::from_secs(3);
 
 pub struct RunState<'a> {
     importer: &'a Importer,
@@ -177,7 +181,18 @@ impl<'a> RunState<'a> {
         let error_kind = ended.as_ref().err().map(|error| error.kind);
         let mut ending = ended.unwrap_or_else(|error| Ending::of_error(&error, &job.name));
         if let (Some(_), Some(table), Some(drop_id)) = (error_kind, &self.table_name, self.report.recorded_drop) {
-            ending.look_again_in = record::save_error(importer, table, drop_id, &ending, self.found_work).await;
+            let save = async {
+                self.loads.await_transactions().await;
+                let save = || record::save_error(importer, table, drop_id, &ending, self.found_work);
+                match save().await {
+                    // A signal interrupts every open SQLite transaction once, and may have caught this one.
+                    Err(error) if error.kind == Kind::Stopped => save().await,
+                    saved => saved,
+                }
+            };
+            if let Ok(Ok(Some(retry_at))) = tokio::time::timeout(SAVE_ERROR_WITHIN, save).await {
+                ending.look_again_in = Some(time_until(retry_at, Timestamp::now()));
+            }
         }
         ending.note.iter().for_each(|note| self.log.note(note));
         Summary {

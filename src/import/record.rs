@@ -1,7 +1,7 @@
 //! Saves a drop in the ledger: its plan before any part is loaded, and its ending afterwards.
 
 use super::context::PassContext;
-use super::ending::{Ending, retry_at, time_until};
+use super::ending::{Ending, retry_at};
 use super::importer::{Importer, WORKER};
 use super::plan::{FailedParts, Plan};
 use super::request::Request;
@@ -12,10 +12,6 @@ use crate::ledger::{DropRecord, Json, Part, drops, parts, tables};
 use crate::model::{Counts, DropState, Outcome, PartState};
 use crate::source::Listing;
 use jiff::Timestamp;
-use std::time::Duration;
-
-/// A run that has failed or been stopped spends no longer than this on saying so in the ledger.
-const SAVE_ERROR_WITHIN: Duration = Duration::from_secs(3);
 
 /// Whether the plan has work that the ledger does not show yet.
 pub fn is_needed(request: &Request, snapshot: &LedgerSnapshot, plan: &Plan) -> bool {
@@ -124,7 +120,7 @@ pub async fn save_hold(
     db.commit().await
 }
 
-/// Tries to give back the parts that this process had claimed, and to save why it ended. Returns how soon a watcher
+/// Gives back the parts that this process had claimed, and saves why it ended. Returns the time at which a watcher
 /// should retry. A run that found no work leaves a held drop as it is.
 pub async fn save_error(
     importer: &Importer,
@@ -132,23 +128,19 @@ pub async fn save_error(
     drop_id: i64,
     ending: &Ending,
     found_work: bool,
-) -> Option<Duration> {
-    let save = async {
-        let mut db = importer.connect().await?;
-        tables::lock(&mut db, table).await?;
-        release_claimed_parts(&mut db, drop_id).await?;
-        let is_open = |drop: &DropRecord| !drop.state.is_finished() && (drop.state != DropState::Held || found_work);
-        let mut retry = None;
-        if let Some(drop) = drops::find(&mut db, drop_id).await?.filter(is_open) {
-            retry = (ending.outcome == Outcome::Failed).then(|| retry_at(drop.failures));
-            let drop = DropRecord { failures: drop.failures + u64::from(retry.is_some()), retry_at: retry, ..drop };
-            let drop = ended(with_totals(&mut db, drop).await?, ending, None);
-            drops::save(&mut db, &drop).await?;
-        }
-        db.commit().await.map(|()| retry)
-    };
-    let retry = tokio::time::timeout(SAVE_ERROR_WITHIN, save).await.ok()?.ok()??;
-    Some(time_until(retry, Timestamp::now()))
+) -> Result<Option<Timestamp>> {
+    let mut db = importer.connect().await?;
+    tables::lock(&mut db, table).await?;
+    release_claimed_parts(&mut db, drop_id).await?;
+    let is_open = |drop: &DropRecord| !drop.state.is_finished() && (drop.state != DropState::Held || found_work);
+    let mut retry = None;
+    if let Some(drop) = drops::find(&mut db, drop_id).await?.filter(is_open) {
+        retry = (ending.outcome == Outcome::Failed).then(|| retry_at(drop.failures));
+        let drop = DropRecord { failures: drop.failures + u64::from(retry.is_some()), retry_at: retry, ..drop };
+        let drop = ended(with_totals(&mut db, drop).await?, ending, None);
+        drops::save(&mut db, &drop).await?;
+    }
+    db.commit().await.map(|()| retry)
 }
 
 async fn release_claimed_parts(db: &mut Connection, drop_id: i64) -> Result<()> {

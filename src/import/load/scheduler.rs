@@ -12,6 +12,7 @@ use crate::retry::{Backoff, Wait};
 use std::collections::{HashSet, VecDeque};
 use std::time::Duration;
 use tokio::task::JoinSet;
+use tokio_util::task::TaskTracker;
 
 const MOST_IN_A_GROUP: usize = 250;
 /// How often parts that another process has locked are tried again.
@@ -25,6 +26,15 @@ pub struct LoadTally {
     pub failed: FailedParts,
     /// Appended rows that were deleted to make way for corrected ones.
     pub removed: u64,
+    transactions: TaskTracker,
+}
+
+impl LoadTally {
+    /// Waits until the tasks of a load that was cancelled have ended. Until then, one of them may still claim a part.
+    pub async fn await_transactions(&self) {
+        self.transactions.close();
+        self.transactions.wait().await;
+    }
 }
 
 /// Loads the tasks. As soon as one needs a survey, it starts no others, and returns all that are left.
@@ -45,7 +55,7 @@ pub async fn run(
             && deferred.is_empty()
             && let Some(unit) = queue.pop_front()
         {
-            running.spawn(transaction::load(loader.clone(), unit));
+            running.spawn(tally.transactions.track_future(transaction::load(loader.clone(), unit)));
         }
         if let Some(ended) = running.join_next().await {
             let outcome = ended.map_err(Error::from).flatten();
