@@ -1,4 +1,4 @@
-//! A wait for another process, which is logged and has an end.
+//! A wait for another process, which is logged and is given up in the end.
 
 use crate::error::{Kind, Result};
 use std::time::{Duration, Instant};
@@ -19,7 +19,7 @@ impl Wait {
         Wait { limit: timeout * MOST_TIMEOUTS, since: None, logged: String::new() }
     }
 
-    /// Something has moved on, so the time counts anew.
+    /// Starts the clock again, after some progress.
     pub fn reset(&mut self) {
         self.since = None;
     }

@@ -3,17 +3,17 @@
 use std::sync::LazyLock;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-/// For the runtime, the database's connections and temporary files.
+/// This many descriptors are left for the runtime, the database's connections and temporary files.
 const RESERVED: usize = 32;
-/// More than any run needs, and as many as macOS grants.
+/// The limit that is asked for. It is more than any run needs, and the most that macOS grants.
 const WANTED: usize = 10_240;
 
 /// An HTTP client may open a spare connection while it waits for one, so a download counts twice.
 static DOWNLOADS: LazyLock<Semaphore> =
     LazyLock::new(|| Semaphore::new((raised_limit().saturating_sub(RESERVED) / 2).max(2)));
 
-/// Waits for room for a download that runs to its end by itself. One that waits for the database must not hold this
-/// room, since the writer whose turn it is may be waiting for it.
+/// Waits until another download may open. The permit is only for one that runs to its end by itself. A download that
+/// may wait for the database must not hold one, since the transaction that it waits for may need the permit.
 pub async fn room_for_download() -> SemaphorePermit<'static> {
     DOWNLOADS.acquire().await.expect("the semaphore is never closed")
 }

@@ -14,7 +14,7 @@ pub struct Fence {
     region: Option<String>,
 }
 
-/// Within one of these, a bucket's name means the same bucket under every host.
+/// A cloud, within which a bucket's name means the same bucket under every host.
 #[derive(Clone, Copy, PartialEq)]
 enum Cloud {
     Aws,
@@ -84,7 +84,7 @@ impl Fence {
     }
 }
 
-/// Knows only the services' own hosts, and not those of someone's bucket or load balancer below the same domain.
+/// Recognises only the storage services' own hosts, and not someone's bucket or load balancer under the same domain.
 fn cloud_of(host: &str) -> Option<Cloud> {
     let is_region =
         |label: &str| label.contains('-') && label.ends_with(|c: char| c.is_ascii_digit()) && !label.starts_with("s3");

@@ -1,4 +1,5 @@
-//! Which links are the same part. A signature changes whenever a link is renewed, so it is no part of a file's URL.
+//! Decides which links are the same part. A signature changes whenever a link is renewed, so it is left out of the
+//! part's URL.
 
 use super::unsigned;
 use crate::model::stable_id;
@@ -109,17 +110,17 @@ fn without_signature(url: &Url, is_signing: impl Fn(Option<&Scheme>, &str) -> bo
     }
 }
 
-/// The same for every signature of one file, and for whatever looks like one.
+/// The part's URL for a link. It leaves out the signature, and any parameter that looks like part of one.
 pub fn of(url: &Url) -> String {
     without_signature(url, |scheme, name| looks_like_signing(name) || scheme.is_some_and(|scheme| scheme.owns(name)))
 }
 
-/// The same only for links that certainly are one file. `?token=1` and `?token=2` may be two.
+/// A URL that leaves out only what is certainly a signature, since `?token=1` and `?token=2` may be two files.
 pub fn certain(url: &Url) -> String {
     without_signature(url, |scheme, name| scheme.is_some_and(|scheme| scheme.owns(name)))
 }
 
-/// The URL under which a ledger of format 1 has the link. It may take in a part of the signature.
+/// The URL under which a ledger of format 1 recorded the link. It may include part of the signature.
 pub fn in_format_1(url: &Url) -> String {
     without_signature(url, |_, name| looks_like_signing(name))
 }

@@ -1,4 +1,4 @@
-//! A drop given as presigned links, by a sender who lets us list nothing.
+//! The source for a drop that is given as presigned links, by a sender whose bucket we may not list.
 
 mod fence;
 mod identity;
@@ -35,7 +35,7 @@ struct SignedLink {
 impl Links {
     const MOST: usize = 100_000;
 
-    /// Links from someone who can run commands here, and so may point anywhere.
+    /// Reads links from someone who can run commands on this machine. They may point anywhere.
     pub fn trusted(text: &str) -> Result<Self> {
         Self::new(text, |_| true)
     }
@@ -80,7 +80,8 @@ impl Links {
         if gzip { self.client.get(link).header(header::ACCEPT_ENCODING, "gzip") } else { self.client.get(link) }
     }
 
-    /// A link is signed for GET alone, so its first byte stands in for HEAD.
+    /// Learns a link's size and version. A link is signed only for GET, so this asks for the first byte in place of
+    /// HEAD.
     async fn probe(&self, url: &Url) -> Result<Object> {
         let first_byte = |gzip| self.get(url.as_str(), gzip).header(header::RANGE, "bytes=0-0").send();
         let mut answer = first_byte(false).await.map_err(unreachable)?;

@@ -119,7 +119,7 @@ fn manifests_among(objects: &[StoredFile]) -> Vec<StoredFile> {
     objects.iter().filter(is_manifest).cloned().collect()
 }
 
-/// A file that symbolic links give several names is one part, under its real name if that is among them.
+/// Keeps one part for a file that has several names through symbolic links. Its real name is preferred.
 fn remove_links_to_parts(parts: &mut Vec<StoredFile>, left_out: &mut HashSet<String>) {
     let is_linked = |part: &StoredFile| !part.real_url().ends_with(&part.name);
     parts.sort_unstable_by(|a, b| {
@@ -134,7 +134,7 @@ fn remove_links_to_parts(parts: &mut Vec<StoredFile>, left_out: &mut HashSet<Str
     });
 }
 
-/// A file that hard links give several names in one drop is one part, under the first. Returns a note of the others.
+/// Keeps only the first name of a file that has several through hard links. Returns a note that names the others.
 fn remove_hard_links(parts: &mut Vec<StoredFile>, left_out: &mut HashSet<String>) -> Option<String> {
     let mut seen = HashSet::new();
     let links: Vec<_> = parts.extract_if(.., |part| part.inode().is_some_and(|inode| !seen.insert(inode))).collect();

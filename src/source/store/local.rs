@@ -1,4 +1,4 @@
-//! A local folder, behaving as a bucket does.
+//! Lists and reads a local folder in the way that a bucket is listed and read.
 
 use super::{Access, ListPage, StoreClient, StoredFile};
 use crate::config::Location;
@@ -38,7 +38,8 @@ impl StoreClient for Local {
             if left == 0 {
                 return Ok(None);
             }
-            // Hundreds of small files are read at once, and each thread that reads one keeps memory of its own.
+            // Hundreds of small files may be open at once. Few are read at a time, since each thread keeps memory of
+            // its own.
             static TURNS: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(8);
             let turn = TURNS.acquire().await;
             let read = tokio::task::spawn_blocking(move || {
@@ -63,10 +64,10 @@ fn walk(folder: &str, name_start: &str, shallow: bool, above: &[&Path], page: &m
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => return Ok(()),
         entries => entries?,
     };
-    // One file is one part, by whichever path it is reached.
+    // The URL is the real path, so that a file is the same part through whichever link it is reached.
     let real_folder = fs::canonicalize(folder)?;
     if above.iter().any(|visited| visited.starts_with(&real_folder)) {
-        // A symbolic link leads back up.
+        // A symbolic link leads to a folder above this one, and following it would never end.
         return Ok(());
     }
     let above = [above, &[&real_folder]].concat();
@@ -141,7 +142,7 @@ fn changed(metadata: &Metadata) -> Timestamp {
 fn version(metadata: &Metadata) -> io::Result<String> {
     let modified = metadata.modified()?.duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
     let version = format!("{}-{}", metadata.len(), modified.as_nanos());
-    // A copy that keeps the old file's time and size still changes this one.
+    // A copy can keep the old file's time and size, but it changes the inode's time.
     #[cfg(unix)]
     let version = {
         use std::os::unix::fs::MetadataExt;

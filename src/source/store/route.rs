@@ -1,4 +1,4 @@
-//! Where a store is, and how it wants to be addressed.
+//! Chooses a bucket's endpoint and region, and whether its name goes in the host or in the path.
 
 use crate::config::without_credentials;
 use crate::error::{Kind, Result};
@@ -40,7 +40,7 @@ impl Route {
     }
 }
 
-/// An endpoint may be given as a bare host.
+/// Completes an endpoint that was given as a bare host, and removes any credentials from it.
 pub fn endpoint_url(endpoint: &str) -> String {
     let endpoint = without_credentials(endpoint);
     if endpoint.contains("://") { endpoint } else { format!("https://{endpoint}") }

@@ -25,11 +25,12 @@ const ASKS_FOR_CREDENTIALS: [&str; 4] = ["AccessDenied", "Unauthorized", "Invali
 
 pub struct S3 {
     signed: Client,
-    /// For a public bucket, when no credentials can be loaded.
+    /// This client is for a public bucket, and is used when no credentials can be loaded.
     unsigned: Client,
     /// The last unsigned request was answered, so the slow search for credentials can be left out.
     is_public: AtomicBool,
-    /// OSS never unpacks a file, but packs one on the way if it is asked for gzip.
+    /// Whether downloads ask for gzip, which keeps most stores from unpacking a file. OSS never unpacks one, and would
+    /// compress it if asked.
     asks_for_gzip: bool,
 }
 
@@ -42,7 +43,7 @@ pub async fn aws_settings(profile: Option<&str>, region: Option<&str>) -> SdkCon
     if let Some(settings) = loaded.get(&choice) {
         return settings.clone();
     }
-    // Retries and timeouts are ours, because the SDK's end when a download's headers arrive.
+    // We retry and time out ourselves, because the SDK stops doing so once a download's headers have arrived.
     let mut loader = aws_config::defaults(BehaviorVersion::v2026_12_14())
         .retry_config(RetryConfig::disabled())
         .stalled_stream_protection(StalledStreamProtectionConfig::disabled());
@@ -58,7 +59,7 @@ pub async fn aws_settings(profile: Option<&str>, region: Option<&str>) -> SdkCon
 impl S3 {
     pub async fn connect(job: &Job, oss: bool) -> Result<Self> {
         let settings = aws_settings(job.profile.as_deref(), job.region.as_deref()).await;
-        // AWS_ENDPOINT_URL is left to the SDK, which knows when it has been told to ignore it.
+        // The SDK reads AWS_ENDPOINT_URL itself, since its settings may tell it to ignore that variable.
         let endpoint = job.endpoint.clone().or_else(|| std::env::var("AWS_ENDPOINT_URL_S3").ok());
         let endpoint = endpoint.as_deref().or(settings.endpoint_url());
         let route = Route::choose(oss, endpoint, settings.region().map(Region::as_ref))?;
@@ -111,7 +112,7 @@ impl S3 {
             let request = client.get_object().bucket(bucket).key(key).set_if_match(etag.map(Into::into));
             let mut request = request.set_range((offset > 0).then(|| format!("bytes={offset}-"))).customize();
             if offset > 0 {
-                // Some stores send the whole file's checksum with a range of it.
+                // Some stores send the whole file's checksum with a range of it, which could never match.
                 let unchecked = ResponseChecksumValidation::WhenRequired;
                 request =
                     request.config_override(aws_sdk_s3::Config::builder().response_checksum_validation(unchecked));
@@ -200,7 +201,7 @@ impl StoreClient for S3 {
         if self.asks_for_gzip && is_packed_on_the_way(&answer, object.size) {
             answer = self.get(object, etag, offset, false).await?;
         }
-        // Not every store honours If-Match.
+        // The version is checked here too, because not every store honours If-Match.
         if etag.is_some()
             && answer.e_tag.is_some()
             && version_of(answer.e_tag(), 0, object.modified) != object.recorded_version()

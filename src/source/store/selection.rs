@@ -7,7 +7,7 @@ use globset::{GlobBuilder, GlobMatcher};
 
 pub(super) struct FileSet {
     pub folder: Location,
-    /// In the order of their paths, each named by its path below `folder`.
+    /// The files, in the order of their paths. Each is named by its path below `folder`.
     pub objects: Vec<StoredFile>,
     pub breadth: Breadth,
 }
@@ -82,7 +82,8 @@ impl FileStore {
                 breadth: Breadth::OneFile,
             });
         }
-        // Redshift unloads to the start of a name, such as `orders_`.
+        // Redshift's UNLOAD takes the start of a file name as its target, such as `orders_`, so that is tried as a
+        // glob.
         if objects.is_empty() && path.ends_with(['_', '-']) {
             return Box::pin(self.select(&location.at(format!("{path}*")))).await;
         }

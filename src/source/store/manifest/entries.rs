@@ -12,17 +12,17 @@ use std::collections::HashMap;
 /// A manifest, with those of its entries that belong to the drop.
 pub struct Resolved {
     pub file: ManifestFile,
-    /// Each with the size that the manifest gives for it.
+    /// The files that were found, each with the size that the manifest states.
     pub present: Vec<(StoredFile, Option<u64>)>,
-    /// What is wrong with each entry that was not found.
+    /// A message for each entry that was not found.
     pub missing: Vec<String>,
 }
 
-/// An entry, and where it may be, the likeliest place first.
+/// An entry with the places where its file may be, the likeliest first.
 type Candidate<'a> = (&'a ManifestEntry, Vec<Location>);
 
 impl FileStore {
-    /// Leaves out the manifests that list nothing of this drop.
+    /// Finds each manifest's files. Manifests that list nothing of this drop are left out.
     pub(super) async fn resolve_entries(
         &self,
         files: Vec<ManifestFile>,
@@ -54,7 +54,8 @@ impl FileStore {
         Ok(resolved)
     }
 
-    /// `other_folders` keeps the listings of folders that the source does not take in.
+    /// Returns the file at the first of the `places` that has one. `other_folders` caches the listings of folders
+    /// outside the source.
     async fn locate(
         &self,
         places: &[Location],
@@ -88,7 +89,7 @@ fn describe_missing(ManifestEntry { path, .. }: &ManifestEntry, manifest: &Store
     }
 }
 
-/// Whether a file at that place would be among the file_set's objects.
+/// Whether a file at that place would be in the set.
 fn takes_in(file_set: &FileSet, place: &Location) -> bool {
     file_set.name_of(place).is_some_and(|name| match &file_set.breadth {
         Breadth::Folder => true,
@@ -97,14 +98,14 @@ fn takes_in(file_set: &FileSet, place: &Location) -> bool {
     })
 }
 
-/// False for a manifest that only lies beside the files that a glob matches.
+/// Whether the source itself takes in the manifest. One that only lies beside a glob's files is not.
 fn is_selected(manifest: &StoredFile, file_set: &FileSet) -> bool {
     !matches!(&file_set.breadth, Breadth::Glob(glob) if !glob.is_match(&manifest.name))
 }
 
 fn candidates<'a>(file: &'a ManifestFile, file_set: &FileSet, has_data: bool, dated: Dated) -> Vec<Candidate<'a>> {
     let manifest = file_set.folder.at(file.object.path());
-    // A path gives its date away only if the drop's own does, which is not so where a wildcard comes before the date.
+    // Dates are read from paths only if the drop's own date can be. That fails if a wildcard comes before the date.
     let dated = dated.filter(|(source, date)| source.date_of(&source.fill(Some(*date))) == Some(*date));
     let is_of_another_date = |place: &Location| {
         place.store == manifest.store

@@ -7,27 +7,28 @@ use crate::source::store::selection::{file_name_of, folder_of, parent_of};
 use jiff::{SignedDuration, Timestamp};
 use std::collections::{HashMap, HashSet};
 
-/// Files that are copied together arrive in any order, so one that is only this much newer than a manifest is no newer.
+/// Files that are copied together arrive in any order, so a file counts as newer than a manifest only after this long.
 const UPLOAD_SPREAD: SignedDuration = SignedDuration::from_mins(1);
 
-/// What a drop's manifests vouch for.
+/// The parts that a drop's manifests list, taken together.
 pub struct Inventory {
     pub parts: Vec<StoredFile>,
     /// Why the drop is not complete yet.
     pub lacking: Vec<String>,
-    /// Listed files that have another size.
+    /// Listed files whose size is not yet the one that the manifest states.
     unfinished: Vec<StoredFile>,
     coverages: Vec<Coverage>,
     is_report: bool,
 }
 
-/// The files that a manifest speaks for. One of them that it does not list is left over from an earlier export.
+/// The files that a manifest covers. If it covers a file and does not list it, that file is left over from an earlier
+/// export.
 struct Coverage {
     /// The deepest folder that holds both the manifest and its files.
     folder: String,
-    /// `eu` where `eu_manifest` lists only files with that in their names. Otherwise empty.
+    /// The part of the manifest's name that all its files share, such as `eu` in `eu_manifest`. It may be empty.
     stem: String,
-    /// Where there is a stem, the words of each listed file's name.
+    /// If there is a stem, this has the words in the name of each listed file.
     families: HashSet<Vec<String>>,
     modified: Timestamp,
 }
@@ -53,17 +54,18 @@ impl Inventory {
                 }
             }
         }
-        // The sort is stable, so the newest manifest's word on a file is the one that is kept.
+        // The sort is stable, so if several manifests list a file, the newest one's entry is kept.
         parts.sort_by(|a, b| (&a.url, &a.name).cmp(&(&b.url, &b.name)));
         parts.dedup_by(|a, b| a.url == b.url && a.name == b.name);
         Ok(Inventory { parts, lacking, unfinished, coverages, is_report })
     }
 
-    /// The drop is not complete while it has a file that no manifest speaks for, or that came after its manifest.
-    /// That holds only if it `waits` for such files. Returns the names of the unlisted files that it goes without.
+    /// Checks the files that no manifest lists. If the drop `waits` for such files, it is incomplete while one is not
+    /// covered by any manifest, or is newer than the manifest that covers it. Returns the names of the other unlisted
+    /// files, which are left out.
     pub fn check_unlisted<'a>(&mut self, files: impl Iterator<Item = &'a StoredFile>, waits: bool) -> Vec<&'a str> {
         let mut left_out = Vec::new();
-        // A report's other files are its other versions.
+        // The unlisted files of a cost report belong to its other versions.
         if self.is_report {
             return left_out;
         }
@@ -150,7 +152,8 @@ fn find_superseded(manifests: &[Resolved]) -> Result<Vec<bool>> {
     Ok(successors.iter().map(Option::is_some).collect())
 }
 
-/// A later manifest of the same export: it lists a file that was rewritten in between, or nothing but this one's files.
+/// Finds a later manifest of the same export: one that lists a file that was rewritten in between, or lists only files
+/// that this one lists too.
 fn successor<'a>(
     manifest: &Resolved,
     manifests: &'a [Resolved],

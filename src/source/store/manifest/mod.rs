@@ -1,4 +1,4 @@
-//! The files that a manifest lists: Redshift's, an AWS cost report's, or plain lines.
+//! Reads manifests, which list a drop's files. It knows Redshift's, those of AWS cost reports, and plain lists.
 
 mod entries;
 mod inventory;
@@ -42,7 +42,7 @@ pub struct ManifestEntry {
 type Dated<'a> = Option<(&'a Template, DropDate)>;
 
 impl FileStore {
-    /// What the manifests say of the drop, taken together. None if none of them is about this drop.
+    /// Reads the manifests and joins them. Returns None if none of them is about this drop.
     pub(super) async fn follow_manifests(
         &self,
         files: Vec<StoredFile>,
@@ -57,7 +57,7 @@ impl FileStore {
 
 pub fn is_named_like_one(name: &str) -> bool {
     let name = file_name_of(name).to_lowercase();
-    // `cargo_manifest.csv` is data. Athena's manifest ends the same way, but after a query's id.
+    // A name such as `cargo_manifest.csv` is data. Athena's manifest ends the same way, but begins with a query's id.
     let athena = name.strip_suffix("-manifest.csv").is_some_and(|id| uuid::Uuid::try_parse(id).is_ok());
     athena || name == "manifest.txt" || name.ends_with("manifest") || name.ends_with("manifest.json")
 }

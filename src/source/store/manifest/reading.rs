@@ -16,13 +16,13 @@ pub struct ManifestFile {
     pub manifest: Arc<Manifest>,
 }
 
-/// A folder may hold a manifest for every day, and a watcher lists it every minute.
+/// Keeps parsed manifests, because a folder may hold one for every day, and a watcher lists it every minute.
 #[derive(Default)]
 pub struct ManifestCache(Mutex<CachedManifests>);
 
 #[derive(Default)]
 struct CachedManifests {
-    /// By URL and version.
+    /// The key is a manifest's URL and version.
     manifests: HashMap<(String, String), Arc<Manifest>>,
     bytes: u64,
 }

@@ -9,12 +9,12 @@ use std::collections::{HashMap, HashSet};
 
 const BILLING_PERIOD: &str = "BILLING_PERIOD=";
 
-/// A cost report may list its files again for Redshift and for QuickSight.
+/// Whether the file is one of the extra manifests in which a cost report lists its files for Redshift or QuickSight.
 pub fn is_for_another_tool(file: &StoredFile) -> bool {
     file.name.ends_with("-RedshiftManifest.json") || file.name.ends_with("-QuickSightManifest.json")
 }
 
-/// A report keeps a copy of each version's manifest in a folder below the current one.
+/// Whether `other` is the manifest of one version of the report. A report keeps those in folders below the current one.
 pub fn has_version(current: &ManifestFile, other: &StoredFile) -> bool {
     current.manifest.is_report
         && parent_of(folder_of(other.path())) == folder_of(current.object.path())
@@ -55,7 +55,7 @@ pub fn refuse_several_versions(parts: &[StoredFile], source: &Location, is_dated
     Ok(())
 }
 
-/// Where a local copy of a data export has the file that its manifest knows by a bucket's URL.
+/// For a local copy of a data export, turns an entry that is a bucket's URL into the path of the copied file.
 pub fn beside_metadata(entry: &str, manifest_path: &str) -> Option<String> {
     let (export, _) = manifest_path.rsplit_once("/metadata/")?;
     let (_, file) = entry.rsplit_once("/data/").filter(|_| !entry.contains("../"))?;
@@ -90,7 +90,8 @@ fn is_period(segment: &str) -> bool {
     is_partition || starts_like(segment, "99999901-99999901")
 }
 
-/// AWS names a version's folder by a time, an id, or both, and the files in it after the report's folder.
+/// Whether the file lies in the folder of one version of a report. AWS names that folder by a time, an id or both, and
+/// names the files in it after the report.
 fn is_in_a_version(file: &StoredFile) -> bool {
     let folder = folder_of(file.path());
     let (segment, period) = (last_segment(folder), last_segment(parent_of(folder)));
