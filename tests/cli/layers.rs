@@ -105,6 +105,21 @@ fn a_module_imports_only_from_those_above_it() {
 }
 
 #[test]
+fn sibling_folders_do_not_import_each_other_in_a_cycle() {
+    assert_none(folder_cycles(&library()));
+}
+
+#[test]
+fn no_two_types_share_a_name() {
+    assert_none(shared_names(&library()));
+}
+
+#[test]
+fn no_type_has_the_name_of_a_prelude_trait() {
+    assert_none(prelude_names(&library()));
+}
+
+#[test]
 fn the_check_of_layers_sees_every_way_to_write_a_path() {
     let faults = |text| {
         let code = Crate::parse([
