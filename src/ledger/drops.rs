@@ -2,7 +2,6 @@
 
 use super::field::Json;
 use super::record::{self, id_lists, stored};
-pub use super::tables::lock as lock_table;
 use crate::db::Connection;
 use crate::decode::ColumnLocales;
 use crate::error::Result;

@@ -91,7 +91,3 @@ pub async fn read(
 pub async fn clear(db: &mut Connection, owners: impl IntoIterator<Item = i64>) -> Result<()> {
     record::delete_in(db, TABLE, "owner_id", owners).await
 }
-
-pub async fn clear_at_last(db: &mut Connection, owners: Vec<i64>, _chunks: u64) -> Result<()> {
-    clear(db, owners).await
-}
