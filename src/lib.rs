@@ -1,28 +1,26 @@
 //! Keeps a SQL table equal to the CSV and XLSX files that another system drops in a bucket.
 //!
-//! ```text
-//! schedule, event, command ─► plan ─► ledger ─► load ─► publish ─► report
-//! ```
+//! [`import`] lists the steps by which a drop reaches the table, and `docs/architecture.md` describes them.
 //!
 //! The modules, in reading order. Each imports only from those above it.
 //!
 //! | module | job | never |
 //! | --- | --- | --- |
-//! | [`error`], [`model`] | vocabulary, column types, rows as bytes; what each kind of fault calls for | does I/O |
-//! | [`config`] | file, flags and environment to a checked job | connects |
+//! | [`error`], [`model`] | the kinds of error; states, column types, and rows as bytes | does I/O |
+//! | [`config`] | turns the file, the flags and the environment into a checked job | connects |
 //! | [`retry`] | backoff, timeouts, and waits that have an end | knows what it waits for |
 //! | [`spill`] | rows and hashes on the temporary disk | knows SQL |
-//! | [`source`] | list a drop; read one version of a file, resuming | knows formats or tables |
-//! | [`cast`] | one cell to one value of a column's type | knows file formats |
-//! | [`format`](mod@format) | a file's bytes to blocks of cells; a reader for each format | casts a cell |
-//! | [`schema`] | headers to columns; types for new columns; decimal marks and date orders | reads a file |
-//! | [`decode`] | bytes to typed rows and rejects | knows buckets or SQL |
-//! | [`db`] | connections, catalog, bulk read and write, dialect | knows files or retries |
-//! | [`ledger`] | every ledger statement; migrations | touches a user's table |
-//! | [`table`] | DDL, the difference, and the statements that apply it | commits rows |
-//! | [`import`] | the job, and every commit of rows | prints |
-//! | [`report`] | one status model | writes |
-//! | [`watch`], [`web`] | triggers; API and page | holds import logic |
+//! | [`source`] | lists a drop's parts, and reads one | knows formats or tables |
+//! | [`cast`] | turns one cell into a value of a column's type | knows file formats |
+//! | [`format`](mod@format) | turns a file's bytes into blocks of cells, with a reader for each format | casts a cell |
+//! | [`schema`] | matches headers to columns, and infers types, decimal marks and date orders | reads a file |
+//! | [`decode`] | joins those three to turn a file into typed rows and rejects | knows sources or SQL |
+//! | [`db`] | connections, and every statement on a user's table | knows files or retries |
+//! | [`ledger`] | every statement on the ledger, and its migrations | touches a user's table |
+//! | [`table`] | finds the difference between a drop and a table, and decides how to write it | commits rows |
+//! | [`import`] | imports one drop, and makes every commit of rows | prints |
+//! | [`report`] | the status of jobs and drops, for the terminal, the API and the page | writes |
+//! | [`watch`], [`web`] | runs jobs on schedules and events; serves the API and the page | holds import logic |
 //! | [`cli`] | a file per command: arguments, wiring, output | holds import logic |
 //!
 //! The library serves the binary and its tests. Its interface may change in any release.
