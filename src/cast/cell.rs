@@ -35,7 +35,7 @@ impl<'a> Cell<'a> {
     pub const EMPTY: Self = Cell { bytes: b"", kind: CellKind::Text };
 
     /// A cell of [`CellKind::Text`].
-    pub fn typed(text: &'a str) -> Self {
+    pub fn from_text(text: &'a str) -> Self {
         Cell { bytes: text.as_bytes(), kind: CellKind::Text }
     }
 

@@ -15,10 +15,5 @@ pub use resume::Resume;
 pub use rows::decode;
 pub use survey::survey;
 
-pub use crate::cast::{CastError, Caster, Cell, CellKind, ColumnLocales};
-pub use crate::format::{FileInfo, Reading};
-pub use crate::schema::{Clues, ColumnClues, DropFindings, Findings, Growth, HeaderGroup, Profile, Survey, Target};
-pub use crate::schema::{find_column, mark_of, stated_kind, unmet_rule};
-
 /// The most rejects that are kept for one part. The rest are only counted.
 pub const MOST_KEPT_REJECTS: usize = 1000;

@@ -1,8 +1,8 @@
 //! Gives a part's bytes to code that reads them on a blocking thread: from the source, or from a copy on disk.
 
 use super::progress::Progress;
-use crate::decode::FileInfo;
 use crate::error::Result;
+use crate::format::FileInfo;
 use crate::model::Batch;
 use crate::source::{Download, Downloaded, Fetcher, Object, room_for_download};
 use crate::spill::{Disk, Extent};

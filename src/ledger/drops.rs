@@ -2,8 +2,8 @@
 
 use super::field::Json;
 use super::record::{self, id_lists, stored};
+use crate::cast::ColumnLocales;
 use crate::db::Connection;
-use crate::decode::ColumnLocales;
 use crate::error::Result;
 use crate::model::{Column, Counts, DropState, Extract, Hold};
 use jiff::Timestamp;

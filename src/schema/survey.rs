@@ -97,7 +97,7 @@ impl Survey {
             profile.doubtful_values().find_map(|value| {
                 Some(format!(
                     "column {name}, value {value:?}: {}",
-                    caster.cast(Cell::typed(value), &mut Vec::new()).err()?
+                    caster.cast(Cell::from_text(value), &mut Vec::new()).err()?
                 ))
             })
         };

@@ -1,8 +1,8 @@
 //! Finds columns in a list, and their values in a row.
 
-use crate::decode::find_column;
 use crate::error::{Kind, Result};
 use crate::model::{Column, Values, text::listed};
+use crate::schema::find_column;
 
 /// The column that `name` refers to. The error for a missing one says which `setting` had the name.
 pub fn named<'a>(columns: &'a [Column], name: &str, setting: &str) -> Result<&'a Column> {

@@ -1,10 +1,10 @@
 //! A scope: the rows of a table that a drop stands for, which are those with certain values in certain columns.
 
 use super::columns::named;
+use crate::cast::{Caster, Cell};
 use crate::config::Format;
 use crate::db::ops::ScopedTable;
 use crate::db::{Connection, Table, TableName, Visibility};
-use crate::decode::{Caster, Cell};
 use crate::error::{Kind, Result};
 use crate::model::Column;
 use std::sync::Arc;
@@ -17,7 +17,7 @@ impl Scope {
     pub fn of(table: &Table, values: &[(String, String)], format: &Arc<Format>) -> Result<Self> {
         let constant = |(name, text): &(String, String)| {
             let (column, mut value) = (named(&table.columns, name, "scope")?, Vec::new());
-            let cast = Caster::plain(column, format).for_key(true).cast(Cell::typed(text), &mut value);
+            let cast = Caster::plain(column, format).for_key(true).cast(Cell::from_text(text), &mut value);
             cast.map_err(|cast_error| Kind::Usage.error(format!("scope {name}={text}: {cast_error}")))?;
             Ok((column.clone(), value))
         };

@@ -1,12 +1,12 @@
 //! Creates a missing table, or gives an unused one other columns.
 
 use super::{untyped, unused};
-use crate::decode::{DropFindings, Survey, find_column};
 use crate::error::{Kind, Result};
 use crate::import::context::PassContext;
 use crate::import::snapshot::{LedgerSnapshot, lock_all};
 use crate::ledger::{drops, parts, tables};
 use crate::model::{Column, ColumnType, PART_ID, PartState, calendar};
+use crate::schema::{DropFindings, Survey, find_column};
 use crate::table::{self, ddl};
 use std::collections::BTreeSet;
 

@@ -4,12 +4,12 @@ use super::target::target_for;
 use super::{untyped, unused};
 use crate::config::NewColumns;
 use crate::db::{Connection, Table};
-use crate::decode::{DropFindings, Growth, Survey, Target};
 use crate::error::{Kind, Result};
 use crate::import::context::PassContext;
 use crate::import::snapshot::{LedgerSnapshot, lock_all};
 use crate::ledger::{parts, tables};
 use crate::model::{Column, PartState};
+use crate::schema::{DropFindings, Growth, Survey, Target};
 use crate::table::{self, ddl};
 
 /// Returns the wider column that is needed, if any. It is given the column, and the most digits that the numbers

@@ -5,12 +5,12 @@
 use super::untyped::{self, UNTYPED, stored_kind};
 use super::unused;
 use crate::config::DecimalMark;
-use crate::decode::{DropFindings, Profile, Survey, Target, find_column, mark_of};
 use crate::error::Result;
 use crate::import::context::PassContext;
 use crate::import::snapshot::LedgerSnapshot;
 use crate::ledger::parts;
 use crate::model::{Column, ColumnType, PartState};
+use crate::schema::{DropFindings, Profile, Survey, Target, find_column, mark_of};
 use crate::table::select::Query;
 
 pub fn parse_query(pass: PassContext<'_>) -> Result<Option<Query>> {

@@ -3,10 +3,10 @@
 use super::{untyped, unused};
 use crate::config::{Job, NewColumns};
 use crate::db::{Connection, Table};
-use crate::decode::{Growth, Target};
 use crate::error::Result;
 use crate::import::context::PassContext;
 use crate::import::snapshot::LedgerSnapshot;
+use crate::schema::{Growth, Target};
 use crate::table;
 
 /// With no `table`, the target has no columns, and any part needs a survey first.

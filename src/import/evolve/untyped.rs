@@ -2,10 +2,10 @@
 
 use crate::config::Format;
 use crate::db::{Connection, Dialect, Table, TableName};
-use crate::decode::Survey;
 use crate::error::Result;
 use crate::ledger::details;
 use crate::model::{Charset, Column, ColumnType, TextLimits, stable_id};
+use crate::schema::Survey;
 use std::collections::BTreeSet;
 
 /// A text type that no real column has. It marks a column that had no values, whose type other parts are free to decide.

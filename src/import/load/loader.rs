@@ -3,11 +3,11 @@
 use super::sink::Sink;
 use crate::config::Job;
 use crate::db::{Database, Table};
-use crate::decode::Target;
 use crate::error::Error;
 use crate::import::importer::Importer;
 use crate::import::input::DownloadCache;
 use crate::import::progress::{Progress, RateLimiter};
+use crate::schema::Target;
 use crate::source::Fetcher;
 use std::{collections::HashMap, sync::Arc};
 use tokio::sync::Semaphore;

@@ -20,10 +20,10 @@ use super::plan::{Task, Work, is_in_shard};
 use super::snapshot::LedgerSnapshot;
 use super::survey::{self, UnreadableParts, findings, headers};
 use crate::config::NewColumns;
-use crate::decode::{DropFindings, Survey, Target};
 use crate::error::{Kind, Result};
 use crate::ledger::Part;
 use crate::model::text::counted;
+use crate::schema::{DropFindings, Survey, Target};
 use loader::Loader;
 use std::{collections::HashSet, sync::Arc};
 

@@ -4,7 +4,6 @@
 use super::select;
 use super::staged::StagedDrop;
 use crate::db::Connection;
-use crate::decode::Target;
 use crate::error::{Kind, Result};
 use crate::import::context::PassContext;
 use crate::import::evolve::{self, unused};
@@ -12,6 +11,7 @@ use crate::import::snapshot::LedgerSnapshot;
 use crate::import::survey::{self, findings};
 use crate::ledger::{Part, parts};
 use crate::model::text::listed;
+use crate::schema::Target;
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 

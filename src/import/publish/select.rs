@@ -5,7 +5,6 @@
 use super::staged::{StagedDrop, check_rejects};
 use crate::config::NewColumns;
 use crate::db::Connection;
-use crate::decode::{find_column, stated_kind};
 use crate::error::{Error, Kind, Result};
 use crate::import::context::PassContext;
 use crate::import::evolve::select_target::parse_query;
@@ -15,6 +14,7 @@ use crate::import::snapshot::LedgerSnapshot;
 use crate::ledger::parts;
 use crate::model::text::listed;
 use crate::model::{Column, Counts};
+use crate::schema::{find_column, stated_kind};
 use crate::table::select::{Query, Select};
 use crate::table::{Incoming, Publication};
 

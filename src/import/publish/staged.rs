@@ -3,7 +3,6 @@
 use super::staging_copy::{CopiedChunk, StagingCopy};
 use crate::config::Limit;
 use crate::db::{Connection, Database};
-use crate::decode::Findings;
 use crate::error::{Kind, Result};
 use crate::import::context::PassContext;
 use crate::import::evolve::untyped::{UNTYPED, stored_kind};
@@ -13,6 +12,7 @@ use crate::ledger::staging::{self, Chunk, Content};
 use crate::ledger::{Part, details, parts};
 use crate::model::text::counted;
 use crate::model::{Batch, Column, ColumnType, Counts};
+use crate::schema::Findings;
 use crate::source::Object;
 use crate::table::{Conformer, Incoming};
 use std::collections::HashMap;

@@ -1,11 +1,11 @@
 //! What a drop's loaded parts have shown, whenever and by whichever process they were loaded.
 
 use crate::db::Connection;
-use crate::decode::DropFindings;
 use crate::error::{Kind, Result};
 use crate::import::snapshot::LedgerSnapshot;
 use crate::ledger::details;
 use crate::model::text::{counted, grouped};
+use crate::schema::DropFindings;
 use crate::source::{ExpectedRows, Listing, Object};
 
 /// Findings are read for this many parts at a time, so that memory does not grow with a drop.

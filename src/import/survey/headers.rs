@@ -2,9 +2,9 @@
 
 use crate::config::Format;
 use crate::db::Table;
-use crate::decode::{DropFindings, HeaderGroup, Survey, unmet_rule};
 use crate::error::{Kind, Result};
 use crate::model::text::{counted, listed, nearest};
+use crate::schema::{DropFindings, HeaderGroup, Survey, unmet_rule};
 use std::collections::BTreeSet;
 
 /// Whether two headers share too few columns to be from one table. An export may gain, lose or rename a column, but

@@ -5,8 +5,9 @@ pub mod findings;
 pub mod headers;
 
 use super::input::{DownloadCache, PartInput, SMALL_AT_ONCE, file_info, is_small};
-use crate::decode::{self, Survey, Target};
+use crate::decode;
 use crate::error::{Error, Result};
+use crate::schema::{Survey, Target};
 use crate::source::{Fetcher, Object};
 use futures::StreamExt;
 use std::sync::Arc;

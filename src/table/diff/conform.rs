@@ -1,7 +1,7 @@
 //! Converts staged rows to the columns that the table has now.
 
+use crate::cast::{Caster, Cell, CellKind};
 use crate::config::Format;
-use crate::decode::{Caster, Cell, CellKind};
 use crate::error::{Kind, Result};
 use crate::model::{Batch, Column, ColumnType, Value, Values};
 use std::sync::Arc;

@@ -1,10 +1,11 @@
 //! Casts a query's result in the way that a file's cells are cast. Left to itself, the database would silently round
 //! values to fit the table's columns.
 
+use crate::cast::{CastError, Caster, Cell, CellKind};
 use crate::config::{DecimalMark, Format};
-use crate::decode::{CastError, Caster, Cell, CellKind, ColumnClues, Profile};
 use crate::error::{Kind, Result};
 use crate::model::{Column, ColumnType, Reject, Value, Values, calendar, text::shorten};
+use crate::schema::{ColumnClues, Profile};
 
 /// What a time with no offset means in a column of the result.
 #[derive(Clone, Copy, PartialEq)]
@@ -114,9 +115,9 @@ impl RowCaster {
             }
             slot.is_filled |= value != Value::Null;
             let (cell, zoned) = (slot.cell(text_of(value)), slot.zoned(text_of(value), &values));
-            let mut cast = slot.caster.cast(zoned.as_deref().map_or(cell, Cell::typed), out);
+            let mut cast = slot.caster.cast(zoned.as_deref().map_or(cell, Cell::from_text), out);
             if slot.has_spelled_numbers() {
-                slot.clues.observe(Cell::typed(cell.text()), &slot.column, &self.bare, &mut self.scratch);
+                slot.clues.observe(Cell::from_text(cell.text()), &slot.column, &self.bare, &mut self.scratch);
                 if slot.clues.has_doubtful_number() && (self.has_stated_comma || slot.clues.has_decimal_comma()) {
                     cast = Err(CastError::Ambiguous("a number such as 1.234 in this column could be read in two ways"));
                 }

@@ -3,12 +3,14 @@
 use super::query::Query;
 use super::result::{Clock, ResultSlot, RowCaster, text_of};
 use super::ties;
+use crate::cast::{Caster, Cell, CellKind};
 use crate::config::{Format, NewColumns};
 use crate::db::ops::{ROWS_TABLE, ResultProbe, SelectInput};
 use crate::db::{Backend, Connection, RowSink, Table};
-use crate::decode::{Caster, Cell, CellKind, MOST_KEPT_REJECTS, Profile, find_column, stated_kind};
+use crate::decode::MOST_KEPT_REJECTS;
 use crate::error::{Error, Kind, Result};
 use crate::model::{Column, ColumnType, Reject, Value, Values, calendar};
+use crate::schema::{Profile, find_column, stated_kind};
 use crate::spill::Spool;
 use crate::table::columns::named;
 use crate::table::transfer::{copy_row, transfer};

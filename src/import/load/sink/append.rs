@@ -1,9 +1,10 @@
 //! Writes each part's rows into the table, in the transaction that marks the part as published.
 
 use super::{LoadUnit, Sink, SinkRows};
+use crate::cast::ColumnLocales;
 use crate::config::Job;
 use crate::db::{Connection, Database, Dialect, RowSource, Table, TableName};
-use crate::decode::{ColumnLocales, DecodeSummary, DropFindings, Piece};
+use crate::decode::{DecodeSummary, Piece};
 use crate::error::{Kind, Result};
 use crate::import::context::PassContext;
 use crate::import::ending::Ending;
@@ -14,6 +15,7 @@ use crate::import::snapshot::LedgerSnapshot;
 use crate::import::survey::findings;
 use crate::ledger::{drops, parts};
 use crate::model::{Column, Counts, Outcome, PartState, stable_id, text::listed};
+use crate::schema::DropFindings;
 use crate::table;
 
 pub struct AppendSink;

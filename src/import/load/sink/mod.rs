@@ -4,9 +4,10 @@ mod append;
 mod stage;
 
 use super::attempt::PartAttempt;
+use crate::cast::ColumnLocales;
 use crate::config::Job;
 use crate::db::{Connection, Database, Dialect, Encoded, RowSource, Table};
-use crate::decode::{ColumnLocales, DecodeSummary, DropFindings, Piece};
+use crate::decode::{DecodeSummary, Piece};
 use crate::error::Result;
 use crate::import::context::PassContext;
 use crate::import::ending::Ending;
@@ -15,6 +16,7 @@ use crate::import::publish::{CopiedChunk, Replace, Upsert};
 use crate::import::snapshot::LedgerSnapshot;
 use crate::ledger::Part;
 use crate::model::{Column, Counts, Mode};
+use crate::schema::DropFindings;
 use std::sync::Arc;
 
 pub fn sink_for(job: &Job) -> Arc<dyn Sink> {
