@@ -16,7 +16,7 @@ pub enum Kind {
     /// Wrong usage or settings.
     Usage,
     /// A fault that may be gone in a moment: a cut connection, a busy server, a deadlock.
-    Passing,
+    Transient,
     /// A fault that was still there after every retry, or that someone must mend elsewhere, such as a missing privilege
     /// or a full disk.
     Unavailable,
@@ -57,7 +57,7 @@ impl Kind {
     fn policy(self) -> (Retry, &'static str) {
         match self {
             Kind::Usage => (Retry::AfterChange, ""),
-            Kind::Passing | Kind::Changed | Kind::StartOver | Kind::Busy => {
+            Kind::Transient | Kind::Changed | Kind::StartOver | Kind::Busy => {
                 (Retry::Now, "Run the import again: it keeps what has loaded.")
             }
             Kind::Unavailable => (Retry::Later, "Run the import again when that is mended: it keeps what has loaded."),
@@ -101,7 +101,7 @@ impl Error {
         self
     }
 
-    pub fn into_kind(mut self, kind: Kind) -> Self {
+    pub fn with_kind(mut self, kind: Kind) -> Self {
         self.kind = kind;
         self
     }
@@ -158,7 +158,7 @@ pub fn with_causes(error: &dyn std::error::Error) -> String {
 pub fn failpoint(name: &str) -> Result<()> {
     match fail::eval(name, |argument| argument) {
         None => Ok(()),
-        Some(None) => Err(Kind::Passing.error(format!("failpoint {name}"))),
+        Some(None) => Err(Kind::Transient.error(format!("failpoint {name}"))),
         Some(Some(_)) => std::process::abort(),
     }
 }

@@ -4,7 +4,7 @@
 use crate::files::workbooks::by_hand;
 use crate::support::number_from_environment;
 use bucketload::cast::{Caster, Cell, CellKind};
-use bucketload::config::{ColumnRule, Due, Escape, Format, Ready, Schedule, Settings, SourceUrl, Template, When};
+use bucketload::config::{ColumnRule, DateRange, Due, Escape, Format, Ready, Schedule, Settings, SourceUrl, Template};
 use bucketload::decode;
 use bucketload::model::{Column, ColumnType, DropDate, Grain, Values};
 use bucketload::schema::Target;
@@ -200,7 +200,7 @@ fn the_templates_and_settings() {
             template.date_of(&template.fill(Some(date)));
             template.date_of(&String::from_utf8_lossy(&mutate(random, &["9999/12/31/23", "s3://b/dt=00000101/"])));
         }
-        text.parse::<When>().map(|when| when.dates(&jiff::tz::TimeZone::UTC, Grain::Year)).ok();
+        text.parse::<DateRange>().map(|when| when.dates(&jiff::tz::TimeZone::UTC, Grain::Year)).ok();
         text.parse::<Due>().map(|due| due.of(date, &jiff::tz::TimeZone::UTC)).ok();
         drop((
             SourceUrl::parse(text, "".as_ref()),

@@ -1,7 +1,7 @@
 //! The arguments by which `import` and `inspect` are given a job.
 
 use super::CommandContext;
-use crate::config::{DatabaseUrl, Job, Settings, When};
+use crate::config::{DatabaseUrl, DateRange, Job, Settings};
 use crate::error::{Kind, Result};
 use crate::model::text::shell_word;
 use clap::{ArgMatches, Args, FromArgMatches, parser::ValueSource};
@@ -15,7 +15,7 @@ pub struct JobArgs {
     pub job: Option<String>,
     /// 2027-01-01, 2027-01-01T05, 2027-01, today, yesterday, or a range A..B [default: today]
     #[arg(long, value_name = "WHEN")]
-    pub date: Option<When>,
+    pub date: Option<DateRange>,
     #[command(flatten)]
     pub settings: Settings,
 }

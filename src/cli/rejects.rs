@@ -1,7 +1,7 @@
 //! `bucketload rejects`
 
 use super::{CommandContext, output, status::selection};
-use crate::config::When;
+use crate::config::DateRange;
 use crate::error::Result;
 use crate::report::{self, rejects};
 
@@ -10,7 +10,7 @@ pub struct RejectsArgs {
     job: String,
     /// [default: the latest drop]
     #[arg(long, value_name = "WHEN")]
-    date: Option<When>,
+    date: Option<DateRange>,
 }
 
 pub async fn run(context: &CommandContext, arguments: RejectsArgs) -> Result<()> {

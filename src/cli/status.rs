@@ -1,7 +1,7 @@
 //! `bucketload status`
 
 use super::{CommandContext, output};
-use crate::config::{Job, When};
+use crate::config::{DateRange, Job};
 use crate::error::Result;
 use crate::model::text::{grouped, listed};
 use crate::report::{self, DropSelection, DropStatus, JobStatus, PartStatus};
@@ -16,14 +16,14 @@ pub struct StatusArgs {
     job: Option<String>,
     /// Show these drops with all their parts [default: the latest ten]
     #[arg(long, value_name = "WHEN")]
-    date: Option<When>,
+    date: Option<DateRange>,
     /// Exit with 1 if a drop is late, failed or held, or a watcher has gone silent
     #[arg(long)]
     check: bool,
 }
 
 /// The drops that `--date` selects, or without it the latest `otherwise` of them.
-pub fn selection(when: Option<&When>, job: Option<&Job>, otherwise: usize) -> DropSelection {
+pub fn selection(when: Option<&DateRange>, job: Option<&Job>, otherwise: usize) -> DropSelection {
     let zone = job.map_or_else(TimeZone::system, |job| job.zone().clone());
     when.map(|when| when.bounds(&zone)).map_or(DropSelection::Latest(otherwise), |(first, last)| {
         // If the job is monthly and a day is asked for, show the month that contains it.

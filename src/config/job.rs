@@ -31,7 +31,7 @@ pub struct Job {
     pub max_shrink: Limit,
     pub max_rejects: Limit,
     pub format: Arc<Format>,
-    /// The name of the `timezone` setting, if it is set. `settings_mark` uses this and never the machine's own zone,
+    /// The name of the `timezone` setting, if it is set. `settings_hash` uses this and never the machine's own zone,
     /// which machines that share a job may name differently.
     stated_zone: Option<String>,
     pub parallel: usize,
@@ -44,7 +44,7 @@ pub struct Job {
     pub profile: Option<String>,
     pub path_style: Option<bool>,
     pub schedule: Schedule,
-    pub start: Option<When>,
+    pub start: Option<DateRange>,
     pub lookback: usize,
     pub due: Option<Due>,
     pub notify: Option<url::Url>,
@@ -168,13 +168,13 @@ impl Job {
     }
 
     /// The drops that `--date` selects, by default those of today. A job without dates has the single drop None.
-    pub fn dates(&self, when: Option<&When>) -> Result<Vec<Option<DropDate>>> {
+    pub fn dates(&self, when: Option<&DateRange>) -> Result<Vec<Option<DropDate>>> {
         match (self.grain(), when) {
             (None, None) => Ok(vec![None]),
             (None, Some(_)) => {
                 Err(Kind::Usage.error("--date needs {date} in the source, to say where that date's files are"))
             }
-            (Some(grain), when) => match when.unwrap_or(&When::TODAY).dates(self.zone(), grain) {
+            (Some(grain), when) => match when.unwrap_or(&DateRange::TODAY).dates(self.zone(), grain) {
                 dates if dates.is_empty() => Err(Kind::Usage.error("the range ends before it starts")),
                 dates => Ok(dates.into_iter().map(Some).collect()),
             },
@@ -200,7 +200,7 @@ impl Job {
 
     /// A hash of the settings that shape a drop's rows. The ledger stores it, so it must not change between releases.
     /// Settings that are unset are left out, so adding one to the program changes no hash.
-    pub fn settings_mark(&self, date: Option<DropDate>) -> i64 {
+    pub fn settings_hash(&self, date: Option<DropDate>) -> i64 {
         let format = &self.format;
         let mut shaping = serde_json::json!({
             "mode": self.mode, "key": self.key, "latest_by": self.latest_by, "scope": self.scope_on(date),

@@ -2,7 +2,7 @@
 //!
 //! To add a setting, give `Settings` a field, which makes it both a flag and a key in the file. Fill in its default in
 //! `Job::new`, or in `Format::new` if it is about reading files. If it changes the rows that a file gives, add it to
-//! `Job::settings_mark` too.
+//! `Job::settings_hash` too.
 
 mod file;
 mod format;

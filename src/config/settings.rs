@@ -132,7 +132,7 @@ pub struct Settings {
     pub schedule: Option<Schedule>,
     /// The first date that watch imports [default: the day that it first ran the job]
     #[arg(long, value_name = "DATE", help_heading = "Watching")]
-    pub start: Option<When>,
+    pub start: Option<DateRange>,
     /// How many finished drops watch rechecks [default: 3]
     #[arg(long, value_name = "N", help_heading = "Watching")]
     pub lookback: Option<usize>,

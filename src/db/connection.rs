@@ -85,7 +85,7 @@ impl Connection {
             silence = Box::pin(supervision::supervise(&self.database, self.server_id.as_deref())) => return Err(silence),
         };
         self.running = None;
-        if !answer.as_ref().is_err_and(|error| error.kind == Kind::Passing) {
+        if !answer.as_ref().is_err_and(|error| error.kind == Kind::Transient) {
             self.state = before;
         }
         answer

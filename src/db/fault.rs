@@ -26,7 +26,7 @@ impl DbFault {
         match self {
             DbFault::Refused => Kind::Refused.error(message),
             DbFault::Duplicate => Kind::Duplicate.error(message),
-            DbFault::Passing => Kind::Passing.error(format!("database: {message}")),
+            DbFault::Passing => Kind::Transient.error(format!("database: {message}")),
             DbFault::ConnectionLimit => Kind::Busy
                 .error(format!("database: {message}"))
                 .remedy("Allow the user more connections: an import needs at least 3."),

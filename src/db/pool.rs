@@ -103,7 +103,7 @@ impl Database {
                 (state.in_use, state.progressed.max(started))
             };
             if progressed.elapsed() > if in_use > 0 { self.timeout } else { LIMIT_POLL * 2 } {
-                return Err(refusal.into_kind(Kind::Passing));
+                return Err(refusal.with_kind(Kind::Transient));
             }
             tracing::debug!("waiting for a connection, after: {}", refusal.message);
             tokio::time::timeout(LIMIT_POLL, self.pool.returned.notified()).await.ok();
@@ -114,7 +114,7 @@ impl Database {
     pub async fn connect_if_spare(&self) -> Result<Connection> {
         self.reuse_or_open()
             .await
-            .map_err(|error| if error.kind == Kind::Busy { error.into_kind(Kind::Passing) } else { error })
+            .map_err(|error| if error.kind == Kind::Busy { error.with_kind(Kind::Transient) } else { error })
     }
 
     async fn reuse_or_open(&self) -> Result<Connection> {

@@ -46,7 +46,7 @@ pub fn decode<'a>(
     }
     let mut reading = reading?;
     // A resumed file has rows that were not counted here. The publish checks their sum against the manifest instead.
-    file.check_header(reading.header, resume.and(file.promised_rows).unwrap_or(encoder.read))?;
+    file.check_header(reading.header, resume.and(file.expected_rows).unwrap_or(encoder.read))?;
     encoder.findings.lacks_sure_header = reading.header != HeaderBasis::Sure;
     if target.locales.is_none() && !target.earlier.agree_with(&encoder.findings, &target.format) {
         return Ok(Decoded::NeedsSurvey);

@@ -11,7 +11,7 @@ pub struct FileInfo<'a> {
     /// A manifest says that Redshift wrote it.
     pub is_from_redshift: bool,
     /// How many rows a manifest says it has.
-    pub promised_rows: Option<u64>,
+    pub expected_rows: Option<u64>,
 }
 
 impl<'a> From<&'a str> for FileInfo<'a> {
@@ -35,7 +35,7 @@ impl FileInfo<'_> {
     /// Fails if a row of an unload was taken as its header on a guess, since an unload has none by default. A count of
     /// `rows` that agrees with the manifest confirms the guess.
     pub(crate) fn check_header(&self, basis: HeaderBasis, rows: u64) -> Result<()> {
-        if basis != HeaderBasis::Guessed || !self.is_unload() || self.promised_rows == Some(rows) {
+        if basis != HeaderBasis::Guessed || !self.is_unload() || self.expected_rows == Some(rows) {
             return Ok(());
         }
         Err(Kind::Data.error("it is a Redshift unload, and nothing shows whether its first row is a header").remedy(

@@ -49,7 +49,7 @@ impl<'a> PassContext<'a> {
             job: self.job,
             listing: self.listing,
             snapshot,
-            settings: self.job.settings_mark(self.request.date),
+            settings: self.job.settings_hash(self.request.date),
             allowed: self.request.allowed(self.job, &self.observation.version()),
             reload: self.request.reload,
             unattended: self.request.unattended,

@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::format::FileInfo;
 use crate::model::Batch;
 use crate::source::{Download, Downloaded, Fetcher, Object, room_for_download};
-use crate::spill::{Disk, Extent};
+use crate::spill::{Extent, SpillFile};
 use bytes::{Buf, Bytes};
 use std::collections::HashMap;
 use std::io::{self, BufRead, Read};
@@ -27,7 +27,7 @@ pub fn file_info(object: &Object) -> FileInfo<'_> {
         name: &object.name,
         declared_columns: object.declared_columns.as_deref(),
         is_from_redshift: object.expected_rows.is_some_and(|expected| expected.may_count_header),
-        promised_rows: object.expected_rows.map(|expected| expected.rows),
+        expected_rows: object.expected_rows.map(|expected| expected.rows),
     }
 }
 
@@ -50,7 +50,7 @@ impl DigestCache {
 
 /// Downloads that are kept on the temporary disk, to be read twice or read later.
 #[derive(Default)]
-pub struct DownloadCache(Mutex<(Disk, HashMap<String, CachedDownload>)>);
+pub struct DownloadCache(Mutex<(SpillFile, HashMap<String, CachedDownload>)>);
 
 #[derive(Clone)]
 struct CachedDownload {
@@ -59,7 +59,7 @@ struct CachedDownload {
 }
 
 impl DownloadCache {
-    fn lock(&self) -> MutexGuard<'_, (Disk, HashMap<String, CachedDownload>)> {
+    fn lock(&self) -> MutexGuard<'_, (SpillFile, HashMap<String, CachedDownload>)> {
         self.0.lock().expect("nothing panics under this lock")
     }
 

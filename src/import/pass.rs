@@ -60,7 +60,7 @@ impl<'a> RunState<'a> {
             (self.importer, &*self.importer.job, self.request.clone(), self.log.clone());
 
         // List.
-        let check_pause = async { jobs::obey_pause(&mut importer.connect().await?, &job.name).await };
+        let check_pause = async { jobs::fail_if_paused(&mut importer.connect().await?, &job.name).await };
         let ((), listing) = tokio::try_join!(check_pause, importer.list(&request))?;
         let mut db = importer.connect().await?;
         let table_name = self.resolve_table_name(&mut db).await?;

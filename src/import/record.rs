@@ -36,14 +36,14 @@ pub async fn save_plan(
         let restarted =
             work.enter.iter().filter(|part| !part.state.is_finished() && snapshot.part_at(&part.url).is_some());
         parts::clear(db, restarted.map(|part| part.id).collect()).await?;
-        parts::forget(db, work.forget.iter().map(|part| part.id).collect()).await?;
+        parts::delete(db, work.forget.iter().map(|part| part.id).collect()).await?;
         parts::save(db, &work.enter).await?;
         let drop = DropRecord {
             state: DropState::Loading,
             message: String::new(),
             holds: Json::default(),
             command: String::new(),
-            habits: if pass.request.reload { Json::default() } else { snapshot.drop.habits.clone() },
+            locales: if pass.request.reload { Json::default() } else { snapshot.drop.locales.clone() },
             shards: pass.request.shard.map_or(snapshot.drop.shards, |shard| shard.count),
             published_fingerprint: None,
             failures: 0,

@@ -26,7 +26,7 @@ stored! {
         /// The command that lifts the holds.
         command: String,
         /// The decimal mark and date order that have been settled for each column.
-        habits: Json<ColumnLocales> => "habits",
+        locales: Json<ColumnLocales> => "habits",
         /// The N of the latest `--shard I/N`, or 0 if the drop is not loaded in shards.
         shards: u64,
         /// This field and the next four are totals over the parts, kept here so that `status` need not read those.
@@ -58,7 +58,7 @@ stored! {
         is_live: bool,
         /// Under `upsert`, a hash of the key's columns and types. It is set for as long as the drop's keys are kept in
         /// staging, where they stop an older drop from overwriting its rows.
-        key_mark: Option<i64> => "key_mark",
+        key_layout_hash: Option<i64> => "key_mark",
         /// Whether `prune` has deleted its attempts, rejects and keys.
         is_pruned: bool,
     }
@@ -146,7 +146,7 @@ pub async fn obsolete_holds(db: &mut Connection, drop: &DropRecord) -> Result<Ve
 }
 
 /// Deletes those of the drops that have no part left.
-pub async fn forget_if_empty(db: &mut Connection, ids: Vec<i64>) -> Result<()> {
+pub async fn delete_if_empty(db: &mut Connection, ids: Vec<i64>) -> Result<()> {
     let has_parts = "EXISTS (SELECT 1 FROM bucketload_parts AS p WHERE p.drop_id = bucketload_drops.id)";
     for ids in id_lists(ids) {
         for DropRecord { id, .. } in
@@ -226,7 +226,7 @@ pub async fn dates_since(db: &mut Connection, job_id: i64, first: &str) -> Resul
 
 /// Makes a drop the only live one in its scope. Unfinished drops of the same or an earlier date become superseded, and
 /// published drops of a later date become withdrawn.
-pub async fn displace_others(db: &mut Connection, drop: &DropRecord) -> Result<()> {
+pub async fn make_only_live(db: &mut Connection, drop: &DropRecord) -> Result<()> {
     let others = format!("table_id = {} AND scope_id = {} AND id <> {}", drop.table_id, drop.scope_id, drop.id);
     let date = db.dialect().text(&drop.date);
     let update = format!(
@@ -243,12 +243,12 @@ pub async fn displace_others(db: &mut Connection, drop: &DropRecord) -> Result<(
 pub const NO_JOB: i64 = 0;
 
 /// Takes all the drops of a table away from their jobs.
-pub async fn disown(db: &mut Connection, table_id: i64) -> Result<()> {
+pub async fn detach_from_jobs(db: &mut Connection, table_id: i64) -> Result<()> {
     db.execute(&format!("UPDATE bucketload_drops SET job_id = {NO_JOB} WHERE table_id = {table_id}")).await.map(|_| ())
 }
 
 /// Forgets the fingerprint of each drop that has rows in the table, so that its next import publishes it again.
-pub async fn doubt_live(db: &mut Connection, table_id: i64) -> Result<()> {
+pub async fn mark_for_republish(db: &mut Connection, table_id: i64) -> Result<()> {
     let update = format!(
         "UPDATE bucketload_drops SET published_fingerprint = NULL WHERE table_id = {table_id} AND rows_live > 0"
     );
@@ -304,7 +304,7 @@ pub async fn prune(db: &mut Connection, table_id: i64, before: Timestamp) -> Res
             db.execute(&format!("DELETE FROM bucketload_attempts WHERE part_id IN {owners}; DELETE FROM bucketload_rejects WHERE part_id IN {owners}")).await?;
         }
         super::staging::clear(db, [drop.id]).await?;
-        save(db, &DropRecord { key_mark: None, is_pruned: true, ..drop }).await?;
+        save(db, &DropRecord { key_layout_hash: None, is_pruned: true, ..drop }).await?;
     }
     Ok(())
 }

@@ -33,7 +33,7 @@ pub async fn find(db: &mut Connection, name: &str) -> Result<Option<JobRecord>> 
 }
 
 /// Fails if the job is paused.
-pub async fn obey_pause(db: &mut Connection, name: &str) -> Result<()> {
+pub async fn fail_if_paused(db: &mut Connection, name: &str) -> Result<()> {
     let is_paused = db.exists(&format!("SELECT 1 FROM bucketload_jobs WHERE id = {} AND paused = 1", id(name))).await?;
     if is_paused { Err(Kind::Paused.error("the job is paused")) } else { Ok(()) }
 }

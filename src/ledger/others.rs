@@ -23,7 +23,7 @@ pub async fn find(db: &mut Connection, table: &TableName) -> Result<Vec<OtherLed
         let id = tables::id(&TableName { schema: schema.table_schema, name: table.name.clone() });
         match db.exists(&drops::has_written_query(&format!("{}.", db.dialect().quote(&schema.name)), id)).await {
             Ok(has_written) => found.extend(has_written.then_some(OtherLedger::Loads(schema.name))),
-            Err(error) if error.kind == Kind::Passing => return Err(error),
+            Err(error) if error.kind == Kind::Transient => return Err(error),
             Err(_) => found.extend(schema.may_write_table.then_some(OtherLedger::Unreadable(schema.name))),
         }
     }
@@ -71,7 +71,7 @@ pub async fn announce(db: &mut Connection, table: &TableName) -> Result<()> {
         db.dialect().ledger_table_suffix(CLAIMS, false)
     );
     match db.execute(&claim).await {
-        Err(error) if error.kind == Kind::Passing => Err(error),
+        Err(error) if error.kind == Kind::Transient => Err(error),
         _ => Ok(()),
     }
 }

@@ -160,7 +160,7 @@ pub async fn set_aside(db: &mut Connection, table: &TableName) -> Result<()> {
     let earlier = drops::of_table(db, kept.id).await?;
     for drop in &earlier {
         let parts = super::parts::of_drop(db, drop.id).await?;
-        super::parts::forget(db, parts.iter().map(|part| part.id).collect()).await?;
+        super::parts::delete(db, parts.iter().map(|part| part.id).collect()).await?;
         super::parts::clear(db, vec![drop.id]).await?;
     }
     db.execute(&format!("DELETE FROM bucketload_drops WHERE table_id = {}", kept.id)).await?;
@@ -173,5 +173,5 @@ pub async fn set_aside(db: &mut Connection, table: &TableName) -> Result<()> {
         ..TableDetails::default()
     };
     exchange(db, &record, &kept).await?;
-    drops::disown(db, kept.id).await
+    drops::detach_from_jobs(db, kept.id).await
 }

@@ -85,7 +85,7 @@ pub enum Equality {
     Bytes,
     /// Values in printable ASCII can be equal only if they differ in no more than letter case and trailing spaces.
     /// Nothing is known about other text.
-    CaseBlind,
+    CaseInsensitive,
     /// Only the database can tell.
     Unknown,
 }

@@ -54,20 +54,22 @@ impl RetryPolicy {
 
     /// Makes one attempt, which fails if it outlasts the timeout.
     pub async fn within<T>(self, request: impl Future<Output = Result<T>>) -> Result<T> {
-        let silence = |_| Err(Kind::Passing.error(format!("no answer in {:?}", self.timeout)));
+        let silence = |_| Err(Kind::Transient.error(format!("no answer in {:?}", self.timeout)));
         tokio::time::timeout(self.timeout, request).await.unwrap_or_else(silence)
     }
 
     /// Repeats a request for as long as its failures may be transient and attempts are left.
     pub async fn attempt<T, F: Future<Output = Result<T>>>(self, request: impl Fn() -> F) -> Result<T> {
-        let attempts = (|| self.within(request())).retry(self.delays()).when(|error| error.kind == Kind::Passing);
+        let attempts = (|| self.within(request())).retry(self.delays()).when(|error| error.kind == Kind::Transient);
         attempts.await.map_err(|error| self.exhausted(error))
     }
 
     /// Marks a transient error as one that has outlasted its attempts, so that no caller retries it again.
     pub fn exhausted(self, error: Error) -> Error {
         match error.kind {
-            Kind::Passing => error.at(format!("gave up after attempt {}", self.attempts)).into_kind(Kind::Unavailable),
+            Kind::Transient => {
+                error.at(format!("gave up after attempt {}", self.attempts)).with_kind(Kind::Unavailable)
+            }
             _ => error,
         }
     }

@@ -79,7 +79,7 @@ impl Download {
             };
             self.body = None;
             match self.waits.next() {
-                Some(wait) if error.kind == Kind::Passing => {
+                Some(wait) if error.kind == Kind::Transient => {
                     tracing::debug!("{}: resuming at byte {} after: {}", self.object.name, self.offset, error.message);
                     tokio::time::sleep(wait).await;
                 }
@@ -96,7 +96,7 @@ impl Download {
             None => {
                 let (body, start) = self.fetcher.source.open(&self.object, self.offset).await?;
                 if start > self.offset {
-                    return Err(Kind::Passing.error("the server answered with another range than was asked for"));
+                    return Err(Kind::Transient.error("the server answered with another range than was asked for"));
                 }
                 self.body_offset = start;
                 self.body.insert(body)
@@ -105,7 +105,7 @@ impl Download {
         let Some(mut bytes) = body.try_next().await? else {
             return match self.object.size.map_or(0, |size| size - self.offset) {
                 0 => Ok(None),
-                missing => Err(Kind::Passing.error(format!("the connection closed {missing} bytes before the end"))),
+                missing => Err(Kind::Transient.error(format!("the connection closed {missing} bytes before the end"))),
             };
         };
         let seen = (self.offset - self.body_offset).min(bytes.len() as u64);

@@ -6,16 +6,16 @@ use tempfile::SpooledTempFile;
 
 /// Bytes that are written once and read back by their offset. Up to 1 MiB stays in memory. More goes to a file with
 /// no name, which the system removes when the process ends.
-pub struct Disk {
+pub struct SpillFile {
     file: SpooledTempFile,
     length: u64,
     /// The file's cursor is at `length`, so the next append needs no seek.
     is_at_end: bool,
 }
 
-impl Default for Disk {
+impl Default for SpillFile {
     fn default() -> Self {
-        Disk { file: SpooledTempFile::new(1 << 20), length: 0, is_at_end: true }
+        SpillFile { file: SpooledTempFile::new(1 << 20), length: 0, is_at_end: true }
     }
 }
 
@@ -26,7 +26,7 @@ pub struct Extent {
     pub size: usize,
 }
 
-impl Disk {
+impl SpillFile {
     /// After an error, what was written before can still be read, and more can be written.
     pub fn append(&mut self, bytes: &[u8]) -> Result<Extent> {
         let extent = Extent { offset: self.length, size: bytes.len() };

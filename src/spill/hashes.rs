@@ -4,7 +4,7 @@
 //! enough for the processor's cache. 104 bits are compared, so among a billion rows two different ones are taken for
 //! equal once in 10^13 runs.
 
-use super::file::Disk;
+use super::file::SpillFile;
 use super::row_set::RowSet;
 use crate::error::{Kind, Result};
 use std::collections::HashMap;
@@ -27,7 +27,7 @@ pub fn hash_row(row: &[u8]) -> u128 {
 /// The hashes of a sequence of rows. Each takes `ENTRY` bytes: four for the row's ordinal, and the rest for the low
 /// bytes of its hash. The hash's top byte chooses the partition, so it need not be stored.
 pub struct Hashes<const ENTRY: usize = 16> {
-    disk: Disk,
+    disk: SpillFile,
     /// For each partition, the offsets of its full pages in the file, and the page that is being filled.
     partitions: Vec<(Vec<u64>, Vec<u8>)>,
     count: u64,
@@ -38,7 +38,7 @@ pub type ShortHashes = Hashes<8>;
 
 impl<const ENTRY: usize> Default for Hashes<ENTRY> {
     fn default() -> Self {
-        Hashes { disk: Disk::default(), partitions: vec![Default::default(); PARTITIONS], count: 0 }
+        Hashes { disk: SpillFile::default(), partitions: vec![Default::default(); PARTITIONS], count: 0 }
     }
 }
 

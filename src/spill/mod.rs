@@ -5,7 +5,7 @@ mod hashes;
 mod row_set;
 mod spool;
 
-pub use file::{Disk, Extent};
+pub use file::{Extent, SpillFile};
 pub use hashes::{Hashes, ShortHashes, hash_row};
 pub use row_set::RowSet;
 pub use spool::{RowPosition, Spool, SpooledBatch};

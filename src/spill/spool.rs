@@ -1,6 +1,6 @@
 //! A sequence of rows on the temporary disk.
 
-use super::file::{Disk, Extent};
+use super::file::{Extent, SpillFile};
 use super::row_set::RowSet;
 use crate::error::Result;
 use crate::model::Batch;
@@ -9,7 +9,7 @@ use crate::model::Batch;
 /// For a drop's rows the rank is the number of the part and of the chunk, which gives the order of the files.
 #[derive(Default)]
 pub struct Spool {
-    disk: Disk,
+    disk: SpillFile,
     entries: Vec<SpooledBatch>,
     /// Rows from `push_row` that do not fill a batch yet.
     open: Batch,
@@ -37,7 +37,7 @@ pub struct RowPosition {
 
 impl Spool {
     /// A spool whose file may already hold batches, which it can then `adopt`.
-    pub fn on(disk: Disk) -> Self {
+    pub fn on(disk: SpillFile) -> Self {
         Spool { disk, ..Spool::default() }
     }
 

@@ -116,7 +116,7 @@ async fn send(url: &Url, job: &Job, date: Option<&str>, state: &str, details: &s
             .text()
             .await
     };
-    let answer = post.await.map_err(|error| Kind::Passing.error(with_causes(&error.without_url())))?;
+    let answer = post.await.map_err(|error| Kind::Transient.error(with_causes(&error.without_url())))?;
     // DingTalk and Feishu report an error with HTTP status 200 and a code in the body.
     let answer: Value = serde_json::from_str(&answer).unwrap_or_default();
     match (answer["errcode"].as_i64().or(answer["code"].as_i64()), answer["errmsg"].as_str().or(answer["msg"].as_str()))

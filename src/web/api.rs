@@ -1,7 +1,7 @@
 //! The HTTP API. It reads the same report as `status`, and asks for the same imports as `import`.
 
 use super::error_response;
-use crate::config::{When, parse_word};
+use crate::config::{DateRange, parse_word};
 use crate::error::{Kind, Result};
 use crate::import::Request;
 use crate::ledger::jobs;
@@ -113,7 +113,8 @@ pub async fn resume(NamedJob(watched): NamedJob) -> Result<Json<Value>> {
 /// Parses the date in a request's path. A job without dates has one drop, which any word names.
 fn one_date(watched: &WatchedJob, text: &str) -> Result<Option<DropDate>> {
     let job = &watched.importer.job;
-    let when = job.grain().map(|_| text.parse::<When>()).transpose().map_err(|problem| Kind::Usage.error(problem))?;
+    let when =
+        job.grain().map(|_| text.parse::<DateRange>()).transpose().map_err(|problem| Kind::Usage.error(problem))?;
     match job.dates(when.as_ref())?[..] {
         [date] => Ok(date),
         _ => Err(Kind::Usage.error(format!("{text} is more than one drop"))),

@@ -37,7 +37,7 @@ impl Source for Pages {
         assert_eq!(offset, 0, "a part with no version was resumed");
         let (page, mut opened) = (*object.handle.downcast_ref::<u32>().unwrap(), self.opened.lock().unwrap());
         let answer = match page == 1 && !opened.contains(&1) {
-            true => vec![Ok("id,name\n99,stale\n".into()), Err(Kind::Passing.error("the connection was cut"))],
+            true => vec![Ok("id,name\n99,stale\n".into()), Err(Kind::Transient.error("the connection was cut"))],
             false => vec![Ok(numbered(page * 2..page * 2 + 2, "a").into())],
         };
         opened.push(page);

@@ -60,7 +60,7 @@ impl FromStr for Due {
 
 /// A range of dates as `--date` gives it. Either end may be relative to today, so it needs a time zone to be resolved.
 #[derive(Debug, Clone, PartialEq)]
-pub struct When {
+pub struct DateRange {
     first: Bound,
     last: Bound,
 }
@@ -71,8 +71,8 @@ enum Bound {
     DaysAgo(i64),
 }
 
-impl When {
-    pub const TODAY: When = When { first: Bound::DaysAgo(0), last: Bound::DaysAgo(0) };
+impl DateRange {
+    pub const TODAY: DateRange = DateRange { first: Bound::DaysAgo(0), last: Bound::DaysAgo(0) };
 
     pub fn bounds(&self, zone: &TimeZone) -> (DropDate, DropDate) {
         let resolve = |bound| match bound {
@@ -90,7 +90,7 @@ impl When {
     }
 }
 
-impl FromStr for When {
+impl FromStr for DateRange {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -104,7 +104,7 @@ impl FromStr for When {
             (Bound::Date(first), Bound::Date(last)) if first.start >= last.step(1).start => {
                 Err("the range ends before it starts".into())
             }
-            (first, last) => Ok(When { first, last }),
+            (first, last) => Ok(DateRange { first, last }),
         }
     }
 }

@@ -120,7 +120,7 @@ fn column(record: &Record) -> Column {
         "latin1_swedish_ci",
     ];
     let equality = match kind {
-        ColumnType::Text(_) if NEUTRAL.iter().any(|ending| collation.ends_with(ending)) => Equality::CaseBlind,
+        ColumnType::Text(_) if NEUTRAL.iter().any(|ending| collation.ends_with(ending)) => Equality::CaseInsensitive,
         ColumnType::Text(_) | ColumnType::Json { .. } | ColumnType::Other => Equality::Unknown,
         _ => Equality::Bytes,
     };

@@ -65,7 +65,7 @@ impl Session for MySqlSession {
     async fn execute(&mut self, sql: &str) -> Result<u64> {
         let executed = self.run(AssertSqlSafe(sql)).await.map_err(explain);
         // After a failure, the statement that restores the zone has not run.
-        if executed.as_ref().is_err_and(|error| error.kind != Kind::Passing) && sql.contains(IN_OWN_ZONE) {
+        if executed.as_ref().is_err_and(|error| error.kind != Kind::Transient) && sql.contains(IN_OWN_ZONE) {
             self.run(IN_OWN_ZONE).await.map_err(explain)?;
         }
         executed

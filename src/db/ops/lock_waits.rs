@@ -46,7 +46,7 @@ impl LockWaits {
             never = self.look_out(&mut blocker) => match never {},
         };
         outcome.map_err(|mut error| {
-            if error.kind == Kind::Passing && (blocker.is_some() || error.message.contains("Lock wait timeout")) {
+            if error.kind == Kind::Transient && (blocker.is_some() || error.message.contains("Lock wait timeout")) {
                 let blocker = blocker.as_deref().unwrap_or("another transaction, which this user may not see");
                 error.message = format!("{}: the lock is held by {blocker}", error.message);
                 return error.remedy("End that transaction, then run the import again.");

@@ -74,7 +74,7 @@ fn column((record, of_type): (&Record, TypeTree)) -> Column {
     let kind = of_type.kind();
     let equality = match kind {
         _ if field(record, 8) == "f" => Equality::Unknown,
-        _ if of_type.name().ends_with("citext") => Equality::CaseBlind,
+        _ if of_type.name().ends_with("citext") => Equality::CaseInsensitive,
         ColumnType::Decimal { digits: None, .. }
         | ColumnType::Float { .. }
         | ColumnType::Json { .. }

@@ -43,7 +43,7 @@ pub fn describe(connection: &Connection, name: &TableName) -> Result<Option<Tabl
             not_null: field(record, 2) == "1" || field(record, 4) != "0",
             has_default: record[3].is_some() || is_row_id,
             generated: field(record, 5) != "0",
-            equality: if collation == "BINARY" { Equality::Bytes } else { Equality::CaseBlind },
+            equality: if collation == "BINARY" { Equality::Bytes } else { Equality::CaseInsensitive },
             ..Column::new(field(record, 0), kind)
         })
     };

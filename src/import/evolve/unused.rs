@@ -67,7 +67,7 @@ pub async fn origin_if_unaltered(
 /// A hash of the job's settings and the listed files, which is all that a new table's columns depend on.
 pub fn inputs(pass: PassContext<'_>) -> i64 {
     let files = pass.listing.parts.iter().map(|object| stable_id(&[&object.name, object.recorded_version()]));
-    files.fold(pass.job.settings_mark(pass.request.date), i64::wrapping_add)
+    files.fold(pass.job.settings_hash(pass.request.date), i64::wrapping_add)
 }
 
 /// Whether the table is unused and was made for other inputs, so that it should be made anew as if it did not exist.

@@ -126,7 +126,7 @@ async fn prefetch(
 /// Begins a transaction and locks the unit's parts. Only the tasks that were locked and still need loading stay in it.
 async fn lock(loader: &Loader, db: &mut Connection, unit: &mut LoadUnit, outcome: &mut UnitOutcome) -> Result<()> {
     db.begin().await?;
-    jobs::obey_pause(db, &loader.job.name).await?;
+    jobs::fail_if_paused(db, &loader.job.name).await?;
     let ids = unit.tasks.iter().map(|task| &*task.part).chain(&unit.retire).map(|part| part.id).collect();
     let mut locked: HashMap<_, _> = parts::try_lock(db, ids).await?.into_iter().map(|part| (part.id, part)).collect();
     let out_of_date = || Kind::StartOver.error("another process has changed the drop's parts");
@@ -230,7 +230,7 @@ async fn commit(loader: &Loader, db: &mut Connection, attempts: &mut [PartAttemp
         attempts[*index].save_rejects(db).await?;
     }
     let ended_parts: Vec<_> = ended.iter().map(|index| attempts[*index].part.clone()).collect();
-    jobs::obey_pause(db, &loader.job.name).await?;
+    jobs::fail_if_paused(db, &loader.job.name).await?;
     // This comes last: in a transaction that has already failed, it returns an error, where COMMIT would silently roll back.
     parts::end_attempts(db, &ended_parts).await?;
     failpoint("before-commit")?;

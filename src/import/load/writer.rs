@@ -146,7 +146,7 @@ impl<'a> PartWriter<'a> {
                 self.db.while_alive(tokio::time::sleep_until(limiter.reserve(range.len()))).await?;
             }
             if self.pause_checked.elapsed() > PAUSE_CHECK_INTERVAL {
-                jobs::obey_pause(self.db, &self.loader.job.name).await?;
+                jobs::fail_if_paused(self.db, &self.loader.job.name).await?;
                 self.pause_checked = Instant::now();
             }
             match (rows.encoded.is_empty(), self.isolates_refused_rows) {
@@ -239,7 +239,7 @@ impl<'a> PartWriter<'a> {
         self.db.commit().await?;
         failpoint("after-checkpoint")?;
         self.db.begin().await?;
-        jobs::obey_pause(self.db, &self.loader.job.name).await?;
+        jobs::fail_if_paused(self.db, &self.loader.job.name).await?;
         // The saved record is read back for later comparisons, because the ledger does not keep every field of a column.
         let locked = parts::try_lock(self.db, vec![attempt.part.id]).await?.pop();
         let is_ours = |part: &Part| {

@@ -25,7 +25,7 @@ pub struct TableChange {
     /// The names of the table's columns that the drop supplied.
     pub columns: Vec<String>,
     /// A hash of the key's columns, if the drop's keys were kept.
-    pub key_mark: Option<i64>,
+    pub key_layout_hash: Option<i64>,
 }
 
 /// What a publish has read of the table.
@@ -100,7 +100,7 @@ async fn compare_and_write(
     }
 
     let duplicates = incoming.duplicate_count() - collisions.count;
-    let (written, key_mark) = match table_rows {
+    let (written, key_layout_hash) = match table_rows {
         TableRows::Hashed(live) => write_difference(db, pass, snapshot, mode, &publication, incoming, *live).await?,
         TableRows::Counted(rows) => (publication.rebuild(db, &mut incoming, rows).await?, None),
     };
@@ -110,7 +110,7 @@ async fn compare_and_write(
     let Counts { read, loaded, rejected, filtered, .. } = counts;
     let counts = Counts { read, loaded, rejected, filtered, duplicate: duplicates + written.duplicate, ..written };
     let columns = publication.columns.iter().map(|column| column.name.clone()).collect();
-    Ok(Applied::Written(TableChange { counts, columns, key_mark }))
+    Ok(Applied::Written(TableChange { counts, columns, key_layout_hash }))
 }
 
 /// The ending for the holds that apply and are not allowed, if there are any.

@@ -1,6 +1,6 @@
 //! Keeps the keys that each drop upserted, so that an older version of a row cannot overwrite a newer one.
 //!
-//! The keys are kept in staging. The drop's `key_mark` is a hash of their columns, and the ledger's details have the
+//! The keys are kept in staging. The drop's `key_layout_hash` is a hash of their columns, and the ledger's details have the
 //! columns for each hash.
 
 use crate::config::Job;
@@ -51,14 +51,16 @@ pub(super) async fn read_history(
         None if drop.date.is_empty() => Vec::new(),
         None => drops::newer(db, drop).await?,
     };
-    let others: Vec<_> =
-        others.iter().filter(|other| other.key_mark.is_some() || (is_newer(other) && other.rows_live > 0)).collect();
-    let ids = others.iter().filter_map(|other| other.key_mark).map(|mark| layout_id(drop, mark)).collect();
+    let others: Vec<_> = others
+        .iter()
+        .filter(|other| other.key_layout_hash.is_some() || (is_newer(other) && other.rows_live > 0))
+        .collect();
+    let ids = others.iter().filter_map(|other| other.key_layout_hash).map(|mark| layout_id(drop, mark)).collect();
     let recorded = details::read::<KeyLayout>(db, ids).await?;
 
     let (table, mut writers, mut layouts) = (&publication.table, Vec::<KeyWriter>::new(), HashMap::new());
     for other in others {
-        let layout = other.key_mark.and_then(|mark| {
+        let layout = other.key_layout_hash.and_then(|mark| {
             let find = || recorded.get(&layout_id(drop, mark)).cloned().or_else(|| guess_layout(other, publication));
             layouts.entry(mark).or_insert_with(find).clone()
         });
@@ -107,6 +109,6 @@ fn guess_layout(drop: &DropRecord, publication: &Publication) -> Option<KeyLayou
             .into_iter()
             .chain(singles.chain(pairs).chain(triples))
             .map(|key| KeyLayout { key: key.into_iter().cloned().collect(), latest_by: None })
-            .find(|layout| Some(layout.mark()) == drop.key_mark)
+            .find(|layout| Some(layout.mark()) == drop.key_layout_hash)
     })
 }

@@ -85,7 +85,7 @@ async fn record_published(
     staged: StagedDrop,
     change: TableChange,
 ) -> Result<Ending> {
-    jobs::obey_pause(db, &pass.job.name).await?;
+    jobs::fail_if_paused(db, &pass.job.name).await?;
     staging::clear(db, staged.parts.iter().map(|part| part.id).collect::<Vec<_>>()).await?;
     let published = |part: &Arc<Part>| Part {
         state: PartState::Published,
@@ -107,12 +107,12 @@ async fn record_published(
     let mut drop = DropRecord {
         published_columns,
         is_live: pass.rules().replaces_scope,
-        key_mark: change.key_mark,
+        key_layout_hash: change.key_layout_hash,
         ..record::as_published(pass.listing, &snapshot.drop, change.counts)
     };
     drop.details.written_columns = change.columns;
     if drop.is_live {
-        drops::displace_others(db, &drop).await?;
+        drops::make_only_live(db, &drop).await?;
     }
     let ending = Ending { rows: Some(change.counts), ..Ending::new(Outcome::Published, "") };
     record::save_ending(db, pass, snapshot, drop, ending).await

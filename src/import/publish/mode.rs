@@ -51,7 +51,7 @@ pub trait PublishMode: Send + Sync {
         Ok(None)
     }
 
-    /// Writes the difference to the table. Returns the counts and, if the drop's keys are kept, their `key_mark`.
+    /// Writes the difference to the table. Returns the counts and, if the drop's keys are kept, their `key_layout_hash`.
     async fn write(
         &self,
         db: &mut Connection,

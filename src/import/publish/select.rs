@@ -159,7 +159,7 @@ fn explain_headers(error: Error, query: &Query, snapshot: &LedgerSnapshot, stage
     let (mut gone, new) = (only_in(last, &staged.columns), only_in(&staged.columns, last));
     gone.retain(|name| query.names(name));
     match (&gone[..], &new[..]) {
-        _ if error.kind == Kind::Passing => error,
+        _ if error.kind == Kind::Transient => error,
         ([], _) => {
             let columns: Vec<_> = staged.columns.iter().map(|column| format!("{} {}", column.name, column.kind)).collect();
             error.remedy(format!(

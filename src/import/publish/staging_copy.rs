@@ -3,7 +3,7 @@
 
 use crate::ledger::Part;
 use crate::ledger::staging::{Chunk, Content};
-use crate::spill::{Disk, Extent};
+use crate::spill::{Extent, SpillFile};
 use jiff::Timestamp;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -13,7 +13,7 @@ pub struct StagingCopy(Mutex<CopiedParts>);
 
 #[derive(Default)]
 struct CopiedParts {
-    disk: Disk,
+    disk: SpillFile,
     chunks: HashMap<AttemptKey, Vec<CopiedChunk>>,
 }
 
@@ -51,7 +51,7 @@ impl StagingCopy {
     }
 
     /// Hands over the disk, and each part's chunks on it. A part that has since been staged again has none.
-    pub fn take(&self, parts: &[Arc<Part>]) -> (Disk, Vec<Option<Vec<CopiedChunk>>>) {
+    pub fn take(&self, parts: &[Arc<Part>]) -> (SpillFile, Vec<Option<Vec<CopiedChunk>>>) {
         let CopiedParts { disk, mut chunks } = std::mem::take(&mut *self.lock());
         (disk, parts.iter().map(|part| chunks.remove(&attempt_key(part))).collect())
     }

@@ -114,7 +114,7 @@ pub async fn move_parts<T>(
     pass.log.note(format!("followed files that were moved: {}", listed(moves.iter().map(|moved| &moved.old.url))));
     let emptied: BTreeSet<_> = moves.iter().map(|moved| moved.old.drop_id).collect();
     parts::relocate(db, moves.into_iter().map(|moved| (moved.old.id, moved.new)).collect()).await?;
-    drops::forget_if_empty(db, emptied.into_iter().collect()).await?;
+    drops::delete_if_empty(db, emptied.into_iter().collect()).await?;
     correct::commit(db).await
 }
 

@@ -51,12 +51,13 @@ pub async fn check_emptied(
             let mut unfinished = parts::of_drop(db, drop.id).await?;
             unfinished.retain(|part| part.live_version.is_none());
             lock_all(db, &unfinished).await?;
-            parts::forget(db, unfinished.iter().map(|part| part.id).collect()).await?;
+            parts::delete(db, unfinished.iter().map(|part| part.id).collect()).await?;
         }
         tables::set_aside(db, name).await?;
     } else {
         staging::clear(db, lost.iter().map(|drop| drop.id).collect::<Vec<_>>()).await?;
-        let lost = lost.into_iter().map(|drop| DropRecord { rows_live: 0, is_live: false, key_mark: None, ..drop });
+        let lost =
+            lost.into_iter().map(|drop| DropRecord { rows_live: 0, is_live: false, key_layout_hash: None, ..drop });
         recovery.record(db, lost.collect(), published).await?;
     }
     correct::commit(db).await

@@ -175,6 +175,6 @@ async fn clear_obsolete_holds(db: &mut Connection, snapshot: &LedgerSnapshot) ->
         return Ok(());
     }
     tables::lock(db, &snapshot.name).await?;
-    drops::forget_if_empty(db, obsolete.iter().map(|drop| drop.id).collect()).await?;
+    drops::delete_if_empty(db, obsolete.iter().map(|drop| drop.id).collect()).await?;
     db.commit().await
 }

@@ -30,7 +30,7 @@ impl Reconciler for Published {
         tables::lock(db, &snapshot.name).await?;
         let mut record = tables::find(db, &snapshot.name).await?;
         if record.details.stamp.as_ref().is_some_and(|recorded| recorded.object != stamp.object) {
-            drops::doubt_live(db, record.id).await?;
+            drops::mark_for_republish(db, record.id).await?;
             pass.log.note(format!("{} has been altered or replaced, so its drops are published again", snapshot.name));
         }
         record.details.stamp = Some(stamp);

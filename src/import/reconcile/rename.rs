@@ -74,11 +74,11 @@ async fn follow(db: &mut Connection, pass: PassContext<'_>, old: &TableRecord) -
         let new = tables::find(db, name).await?;
         tables::exchange(db, &old, &new).await?;
         if is_gone {
-            drops::disown(db, old.id).await?;
+            drops::detach_from_jobs(db, old.id).await?;
         }
         if pass.rules().is_idempotent {
             // Nothing proves that the table has the old one's rows, and publishing a drop again does no harm.
-            drops::doubt_live(db, new.id).await?;
+            drops::mark_for_republish(db, new.id).await?;
         }
         pass.log.note(format!(
             "{name} was called {}, so the record of what that table was given now counts for it",
@@ -109,7 +109,7 @@ pub async fn exists(db: &mut Connection, recorded: &str) -> Result<bool> {
             Ok(None) => {}
             // The name belongs to a view, which often takes a renamed table's place.
             Err(error) if error.kind == Kind::Usage => {}
-            Err(error) if error.kind == Kind::Passing => return Err(error),
+            Err(error) if error.kind == Kind::Transient => return Err(error),
             Ok(Some(_)) | Err(_) => return Ok(true),
         }
     }

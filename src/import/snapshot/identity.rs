@@ -37,7 +37,7 @@ pub async fn has_same_extract(db: &mut Connection, job: &Job, drop: &DropRecord)
 }
 
 async fn has_same_settings(db: &mut Connection, job: &Job, drop: &DropRecord) -> Result<bool> {
-    Ok(parts::settings_of(db, drop.id).await?.is_none_or(|mark| mark == job.settings_mark(drop.date.parse().ok())))
+    Ok(parts::settings_of(db, drop.id).await?.is_none_or(|mark| mark == job.settings_hash(drop.date.parse().ok())))
 }
 
 /// Whether a drop is another job's, and surely has other rows than this job would take from the same files.

@@ -13,7 +13,7 @@ const FINDINGS_AT_ONCE: usize = 2000;
 
 /// The findings of a drop of which no part is loaded. They are empty, unless ledger format 1 recorded its locales.
 pub fn initial(snapshot: &LedgerSnapshot) -> DropFindings {
-    DropFindings::new(snapshot.drop.habits.0.clone())
+    DropFindings::new(snapshot.drop.locales.0.clone())
 }
 
 /// Sums the findings of the listed parts. Only a part that is loaded has any.

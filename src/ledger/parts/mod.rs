@@ -121,7 +121,7 @@ pub async fn last_tagged(db: &mut Connection, table_id: i64, limit: usize) -> Re
 /// rows, details, attempts and rejects move to the new id.
 pub async fn relocate(db: &mut Connection, moves: Vec<(i64, Part)>) -> Result<()> {
     let changed: Vec<_> = moves.iter().filter(|(old, new)| *old != new.id).map(|(old, new)| (*old, new.id)).collect();
-    forget(db, changed.iter().map(|(_, new)| *new).collect()).await?;
+    delete(db, changed.iter().map(|(_, new)| *new).collect()).await?;
     for changed in changed.chunks(record::ROWS_PER_STATEMENT) {
         let old = id_lists(changed.iter().map(|(old, _)| *old)).concat();
         let cases: String = changed.iter().map(|(old, new)| format!(" WHEN {old} THEN {new}")).collect();
@@ -218,7 +218,7 @@ pub async fn unload(db: &mut Connection, parts: Vec<Part>) -> Result<()> {
 }
 
 /// Deletes these locked parts from the ledger, with all that belongs to them.
-pub async fn forget(db: &mut Connection, ids: Vec<i64>) -> Result<()> {
+pub async fn delete(db: &mut Connection, ids: Vec<i64>) -> Result<()> {
     for ids in id_lists(ids.clone()) {
         db.execute(&format!(
             "DELETE FROM bucketload_attempts WHERE part_id IN {ids}; DELETE FROM bucketload_parts WHERE id IN {ids}"

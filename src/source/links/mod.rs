@@ -182,7 +182,7 @@ async fn successful(mut answer: Response) -> Result<Response> {
     let body = answer.chunk().await.ok().flatten().unwrap_or_default();
     let refusal = |problem: &str| Kind::Unavailable.error(problem).remedy("Ask the sender for fresh links.");
     Err(match status.as_u16() {
-        408 | 429 | 500.. => Kind::Passing.error(format!("the server answered {status}")),
+        408 | 429 | 500.. => Kind::Transient.error(format!("the server answered {status}")),
         300..400 => refusal("the link redirects outside the job's source and link_hosts, or too often"),
         _ if String::from_utf8_lossy(&body).to_lowercase().contains("expired") => refusal("the link has expired"),
         _ => refusal(&format!("the server answered {status}")),
@@ -194,7 +194,7 @@ fn header_of(answer: &Response, name: header::HeaderName) -> Option<String> {
 }
 
 fn unreachable(error: reqwest::Error) -> Error {
-    Kind::Passing.error(with_causes(&error.without_url()))
+    Kind::Transient.error(with_causes(&error.without_url()))
 }
 
 fn decoded(path: &str) -> String {

@@ -173,7 +173,7 @@ impl StoreClient for S3 {
                     .error("the answer is not a bucket's listing")
                     .remedy("Check the endpoint."));
             }
-            Some(true) if next.is_none() => return Err(Kind::Passing.error("the listing broke off")),
+            Some(true) if next.is_none() => return Err(Kind::Transient.error("the listing broke off")),
             _ => {}
         }
         let objects = answer.contents.into_iter().flatten().map(|entry| {
@@ -211,7 +211,7 @@ impl StoreClient for S3 {
         let start = answer.content_range().and_then(content_range).map_or(0, |(start, _)| start);
         let mut body = answer.body;
         let body = futures::stream::poll_fn(move |context| std::pin::Pin::new(&mut body).poll_next(context));
-        Ok((body.map(|chunk| chunk.map_err(|error| Kind::Passing.error(with_causes(&error)))).boxed(), start))
+        Ok((body.map(|chunk| chunk.map_err(|error| Kind::Transient.error(with_causes(&error)))).boxed(), start))
     }
 }
 
@@ -220,7 +220,7 @@ fn explain<E: ProvideErrorMetadata + std::error::Error + 'static>(
     action: &str,
 ) -> Error {
     let Some(response) = error.raw_response() else {
-        return Kind::Passing
+        return Kind::Transient
             .error(with_causes(&error))
             .remedy("Check the endpoint and the network, then run the import again.");
     };
@@ -235,9 +235,9 @@ fn explain<E: ProvideErrorMetadata + std::error::Error + 'static>(
             .error("the file is in cold storage")
             .remedy("Restore it in the bucket, then run the import again."),
         (_, "ExpiredToken" | "TokenRefreshRequired" | "SecurityTokenExpired") => {
-            Kind::Passing.error(answer).remedy("Renew the credentials, then run the import again.")
+            Kind::Transient.error(answer).remedy("Renew the credentials, then run the import again.")
         }
-        (200..=299 | 408 | 429 | 500.., _) | (_, "RequestTimeout") => Kind::Passing.error(answer.trim()),
+        (200..=299 | 408 | 429 | 500.., _) | (_, "RequestTimeout") => Kind::Transient.error(answer.trim()),
         (301 | 307, _) | (_, "AuthorizationHeaderMalformed" | "IllegalLocationConstraintException") => {
             match response.headers().get("x-amz-bucket-region") {
                 Some(region) => lasting(&format!("The bucket is in another region: pass --region {region}.")),

@@ -6,7 +6,7 @@ use crate::db::Connection;
 use crate::db::ops::Scratch;
 use crate::error::Result;
 use crate::model::Batch;
-use crate::spill::{Disk, Extent, Hashes, RowSet, ShortHashes, Spool, hash_row};
+use crate::spill::{Extent, Hashes, RowSet, ShortHashes, SpillFile, Spool, hash_row};
 use crate::table::Publication;
 use crate::table::columns::project;
 use crate::table::transfer::{copy_row, fill};
@@ -52,7 +52,7 @@ impl Incoming {
     }
 
     /// Keeps the rows in a file that already holds some of them, which can then be adopted.
-    pub fn on(self, disk: Disk) -> Self {
+    pub fn on(self, disk: SpillFile) -> Self {
         Incoming { rows: Spool::on(disk), ..self }
     }
 

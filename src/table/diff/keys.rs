@@ -22,7 +22,9 @@ impl KeyHasher {
         folded.clear();
         for (equality, value) in self.equalities.iter().zip(Values(row)) {
             match (value, equality) {
-                (Value::Text(text), Equality::CaseBlind) if text.iter().all(|byte| (b' '..=b'~').contains(byte)) => {
+                (Value::Text(text), Equality::CaseInsensitive)
+                    if text.iter().all(|byte| (b' '..=b'~').contains(byte)) =>
+                {
                     let start = folded.len();
                     folded.extend_from_slice(text.trim_ascii_end());
                     folded[start..].make_ascii_lowercase();

@@ -47,7 +47,7 @@ pub struct Selected {
 
 /// Blames an error on the job's own SQL, unless it is one that may pass.
 fn in_select(error: Error) -> Error {
-    if error.kind == Kind::Passing {
+    if error.kind == Kind::Transient {
         error
     } else {
         error.at("select").remedy("Correct the job's select, then run the import again.")

@@ -48,7 +48,7 @@ impl Sink for AppendSink {
         let (tags, mut removed) = (replaced.filter_map(|part| part.tag).collect::<Vec<_>>(), 0);
         if !tags.is_empty() {
             removed = table::delete_tagged(db, &table.name, &tags).await?;
-            parts::forget(db, unit.retire.iter().map(|part| part.id).collect()).await?;
+            parts::delete(db, unit.retire.iter().map(|part| part.id).collect()).await?;
         }
         // A deferred constraint would refuse a row only at the commit, too late to single it out.
         db.execute_any(db.dialect().check_at_once().filter(|_| unit.isolates_refused_rows)).await?;
@@ -138,7 +138,7 @@ impl Sink for AppendSink {
         // This drop may have replaced all the parts that were appended from its files with another sheet or scope.
         let mut replaced = drops::overlapping(db, &snapshot.drop).await?;
         replaced.retain(|other| other.source == snapshot.drop.source && other.date == snapshot.drop.date);
-        drops::forget_if_empty(db, replaced.iter().map(|other| other.id).collect()).await?;
+        drops::delete_if_empty(db, replaced.iter().map(|other| other.id).collect()).await?;
         Ok(ending)
     }
 
