@@ -1,7 +1,7 @@
 //! The settings that say how a job's files are read.
 
 use super::Settings;
-use super::options::{ColumnRule, DecimalMark, Escape, HeaderRow};
+use super::options::{ColumnRule, DecimalMark, Delimiter, Escape, HeaderRow};
 use crate::model::Batch;
 use jiff::tz::TimeZone;
 
@@ -9,12 +9,15 @@ use jiff::tz::TimeZone;
 #[derive(Debug, Clone)]
 pub struct Format {
     pub encoding: &'static encoding_rs::Encoding,
-    pub delimiter: Option<u8>,
+    pub delimiter: Option<Delimiter>,
     pub escape: Option<Escape>,
     pub quotes: bool,
     pub header: Option<HeaderRow>,
     pub footer: Option<u16>,
     pub sheet: Option<String>,
+    pub member: Option<String>,
+    pub records: Option<String>,
+    pub lineage: bool,
     pub decimal: Option<DecimalMark>,
     pub date_format: Option<String>,
     pub nulls: Vec<String>,
@@ -35,6 +38,9 @@ impl Format {
             header: settings.header,
             footer: settings.footer,
             sheet: settings.sheet.clone(),
+            member: settings.member.clone(),
+            records: settings.records.clone(),
+            lineage: settings.lineage.unwrap_or(false),
             decimal: settings.decimal,
             date_format: settings.date_format.clone(),
             nulls: settings.nulls.clone(),

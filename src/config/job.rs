@@ -208,7 +208,8 @@ impl Job {
             "delimiter": format.delimiter, "escape": format.escape, "quotes": format.quotes, "header": format.header,
             "footer": format.footer, "sheet": format.sheet, "decimal": format.decimal, "round": format.round,
             "date_format": format.date_format, "nulls": format.nulls, "columns": format.columns,
-            "timezone": self.stated_zone,
+            "timezone": self.stated_zone, "member": format.member, "records": format.records,
+            "lineage": format.lineage.then_some(true),
         });
         if let Some(settings) = shaping.as_object_mut() {
             settings.retain(|_, value| !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty()));

@@ -66,7 +66,7 @@ pub struct Settings {
     pub encoding: Option<&'static encoding_rs::Encoding>,
     /// The character between fields, or tab
     #[arg(long, value_name = "CHARACTER", value_parser = parse_delimiter, help_heading = "Files")]
-    pub delimiter: Option<u8>,
+    pub delimiter: Option<Delimiter>,
     /// What a backslash escapes: none, quoted (Spark) or backslash (Redshift, MySQL)
     #[arg(long, value_name = "STYLE", help_heading = "Files")]
     pub escape: Option<Escape>,
@@ -82,6 +82,15 @@ pub struct Settings {
     /// A sheet's name, its number from 1, or *
     #[arg(long, help_heading = "Files")]
     pub sheet: Option<String>,
+    /// Which files in a zip are read [default: all]
+    #[arg(long, value_name = "GLOB", help_heading = "Files")]
+    pub member: Option<String>,
+    /// The dotted path to the rows in a JSON document, such as data.list
+    #[arg(long, value_name = "PATH", help_heading = "Files")]
+    pub records: Option<String>,
+    /// Fill the columns _file and _row with where each row came from
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", help_heading = "Files")]
+    pub lineage: Option<bool>,
     /// The decimal mark: . or ,
     #[arg(long, value_name = "MARK", value_parser = parse_word::<DecimalMark>, help_heading = "Files")]
     pub decimal: Option<DecimalMark>,

@@ -2,12 +2,14 @@
 
 mod drops;
 mod files;
+mod layout;
 mod parse;
 mod table;
 mod time;
 
 pub use drops::*;
 pub use files::*;
+pub use layout::*;
 pub use parse::*;
 pub use table::*;
 pub use time::*;
