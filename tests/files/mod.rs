@@ -1,7 +1,11 @@
 //! Files as people and BI tools really export them. These need no server.
 
+mod cells;
+mod columns;
 mod csv;
+mod layout;
 mod limits;
+mod typed;
 mod values;
 pub mod workbooks;
 
