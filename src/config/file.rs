@@ -77,6 +77,11 @@ impl ConfigFile {
             .map_err(|error| self.invalid(error.at(format!("jobs.{name}"))))
     }
 
+    /// The job's keys as the file has them, with no variable filled in.
+    pub fn job_as_written(&self, name: &str) -> Option<&Table> {
+        self.top.get("jobs")?.get(name)?.as_table()
+    }
+
     pub fn jobs(&self) -> Result<Vec<Job>> {
         self.job_names().into_iter().map(|name| self.job(name)).collect()
     }

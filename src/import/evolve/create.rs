@@ -10,11 +10,11 @@ use crate::schema::{DropFindings, Survey, find_column};
 use crate::table::{self, ddl};
 use std::collections::BTreeSet;
 
-struct TableDesign {
-    columns: Vec<Column>,
-    key: Vec<Column>,
+pub struct TableDesign {
+    pub columns: Vec<Column>,
+    pub key: Vec<Column>,
     /// The columns that are text only until they have values.
-    untyped: BTreeSet<String>,
+    pub untyped: BTreeSet<String>,
 }
 
 /// Creates the table for the columns that a survey of the files found.
@@ -47,7 +47,7 @@ pub async fn create_table(pass: PassContext<'_>, snapshot: &LedgerSnapshot, colu
 }
 
 /// Adds the scope's columns and `_part_id` to the drop's own, and chooses the key.
-fn design(pass: PassContext<'_>, snapshot: &LedgerSnapshot, supplied: &[Column]) -> Result<TableDesign> {
+pub fn design(pass: PassContext<'_>, snapshot: &LedgerSnapshot, supplied: &[Column]) -> Result<TableDesign> {
     let (job, rules, scope) = (pass.job, pass.rules(), pass.job.scope_on(pass.request.date));
     let mut columns: Vec<_> = supplied.iter().map(untyped::plain).collect();
     for (column, value) in &scope {

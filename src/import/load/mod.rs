@@ -19,7 +19,6 @@ use super::evolve::{self, select_target, unused};
 use super::plan::{Task, Work, is_in_shard};
 use super::snapshot::LedgerSnapshot;
 use super::survey::{self, UnreadableParts, findings, headers};
-use crate::config::NewColumns;
 use crate::error::{Kind, Result};
 use crate::ledger::Part;
 use crate::model::text::counted;
@@ -112,11 +111,7 @@ async fn survey_parts(
 ) -> Result<(Survey, UnreadableParts)> {
     let (Loader { job, fetcher, cache, target, .. }, listing) = (loader, pass.listing);
     let table = loader.table.as_deref();
-    // Appended rows cannot be taken back, so one odd file among several must not add its columns unasked.
-    let is_strict = job.new_columns.is_none()
-        && target.new_columns == NewColumns::Add
-        && !pass.rules().is_idempotent
-        && listing.parts.len() > 1;
+    let is_strict = headers::is_strict(pass, target);
     let check = |part: &Survey| table.map_or(Ok(()), |table| headers::check_belongs(part, table, is_strict));
     let survey_of = |objects| survey::survey(fetcher, cache, job.parallel, (**target).clone(), objects, &check);
 

@@ -1,10 +1,11 @@
 //! Checks that a drop's parts have the columns of one table, and the headers that the job names.
 
-use crate::config::Format;
+use crate::config::{Format, NewColumns};
 use crate::db::Table;
 use crate::error::{Kind, Result};
+use crate::import::context::PassContext;
 use crate::model::text::{counted, listed, nearest};
-use crate::schema::{DropFindings, HeaderGroup, Survey, unmet_rule};
+use crate::schema::{DropFindings, HeaderGroup, Survey, Target, unmet_rule};
 use std::collections::BTreeSet;
 
 /// Whether two headers share too few columns to be from one table. An export may gain, lose or rename a column, but
@@ -34,6 +35,14 @@ pub fn check_one_table(groups: &[HeaderGroup]) -> Result<()> {
             "Choose one table's parts with --files. If they do belong together, map their headers with --columns, \
              pass --header none if they have none, or create the table first.",
         ))
+}
+
+/// Appended rows cannot be taken back, so one odd file among several must not add its columns unasked.
+pub fn is_strict(pass: PassContext<'_>, target: &Target) -> bool {
+    pass.job.new_columns.is_none()
+        && target.new_columns == NewColumns::Add
+        && !pass.rules().is_idempotent
+        && pass.listing.parts.len() > 1
 }
 
 /// Keeps a file of another table from adding its columns to this one. The file must share a column with the table or,
