@@ -13,6 +13,18 @@ struct CellSpan {
     kind: CellKind,
 }
 
+impl CellSpan {
+    const NULL: Self = CellSpan { start: 0, end: 0, kind: CellKind::Null };
+}
+
+/// A row that the reader could not make sense of.
+struct BrokenRow {
+    /// The index in the block's cells at which the row ends. No other row ends there, since a broken one has a cell.
+    end: usize,
+    text: String,
+    reason: String,
+}
+
 /// Rows whose cells share one buffer. A reader adds cells to the open row, and then closes that row.
 #[derive(Default)]
 pub struct Block {
@@ -24,6 +36,33 @@ pub struct Block {
     pub formats: Arc<[NumberFormat]>,
     /// [`Block::end_row`] keeps a row of several empty fields, which in a database's unload is a row of NULLs.
     pub keeps_empty_rows: bool,
+    broken: Vec<BrokenRow>,
+    /// The columns whose cells hold encoded values, each with the stretch of `text` that those take.
+    encoded: Vec<(usize, Range<usize>)>,
+}
+
+/// Fills one column of a block from top to bottom.
+pub struct ColumnWriter<'a> {
+    text: &'a mut Vec<u8>,
+    cells: std::iter::StepBy<std::slice::IterMut<'a, CellSpan>>,
+}
+
+impl ColumnWriter<'_> {
+    /// Fills the next row's cell. `write` appends its text, and returns its kind.
+    #[inline(always)]
+    pub fn push(&mut self, write: impl FnOnce(&mut Vec<u8>) -> CellKind) {
+        let start = self.text.len() as u32;
+        let kind = write(self.text);
+        if let Some(cell) = self.cells.next() {
+            *cell = CellSpan { start, end: self.text.len() as u32, kind };
+        }
+    }
+
+    /// How many bytes of text the whole block has.
+    #[inline(always)]
+    pub fn block_bytes(&self) -> usize {
+        self.text.len()
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -48,7 +87,16 @@ impl Block {
     }
 
     pub fn has_nul(&self) -> bool {
-        memchr::memchr(0, &self.text).is_some()
+        let mut start = 0;
+        self.encoded.iter().any(|(_, values)| {
+            memchr::memchr(0, &self.text[std::mem::replace(&mut start, values.end)..values.start]).is_some()
+        }) || memchr::memchr(0, &self.text[start..]).is_some()
+    }
+
+    /// Whether the column's cells, unless they are NULL, hold the bytes of [`Value::encode`] in place of text. A reader
+    /// gives such cells only where [`super::ColumnUse`] allows it, and only values that the column takes as they are.
+    pub fn is_encoded(&self, column: usize) -> bool {
+        self.encoded.iter().any(|(encoded, _)| *encoded == column)
     }
 
     /// Empties the block. It keeps its buffers, unless a very long row has made them large.
@@ -59,6 +107,8 @@ impl Block {
         }
         self.cells.clear();
         self.rows.clear();
+        self.broken.clear();
+        self.encoded.clear();
     }
 
     #[inline]
@@ -91,6 +141,37 @@ impl Block {
             _ => CellKind::Plain,
         };
         self.put(column, kind, |out| value.write_text(out));
+    }
+
+    /// Makes the open row `width` NULLs, in place of any cells that it has. [`Block::put`] then replaces some.
+    #[inline]
+    pub fn begin_record(&mut self, width: usize) {
+        let start = self.open_row_start();
+        self.cells.truncate(start);
+        self.cells.resize(start + width, CellSpan::NULL);
+    }
+
+    /// Closes the open row as one that must be rejected. `text` is how the file has it. The cells that were read before
+    /// the fault stay, since they may show the row's key.
+    pub fn end_broken_record(&mut self, number: u64, text: String, reason: String) {
+        self.cells.resize(self.cells.len().max(self.open_row_start() + 1), CellSpan::NULL);
+        self.broken.push(BrokenRow { end: self.cells.len(), text, reason });
+        self.end_record(number);
+    }
+
+    /// Replaces the block's contents with rows of NULLs that have these numbers, to be filled a column at a time.
+    pub fn begin_columns(&mut self, numbers: Range<u64>, width: usize) {
+        self.clear();
+        self.rows.extend(numbers.zip(1..).map(|(number, count)| (number, count * width)));
+        self.cells.resize(self.rows.len() * width, CellSpan::NULL);
+    }
+
+    /// Fills a column of the rows that [`Block::begin_columns`] made.
+    pub fn fill_column<T>(&mut self, column: usize, is_encoded: bool, fill: impl FnOnce(ColumnWriter) -> T) -> T {
+        let (start, width) = (self.text.len(), self.rows[0].1);
+        let filled = fill(ColumnWriter { text: &mut self.text, cells: self.cells[column..].iter_mut().step_by(width) });
+        self.encoded.extend(is_encoded.then_some((column, start..self.text.len())));
+        filled
     }
 
     /// Empties the block and copies in a stretch of CSV, whose cells [`Block::put_range`] then marks without copying.
@@ -227,8 +308,22 @@ impl<'a> Row<'a> {
         self.format_of(cell).map_or(cell.text().into(), |format| format.show(cell.text()))
     }
 
+    /// The reason to reject a row that the reader could not make sense of.
+    #[inline]
+    pub fn fault(self) -> Option<&'a str> {
+        if self.block.broken.is_empty() { None } else { self.broken().map(|broken| broken.reason.as_str()) }
+    }
+
+    fn broken(self) -> Option<&'a BrokenRow> {
+        let end = self.block.cells.element_offset(self.cells.last()?)? + 1;
+        self.block.broken.binary_search_by_key(&end, |broken| broken.end).ok().map(|index| &self.block.broken[index])
+    }
+
     /// The row as one line, for a message.
     pub fn joined(self) -> String {
+        if let Some(broken) = self.broken() {
+            return broken.text.clone();
+        }
         self.cells().take(200).map(Cell::text).collect::<Vec<_>>().join(",")
     }
 }

@@ -3,6 +3,24 @@
 use crate::error::{Error, Result};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+
+/// Reads ranges of the listed version of a file from its source, for a format that needs only some of its bytes.
+pub trait RangeSource: Send + Sync {
+    fn size(&self) -> u64;
+
+    /// Gives exactly these bytes. A failure shows when they are read.
+    fn open(&self, range: Range<u64>) -> Box<dyn BufRead + '_>;
+
+    /// Whether the source has answered a range with the whole file, so that further ranges would save nothing.
+    fn ignores_ranges(&self) -> bool {
+        false
+    }
+
+    /// The reader has had all that it needs by ranges, so the rest of the file is not downloaded. `digest` stands in
+    /// for the digest of the whole file.
+    fn finish_early(&self, _digest: Option<String>) {}
+}
 
 pub struct FileBytes<'a> {
     access: ByteAccess<'a>,

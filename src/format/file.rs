@@ -1,9 +1,9 @@
 //! What is known about a file before it is read.
 
-use super::HeaderBasis;
+use super::{HeaderBasis, RangeSource};
 use crate::error::{Kind, Result};
 
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Clone, Copy, Default)]
 pub struct FileInfo<'a> {
     pub name: &'a str,
     /// The names of its columns, in order, where a manifest gives them.
@@ -12,6 +12,8 @@ pub struct FileInfo<'a> {
     pub is_from_redshift: bool,
     /// How many rows a manifest says it has.
     pub expected_rows: Option<u64>,
+    /// Its ranges, if the source can give them.
+    pub ranges: Option<&'a dyn RangeSource>,
 }
 
 impl<'a> From<&'a str> for FileInfo<'a> {
@@ -20,7 +22,11 @@ impl<'a> From<&'a str> for FileInfo<'a> {
     }
 }
 
-impl FileInfo<'_> {
+impl<'a> FileInfo<'a> {
+    pub fn with_ranges(self, ranges: Option<&'a dyn RangeSource>) -> Self {
+        FileInfo { ranges, ..self }
+    }
+
     /// Whether Redshift's UNLOAD wrote it. Such a file's name ends like `0003_part_01`, before any extension.
     pub fn is_unload(&self) -> bool {
         let is_numbered = |(slice, part): (&str, &str)| {

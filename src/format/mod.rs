@@ -26,12 +26,12 @@ pub(crate) mod typed_example;
 mod unsupported;
 mod workbook;
 
-pub use block::{Block, Row};
-pub use bytes::{ByteRanges, FileBytes};
+pub use block::{Block, ColumnWriter, Row};
+pub use bytes::{ByteRanges, FileBytes, RangeSource};
 pub use file::FileInfo;
 pub use file_schema::{FileSchema, HeaderBasis};
 pub use limits::{MOST_COLUMNS, MOST_ROW_BYTES};
-pub use output::{BlockConsumer, ReadOutput, Reading};
+pub use output::{BlockConsumer, ColumnUse, ReadOutput, Reading};
 pub use reader::{ReadOptions, Reader, Signature};
 pub use resume::ResumeToken;
 

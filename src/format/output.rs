@@ -2,7 +2,7 @@
 
 use super::{Block, FileSchema, HeaderBasis, ResumeToken};
 use crate::error::Result;
-use crate::model::text::counted;
+use crate::model::{Column, text::counted};
 use serde::Serialize;
 
 /// Takes the rows of one file. A file may hold several tables, such as sheets or the members of a zip.
@@ -11,6 +11,34 @@ pub trait BlockConsumer {
     fn begin_table(&mut self, schema: FileSchema, place: Option<&str>) -> Result<()>;
     /// Once the block's rows are stored, a later run can go on after them with `resume`.
     fn take(&mut self, block: &Block, resume: Option<ResumeToken>) -> Result<()>;
+
+    /// The current table has more columns than it began with, as when a JSON key first appears in a late row. `schema`
+    /// starts with the earlier ones.
+    fn add_columns(&mut self, schema: FileSchema, place: Option<&str>) -> Result<()> {
+        self.begin_table(schema, place)
+    }
+
+    /// Whether a reader that may find more columns than `schema` has must look for them before it gives any row.
+    fn awaits_columns(&self, _schema: &FileSchema) -> bool {
+        false
+    }
+
+    /// What becomes of a column of the current table.
+    fn use_of(&self, _column: usize) -> ColumnUse<'_> {
+        ColumnUse::Profiled
+    }
+}
+
+/// What a consumer does with one of a file's columns.
+#[derive(Clone, Copy)]
+pub enum ColumnUse<'a> {
+    /// Its cells are never looked at, so the reader need not read them.
+    Unused,
+    /// Its cells are looked at, but no type has been chosen for them.
+    Profiled,
+    /// Its cells are cast for `column`. With `is_plain`, no setting changes them on the way, and so the reader may give
+    /// values that are already encoded. See [`Block::is_encoded`].
+    Cast { column: &'a Column, is_plain: bool },
 }
 
 /// What was learned about a file while reading it.
@@ -57,6 +85,21 @@ impl<'a> ReadOutput<'a> {
     pub fn begin_table(&mut self, schema: FileSchema) -> Result<()> {
         self.reading.header = self.reading.header.max(schema.header);
         self.consumer.begin_table(schema, self.place.as_deref())
+    }
+
+    /// See [`BlockConsumer::add_columns`].
+    pub fn add_columns(&mut self, schema: FileSchema) -> Result<()> {
+        self.consumer.add_columns(schema, self.place.as_deref())
+    }
+
+    /// See [`BlockConsumer::awaits_columns`].
+    pub fn awaits_columns(&self, schema: &FileSchema) -> bool {
+        self.consumer.awaits_columns(schema)
+    }
+
+    /// See [`BlockConsumer::use_of`].
+    pub fn use_of(&self, column: usize) -> ColumnUse<'_> {
+        self.consumer.use_of(column)
     }
 
     /// Hands over some rows. `resume` lets a later run go on after them, and is ignored in a file with several tables.

@@ -1,15 +1,17 @@
 //! Gives a part's bytes to code that reads them on a blocking thread: from the source, or from a copy on disk.
 
 use super::progress::Progress;
-use crate::error::Result;
-use crate::format::FileInfo;
+use crate::error::{Error, Result};
+use crate::format::{FileInfo, RangeSource};
 use crate::model::Batch;
 use crate::source::{Download, Downloaded, Fetcher, Object, room_for_download};
 use crate::spill::{Extent, SpillFile};
 use bytes::{Buf, Bytes};
 use std::collections::HashMap;
 use std::io::{self, BufRead, Read};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
@@ -17,6 +19,8 @@ use tokio_util::sync::CancellationToken;
 const SMALL_PART: u64 = 256 << 10;
 /// Most of a small part's time is spent waiting for the source, so this many are fetched at once.
 pub const SMALL_AT_ONCE: usize = 128;
+/// This many bytes are enough to recognize any format.
+const START_BYTES: u64 = 16 << 10;
 
 pub fn is_small(object: &Object) -> bool {
     object.size.is_some_and(|size| size <= SMALL_PART)
@@ -28,6 +32,7 @@ pub fn file_info(object: &Object) -> FileInfo<'_> {
         declared_columns: object.declared_columns.as_deref(),
         is_from_redshift: object.expected_rows.is_some_and(|expected| expected.may_count_header),
         expected_rows: object.expected_rows.map(|expected| expected.rows),
+        ranges: None,
     }
 }
 
@@ -99,6 +104,103 @@ enum InputState {
     Ended(Result<Downloaded>),
 }
 
+/// Gives ranges of a large part that has a size and a version.
+struct PartRanges {
+    fetcher: Fetcher,
+    object: Object,
+    size: u64,
+    runtime: Handle,
+    abandoned: CancellationToken,
+    ignores_ranges: AtomicBool,
+    progress: OnceLock<Arc<Progress>>,
+    /// This is set, to the digest, once the reader has had all that it needs.
+    finished: OnceLock<Option<String>>,
+}
+
+impl PartRanges {
+    fn new(fetcher: &Fetcher, object: &Object, abandoned: CancellationToken) -> Option<Self> {
+        Some(PartRanges {
+            size: object.size.filter(|_| object.is_resumable())?,
+            fetcher: fetcher.clone(),
+            object: object.clone(),
+            runtime: Handle::current(),
+            abandoned,
+            ignores_ranges: AtomicBool::new(false),
+            progress: OnceLock::new(),
+            finished: OnceLock::new(),
+        })
+    }
+}
+
+impl RangeSource for PartRanges {
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn open(&self, range: Range<u64>) -> Box<dyn BufRead + '_> {
+        let mut download = self.fetcher.download_range(&self.object, range.clone());
+        let mut left = range.end - range.start;
+        let next = move || {
+            let bytes = next_chunk(&self.runtime, &self.abandoned, &mut download)?.unwrap_or_default();
+            left -= bytes.len() as u64;
+            if left == 0 {
+                // The reader will not ask again, and an answer that is left unfinished costs its connection.
+                next_chunk(&self.runtime, &self.abandoned, &mut download)?;
+            }
+            self.ignores_ranges.fetch_or(download.was_range_ignored, Relaxed);
+            count(self.progress.get(), &bytes);
+            Ok(bytes)
+        };
+        Box::new(Chunks { next, chunk: Bytes::new() })
+    }
+
+    fn ignores_ranges(&self) -> bool {
+        self.ignores_ranges.load(Relaxed)
+    }
+
+    fn finish_early(&self, digest: Option<String>) {
+        self.finished.get_or_init(|| digest);
+    }
+}
+
+/// Reads the chunks that `next` gives, up to an empty one.
+struct Chunks<F> {
+    next: F,
+    chunk: Bytes,
+}
+
+impl<F: FnMut() -> Result<Bytes>> BufRead for Chunks<F> {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        if self.chunk.is_empty() {
+            self.chunk = (self.next)()?;
+        }
+        Ok(&self.chunk)
+    }
+
+    fn consume(&mut self, length: usize) {
+        self.chunk.advance(length);
+    }
+}
+
+impl<F: FnMut() -> Result<Bytes>> Read for Chunks<F> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.fill_buf()?.read(buffer)?;
+        self.consume(length);
+        Ok(length)
+    }
+}
+
+fn next_chunk(runtime: &Handle, abandoned: &CancellationToken, download: &mut Download) -> Result<Option<Bytes>> {
+    runtime.block_on(abandoned.run_until_cancelled(download.next())).unwrap_or_else(|| Err(Error::stopped()))
+}
+
+fn count(progress: Option<&Arc<Progress>>, chunk: &Bytes) {
+    if let Some(progress) = progress {
+        progress.bytes_done.add(chunk.len() as u64);
+        progress.all_bytes.add(chunk.len() as u64);
+    }
+}
+
 pub struct PartInput {
     state: InputState,
     chunk: Bytes,
@@ -106,6 +208,11 @@ pub struct PartInput {
     /// Cancelling this stops the read.
     abandoned: CancellationToken,
     progress: Option<Arc<Progress>>,
+    ranges: Option<Arc<PartRanges>>,
+    /// The part's name suggests that it will be read by ranges, so its first bytes are fetched as one too.
+    starts_with_range: bool,
+    /// How many of the download's first bytes that range has already given.
+    given: usize,
 }
 
 impl PartInput {
@@ -123,10 +230,27 @@ impl PartInput {
             }
             None => InputState::Download(Box::new(fetcher.download(object, offset))),
         };
-        PartInput { state, chunk: Bytes::new(), runtime: Handle::current(), abandoned, progress: None }
+        let has_ranges = matches!(state, InputState::Download(_)) && offset == 0 && !is_small(object);
+        let ranges = has_ranges.then(|| PartRanges::new(fetcher, object, abandoned.clone())).flatten().map(Arc::new);
+        PartInput {
+            state,
+            chunk: Bytes::new(),
+            runtime: Handle::current(),
+            abandoned,
+            progress: None,
+            starts_with_range: object.name.ends_with(".parquet"),
+            ranges,
+            given: 0,
+        }
+    }
+
+    /// The part's ranges, for [`FileInfo::with_ranges`].
+    pub fn ranges(&self) -> Option<Arc<dyn RangeSource>> {
+        self.ranges.clone().map(|ranges| ranges as _)
     }
 
     pub fn counted_in(self, progress: &Arc<Progress>) -> Self {
+        self.ranges.iter().for_each(|ranges| _ = ranges.progress.set(progress.clone()));
         PartInput { progress: Some(progress.clone()), ..self }
     }
 
@@ -145,20 +269,30 @@ impl PartInput {
     }
 
     fn take_chunk(&mut self, chunk: Bytes) {
-        if let Some(progress) = &self.progress {
-            progress.bytes_done.add(chunk.len() as u64);
-            progress.all_bytes.add(chunk.len() as u64);
-        }
+        count(self.progress.as_ref(), &chunk);
         self.chunk = chunk;
     }
 
     fn next(&mut self) -> Result<Option<Bytes>> {
         match &mut self.state {
-            _ if self.abandoned.is_cancelled() => Err(crate::error::Error::stopped()),
-            InputState::Download(download) => self
-                .runtime
-                .block_on(self.abandoned.run_until_cancelled(download.next()))
-                .unwrap_or_else(|| Err(crate::error::Error::stopped())),
+            _ if self.abandoned.is_cancelled() => Err(Error::stopped()),
+            InputState::Download(download) => {
+                if let (true, Some(ranges)) = (std::mem::take(&mut self.starts_with_range), &self.ranges) {
+                    let mut start = ranges.fetcher.download_range(&ranges.object, 0..START_BYTES);
+                    let mut bytes = Vec::new();
+                    while let Some(chunk) = next_chunk(&self.runtime, &self.abandoned, &mut start)? {
+                        bytes.extend_from_slice(&chunk);
+                    }
+                    self.given = bytes.len();
+                    return Ok(Some(bytes.into()));
+                }
+                loop {
+                    match next_chunk(&self.runtime, &self.abandoned, download)? {
+                        Some(chunk) if chunk.len() <= self.given => self.given -= chunk.len(),
+                        chunk => return Ok(chunk.map(|chunk| chunk.slice(std::mem::take(&mut self.given)..))),
+                    }
+                }
+            }
             InputState::SmallFile(download) => {
                 let bytes = self.runtime.block_on(download.read_all())?;
                 self.state = InputState::Ended(self.runtime.block_on(download.finish()));
@@ -173,6 +307,11 @@ impl PartInput {
 
     /// Reads to the end, where a wrong checksum shows, and returns the part's size and digest.
     pub fn finish(self) -> Result<Downloaded> {
+        if let Some(ranges) = &self.ranges
+            && let Some(digest) = ranges.finished.get()
+        {
+            return Ok(Downloaded { size: ranges.size, digest: digest.clone() });
+        }
         match self.state {
             InputState::Download(mut download) | InputState::SmallFile(mut download) => {
                 self.runtime.block_on(download.finish())

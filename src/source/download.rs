@@ -5,7 +5,7 @@ use crate::error::{Error, Kind, Result};
 use crate::retry::{Delays, RetryPolicy};
 use bytes::{Buf, Bytes};
 use futures::TryStreamExt;
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 use xxhash_rust::xxh3::Xxh3Default;
 
 /// Starts downloads from one source, under a job's retry policy.
@@ -30,6 +30,10 @@ pub struct Download {
     /// The offset of the open stream. It lags behind `offset` when a server answers a range with the whole file.
     body_offset: u64,
     offset: u64,
+    /// The first byte that is not wanted, if only a range of the part is.
+    end: Option<u64>,
+    /// The source has sent the part from its start when it was asked for less.
+    pub was_range_ignored: bool,
     is_done: bool,
     waits: Delays,
     digest: Option<Box<Xxh3Default>>,
@@ -47,10 +51,16 @@ impl Fetcher {
             body: None,
             body_offset: 0,
             offset,
+            end: None,
+            was_range_ignored: false,
             is_done: false,
             waits: self.retry_policy.delays(),
             digest: (offset == 0).then(Box::default),
         }
+    }
+
+    pub fn download_range(&self, object: &Object, range: Range<u64>) -> Download {
+        Download { end: Some(range.end), digest: None, ..self.download(object, range.start) }
     }
 }
 
@@ -89,12 +99,19 @@ impl Download {
     }
 
     async fn read(&mut self) -> Result<Option<Bytes>> {
+        let end = self.end.or(self.object.size);
         let body = match &mut self.body {
+            // An answer that ends with the range is read to its end, which lets its connection be used again.
+            Some(_) if self.end.is_some_and(|end| self.body_offset > end) => return Ok(None),
             Some(body) => body,
             // OSS answers a range that starts at the end with the whole file.
-            None if self.is_done || self.object.size.is_some_and(|size| self.offset >= size) => return Ok(None),
+            None if self.is_done || end.is_some_and(|end| self.offset >= end) => return Ok(None),
             None => {
-                let (body, start) = self.fetcher.source.open(&self.object, self.offset).await?;
+                let (body, start) = match self.end {
+                    Some(end) => self.fetcher.source.open_range(&self.object, self.offset..end).await?,
+                    None => self.fetcher.source.open(&self.object, self.offset).await?,
+                };
+                self.was_range_ignored |= start < self.offset;
                 if start > self.offset {
                     return Err(Kind::Transient.error("the server answered with another range than was asked for"));
                 }
@@ -103,7 +120,7 @@ impl Download {
             }
         };
         let Some(mut bytes) = body.try_next().await? else {
-            return match self.object.size.map_or(0, |size| size - self.offset) {
+            return match end.map_or(0, |end| end - self.offset) {
                 0 => Ok(None),
                 missing => Err(Kind::Transient.error(format!("the connection closed {missing} bytes before the end"))),
             };
@@ -111,6 +128,9 @@ impl Download {
         let seen = (self.offset - self.body_offset).min(bytes.len() as u64);
         self.body_offset += bytes.len() as u64;
         bytes.advance(seen as usize);
+        if let Some(end) = self.end {
+            bytes.truncate((end - self.offset) as usize);
+        }
         if self.object.size.is_some_and(|size| self.body_offset > size) { Err(rewritten()) } else { Ok(Some(bytes)) }
     }
 

@@ -16,3 +16,11 @@ pub fn content_range(header: &str) -> Option<(u64, u64)> {
     let (start, rest) = header.strip_prefix("bytes ")?.split_once('-')?;
     Some((start.parse().ok()?, rest.split_once('/')?.1.parse().ok()?))
 }
+
+/// The value of a Range header, unless the whole file is wanted. `end` is the first byte that is not.
+pub fn range_header(offset: u64, end: Option<u64>) -> Option<String> {
+    match end {
+        Some(end) => Some(format!("bytes={offset}-{}", end - 1)),
+        None => (offset > 0).then(|| format!("bytes={offset}-")),
+    }
+}

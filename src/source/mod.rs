@@ -18,7 +18,7 @@ use crate::error::Result;
 use crate::model::DropDate;
 use bytes::Bytes;
 use futures::stream::BoxStream;
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 pub type ByteStream = BoxStream<'static, Result<Bytes>>;
 
@@ -31,6 +31,11 @@ pub trait Source: Send + Sync {
     /// Opens one of the listed parts at `offset`. Returns its bytes and the offset at which they really start, which
     /// is 0 if the source cannot skip. Fails with `Kind::Changed` if the listed version is gone.
     async fn open(&self, object: &Object, offset: u64) -> Result<(ByteStream, u64)>;
+
+    /// As [`Source::open`], for a caller that stops at the range's end. The bytes may go on past it.
+    async fn open_range(&self, object: &Object, range: Range<u64>) -> Result<(ByteStream, u64)> {
+        self.open(object, range.start).await
+    }
 
     /// The dates that have parts. They only serve a hint in a message, so some or all may be left out.
     async fn dates(&self) -> Result<BTreeSet<DropDate>> {

@@ -3,7 +3,7 @@
 mod fence;
 mod identity;
 
-use super::http::{content_range, version_of};
+use super::http::{content_range, range_header, version_of};
 use super::{ByteStream, Evidence, Listing, Object, Source, download::rewritten};
 use crate::config::Job;
 use crate::error::{Error, Kind, Result, with_causes};
@@ -111,6 +111,27 @@ impl Links {
             ..Object::new(identity::of(url), decoded(url.path().rsplit('/').next().unwrap_or_default()))
         })
     }
+
+    async fn download(&self, object: &Object, range: Option<String>) -> Result<(ByteStream, u64)> {
+        let Some(SignedLink { signed, has_etag, is_stored_gzipped }) = object.handle.downcast_ref() else {
+            return Err(Kind::Bug.error("the part is not a link"));
+        };
+        let mut request = self.get(signed, *is_stored_gzipped);
+        if let Some(range) = range {
+            request = request.header(header::RANGE, range);
+        }
+        let answer = successful(request.send().await.map_err(unreachable)?).await?;
+        let etag = header_of(&answer, header::ETAG);
+        if *has_etag
+            && version_of(etag.as_deref(), object.size.unwrap_or_default(), object.modified)
+                != object.recorded_version()
+        {
+            return Err(rewritten());
+        }
+        let start =
+            header_of(&answer, header::CONTENT_RANGE).as_deref().and_then(content_range).map_or(0, |range| range.0);
+        Ok((answer.bytes_stream().map_err(unreachable).boxed(), start))
+    }
 }
 
 #[async_trait::async_trait]
@@ -136,24 +157,11 @@ impl Source for Links {
     }
 
     async fn open(&self, object: &Object, offset: u64) -> Result<(ByteStream, u64)> {
-        let Some(SignedLink { signed, has_etag, is_stored_gzipped }) = object.handle.downcast_ref() else {
-            return Err(Kind::Bug.error("the part is not a link"));
-        };
-        let mut request = self.get(signed, *is_stored_gzipped);
-        if offset > 0 {
-            request = request.header(header::RANGE, format!("bytes={offset}-"));
-        }
-        let answer = successful(request.send().await.map_err(unreachable)?).await?;
-        let etag = header_of(&answer, header::ETAG);
-        if *has_etag
-            && version_of(etag.as_deref(), object.size.unwrap_or_default(), object.modified)
-                != object.recorded_version()
-        {
-            return Err(rewritten());
-        }
-        let start =
-            header_of(&answer, header::CONTENT_RANGE).as_deref().and_then(content_range).map_or(0, |range| range.0);
-        Ok((answer.bytes_stream().map_err(unreachable).boxed(), start))
+        self.download(object, range_header(offset, None)).await
+    }
+
+    async fn open_range(&self, object: &Object, range: std::ops::Range<u64>) -> Result<(ByteStream, u64)> {
+        self.download(object, range_header(range.start, Some(range.end))).await
     }
 
     fn former_url(&self, object: &Object) -> Option<String> {

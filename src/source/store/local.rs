@@ -27,13 +27,13 @@ impl StoreClient for Local {
         listed.await?.map_err(|error| Kind::Unavailable.error(error))
     }
 
-    async fn open(&self, object: &Object, offset: u64) -> Result<(ByteStream, u64)> {
+    async fn open(&self, object: &Object, offset: u64, end: Option<u64>) -> Result<(ByteStream, u64)> {
         let (Access::File { path, .. }, Some(size)) = (Access::of(object)?, object.size) else {
             return Err(Kind::Bug.error("the part is not a local file"));
         };
         let mut file = File::open(&**path).map_err(unreadable)?;
         file.seek(io::SeekFrom::Start(offset)).map_err(unreadable)?;
-        let start = (file, object.recorded_version().to_string(), size - offset);
+        let start = (file, object.recorded_version().to_string(), end.unwrap_or(size) - offset);
         let chunks = futures::stream::try_unfold(start, |(file, pinned, left)| async move {
             if left == 0 {
                 return Ok(None);

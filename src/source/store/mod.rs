@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::model::DropDate;
 use crate::retry::RetryPolicy;
 use file::{Access, StoredFile};
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 /// `dates` gives up after this many pages of a listing.
 const MOST_PAGES_FOR_DATES: usize = 20;
@@ -36,8 +36,8 @@ trait StoreClient: Send + Sync {
     /// Lists what starts with a prefix. A shallow listing names folders in place of their files.
     async fn page(&self, prefix: &Location, shallow: bool, token: Option<&str>) -> Result<ListPage>;
 
-    /// Does the work of [`Source::open`].
-    async fn open(&self, object: &Object, offset: u64) -> Result<(ByteStream, u64)>;
+    /// Does the work of [`Source::open`], or with an `end`, of [`Source::open_range`].
+    async fn open(&self, object: &Object, offset: u64, end: Option<u64>) -> Result<(ByteStream, u64)>;
 }
 
 #[derive(Clone)]
@@ -85,7 +85,11 @@ impl Source for FileStore {
     }
 
     async fn open(&self, object: &Object, offset: u64) -> Result<(ByteStream, u64)> {
-        self.client.open(object, offset).await
+        self.client.open(object, offset, None).await
+    }
+
+    async fn open_range(&self, object: &Object, range: Range<u64>) -> Result<(ByteStream, u64)> {
+        self.client.open(object, range.start, Some(range.end)).await
     }
 
     async fn dates(&self) -> Result<BTreeSet<DropDate>> {

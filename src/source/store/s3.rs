@@ -5,7 +5,7 @@ use super::{Access, ListPage, StoreClient, StoredFile, file::bucket_and_key};
 use crate::config::{Job, Location, Store};
 use crate::error::{Error, Kind, Result, with_causes};
 use crate::model::text::shorten;
-use crate::source::http::{content_range, version_of};
+use crate::source::http::{content_range, range_header, version_of};
 use crate::source::{ByteStream, Object, download::rewritten};
 use aws_config::{BehaviorVersion, Region, SdkConfig, retry::RetryConfig};
 use aws_sdk_s3::Client;
@@ -106,12 +106,18 @@ impl S3 {
         })
     }
 
-    async fn get(&self, object: &Object, etag: Option<&str>, offset: u64, gzip: bool) -> Result<GetObjectOutput> {
+    async fn get(
+        &self,
+        object: &Object,
+        etag: Option<&str>,
+        range: Option<&str>,
+        gzip: bool,
+    ) -> Result<GetObjectOutput> {
         let (bucket, key) = bucket_and_key(&object.url);
         let request = |client: &Client| {
             let request = client.get_object().bucket(bucket).key(key).set_if_match(etag.map(Into::into));
-            let mut request = request.set_range((offset > 0).then(|| format!("bytes={offset}-"))).customize();
-            if offset > 0 {
+            let mut request = request.set_range(range.map(Into::into)).customize();
+            if range.is_some() {
                 // Some stores send the whole file's checksum with a range of it, which could never match.
                 let unchecked = ResponseChecksumValidation::WhenRequired;
                 request =
@@ -195,11 +201,12 @@ impl StoreClient for S3 {
         Ok(ListPage { objects: objects.collect(), folders, next })
     }
 
-    async fn open(&self, object: &Object, offset: u64) -> Result<(ByteStream, u64)> {
+    async fn open(&self, object: &Object, offset: u64, end: Option<u64>) -> Result<(ByteStream, u64)> {
         let etag = if let Access::Key { etag } = Access::of(object)? { etag.as_deref() } else { None };
-        let mut answer = self.get(object, etag, offset, self.asks_for_gzip).await?;
+        let range = range_header(offset, end);
+        let mut answer = self.get(object, etag, range.as_deref(), self.asks_for_gzip).await?;
         if self.asks_for_gzip && is_packed_on_the_way(&answer, object.size) {
-            answer = self.get(object, etag, offset, false).await?;
+            answer = self.get(object, etag, range.as_deref(), false).await?;
         }
         // The version is checked here too, because not every store honours If-Match.
         if etag.is_some()
