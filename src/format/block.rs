@@ -186,6 +186,35 @@ impl Block {
         self.cells.push(CellSpan { start: range.start as u32, end: range.end as u32, kind: CellKind::Text });
     }
 
+    /// Adds a cell that has no text, such as a NULL, to the open row.
+    pub fn put_empty(&mut self, kind: CellKind) {
+        self.cells.push(CellSpan { start: 0, end: 0, kind });
+    }
+
+    /// The text that the cells are cut from. One search of it can show that no cell has some character.
+    pub fn text(&self) -> &[u8] {
+        &self.text
+    }
+
+    /// Overwrites one byte of the text. Both it and `byte` must be ASCII.
+    pub fn set_byte(&mut self, place: usize, byte: u8) {
+        self.text[place] = byte;
+    }
+
+    /// Cuts each cell of a column down to the range of its bytes that `keep` returns, if it returns one.
+    pub fn trim_column(&mut self, column: usize, mut keep: impl FnMut(Cell) -> Option<Range<usize>>) {
+        let mut start = 0;
+        for &(_, end) in &self.rows {
+            if let Some(span) = self.cells[start..end].get_mut(column)
+                && let Some(kept) =
+                    keep(Cell { bytes: &self.text[span.start as usize..span.end as usize], kind: span.kind })
+            {
+                (span.start, span.end) = (span.start + kept.start as u32, span.start + kept.end as u32);
+            }
+            start = end;
+        }
+    }
+
     /// Removes the bytes at `places`, in ascending order, from a range of the text, and returns the shortened range.
     #[inline(always)]
     pub fn remove_bytes(&mut self, range: Range<usize>, places: &[usize]) -> Range<usize> {
@@ -230,7 +259,7 @@ impl Block {
             row.cells()
                 .enumerate()
                 .for_each(|(column, cell)| self.put(column, cell.kind, |out| out.extend(cell.bytes)));
-            self.end_row(row.number);
+            self.end_record(row.number);
         }
         other.clear();
     }
