@@ -6,6 +6,8 @@ use crate::error::{Kind, Result};
 #[derive(Clone, Copy, Default)]
 pub struct FileInfo<'a> {
     pub name: &'a str,
+    /// Where it is, with no secret in it. Empty if that is not known.
+    pub url: &'a str,
     /// The names of its columns, in order, where a manifest gives them.
     pub declared_columns: Option<&'a [String]>,
     /// A manifest says that Redshift wrote it.

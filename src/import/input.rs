@@ -29,6 +29,7 @@ pub fn is_small(object: &Object) -> bool {
 pub fn file_info(object: &Object) -> FileInfo<'_> {
     FileInfo {
         name: &object.name,
+        url: &object.url,
         declared_columns: object.declared_columns.as_deref(),
         is_from_redshift: object.expected_rows.is_some_and(|expected| expected.may_count_header),
         expected_rows: object.expected_rows.map(|expected| expected.rows),
@@ -245,6 +246,7 @@ impl PartInput {
     }
 
     /// The part's ranges, for [`FileInfo::with_ranges`].
+    #[allow(dead_code)]
     pub fn ranges(&self) -> Option<Arc<dyn RangeSource>> {
         self.ranges.clone().map(|ranges| ranges as _)
     }
