@@ -24,6 +24,8 @@ pub struct FileSchema {
     pub padded: Vec<usize>,
     /// The fields are separated by semicolons, which is usual where the decimal mark is a comma.
     pub has_semicolons: bool,
+    /// The fields are separated by commas, which is usual where the decimal mark is a point.
+    pub has_commas: bool,
 }
 
 impl FileSchema {

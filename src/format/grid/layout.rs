@@ -35,6 +35,7 @@ impl GridLayout {
             widths: self.widths,
             padded: self.padded.clone(),
             has_semicolons: self.delimiter == Some(b';'),
+            has_commas: self.delimiter == Some(b','),
         }
     }
 }
