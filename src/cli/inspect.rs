@@ -5,11 +5,11 @@ use super::{
     job::{JobArgs, given_settings},
     output,
 };
-use crate::config::Job;
+use crate::config::{ConfigFile, Job, Store, without_credentials};
 use crate::error::{Kind, Result};
 use crate::import::{Importer, inspect::Inspection};
-use crate::model::Mode;
 use crate::model::text::{counted, shorten};
+use crate::model::{Mode, Outcome};
 use clap::ArgMatches;
 use indicatif::HumanBytes;
 
@@ -26,24 +26,46 @@ pub async fn run(context: &CommandContext, arguments: JobArgs, flags: &ArgMatche
             settings.mode.or((source.contains("{date") || settings.select.is_some()).then_some(Mode::Replace));
     })?;
     let date = job.dates(arguments.date.as_ref())?.pop().flatten();
-    let block = job_block(&job, flags)?;
+    let block = job_block(&job, &context.config, flags)?;
     let inspection =
         Importer::new(job, &context.database()?, String::new(), context.stop.clone()).inspect(date, has_table).await?;
+    let outcome = inspection.outcome();
     if context.global.json {
         let mut document = serde_json::json!(inspection);
-        document["job"] = block.into();
+        (document["job"], document["outcome"]) = (block.into(), serde_json::json!(outcome));
         output::print_json(&document);
-    } else if inspection.parts.is_empty() {
+    } else if outcome == Outcome::Absent {
         output::print_error(&inspection.gate);
     } else {
         print(&inspection);
-        output::print(&format!("\n{}", block.trim_end()));
+        output::print(&format!("\n{}\n\n{}", verdict(&inspection), block.trim_end()));
     }
-    inspection
-        .failures
-        .iter()
-        .for_each(|failure| output::print_error(&format!("error: {}: {}", failure.part, failure.error)));
-    Ok(if inspection.parts.is_empty() { 3 } else { u8::from(!inspection.failures.is_empty()) })
+    let failures = inspection.rehearsal.failures.iter().map(|failure| format!("{}: {}", failure.part, failure.error));
+    failures.chain(inspection.error.clone()).for_each(|error| output::print_error(&format!("error: {error}")));
+    Ok(if inspection.is_usage_error { 2 } else { outcome.exit_code() })
+}
+
+/// Says how an import would end, and how much of the drop that rests on.
+fn verdict(inspection: &Inspection) -> String {
+    let (rehearsal, mut lines) = (&inspection.rehearsal, Vec::new());
+    if !rehearsal.selected_columns.is_empty() {
+        lines.push(format!("select gives: {}", rehearsal.selected_columns.join(", ")));
+    }
+    lines.push(match (inspection.outcome(), &rehearsal.first_reject) {
+        (Outcome::Failed, _) => "An import would fail.".into(),
+        (Outcome::Incomplete, _) => "An import would end as incomplete.".into(),
+        (Outcome::Held, _) => format!("An import would be held: {}.", rehearsal.held.as_deref().unwrap_or_default()),
+        (_, Some(first)) => format!(
+            "An import would reject {}, and load the rest. The first: {first}",
+            counted(rehearsal.rejected, "row")
+        ),
+        (_, None) => "An import would take these files.".into(),
+    });
+    if inspection.is_sample {
+        let (read, all) = (inspection.surveyed_parts, inspection.parts.len());
+        lines.push(format!("That rests on a sample: only the first {read} of {all} parts were read."));
+    }
+    lines.join("\n")
 }
 
 /// A name for the table when none is given: the last word of the source before any date, wildcard or extension.
@@ -60,20 +82,32 @@ fn table_name_for(source: &str) -> String {
     name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "_")
 }
 
-/// The job as a block of TOML to paste into the config file.
-fn job_block(job: &Job, flags: &ArgMatches) -> Result<String> {
+/// The job as a block of TOML to paste into the config file. Flags take the place of the file's own keys.
+fn job_block(job: &Job, config: &ConfigFile, flags: &ArgMatches) -> Result<String> {
     let source = job.source.as_ref().ok_or_else(|| Kind::Usage.error("name a SOURCE to inspect"))?;
-    let mut settings = vec![
-        ("source".to_string(), source.to_string().into()),
-        ("table".into(), job.table.clone().into()),
-        ("mode".into(), job.mode.to_string().into()),
-    ];
-    for (key, values) in given_settings(flags) {
-        if !settings.iter().any(|(known, _)| *known == key) {
-            settings
-                .push((key, if let [value] = &values[..] { toml::Value::from(value.as_str()) } else { values.into() }));
-        }
+    let mut keys = config.job_as_written(&job.name).filter(|_| job.is_named).cloned().unwrap_or_default();
+    // A secret is shown only as the variable that holds it.
+    let is_variable = |value: &toml::Value| value.as_str().is_some_and(|text| text.starts_with("${"));
+    keys.retain(|key, value| key != "notify" || is_variable(value));
+    if let Some(endpoint) = keys.get_mut("endpoint").filter(|value| !is_variable(value)) {
+        *endpoint = without_credentials(endpoint.as_str().unwrap_or_default()).into();
     }
+    for (key, values) in given_settings(flags) {
+        let value = match &values[..] {
+            // A relative path in the config file starts at that file's folder.
+            [path] if key == "source" && source.store == Store::Local && !config.folder().as_os_str().is_empty() => {
+                std::path::absolute(path).map_or(path.clone(), |path| path.to_string_lossy().into()).into()
+            }
+            _ if key == "source" => source.to_string().into(),
+            [value] => value.as_str().into(),
+            _ => values.into(),
+        };
+        keys.insert(key, value);
+    }
+    let first = [("source", source.to_string()), ("table", job.table.clone()), ("mode", job.mode.to_string())];
+    let mut settings: Vec<_> =
+        first.map(|(key, value)| (key.to_string(), keys.remove(key).unwrap_or(value.into()))).into();
+    settings.extend(keys);
     let is_bare = job.name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
     let name = if is_bare { job.name.clone() } else { toml::Value::from(job.name.as_str()).to_string() };
     Ok(format!("[jobs.{name}]\n")
@@ -96,7 +130,7 @@ fn print(inspection: &Inspection) {
     if inspection.columns.is_empty() {
         return;
     }
-    let extent = if inspection.surveyed_parts < parts.len() {
+    let extent = if inspection.is_sample {
         format!(" in the first {}", counted(inspection.surveyed_parts, "part"))
     } else {
         String::new()

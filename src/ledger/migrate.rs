@@ -67,6 +67,11 @@ pub async fn exists(db: &mut Connection) -> Result<bool> {
     }
 }
 
+/// Says whether there is a ledger of this build's format, without writing anything.
+pub async fn is_current(db: &mut Connection) -> Result<bool> {
+    Ok(version(db).await? == FORMATS.len())
+}
+
 /// Creates or migrates the ledger if it needs that. Any number of processes may do so at once.
 pub async fn open(db: &mut Connection) -> Result<()> {
     if exists(db).await? { Ok(()) } else { migrate(db).await.map_err(|error| error.at("creating the ledger")) }

@@ -24,6 +24,6 @@ pub mod tables;
 pub use drops::DropRecord;
 pub use field::Json;
 pub use jobs::JobRecord;
-pub use migrate::{exists, open};
+pub use migrate::{exists, is_current, open};
 pub use parts::{Attempt, Part};
 pub use tables::TableRecord;

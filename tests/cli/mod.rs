@@ -1,6 +1,7 @@
 //! The real binary: its output, its exit codes, and what it says when its surroundings are wrong.
 
 mod docs;
+mod inspect;
 mod layers;
 mod ledger_format;
 mod secrets;
@@ -88,7 +89,7 @@ fn a_range_goes_on_past_absent_and_failed_drops() {
 fn inspect_shows_a_job_that_works_and_changes_nothing() {
     let w = &World::local(Engine::Sqlite);
     w.deliver("orders/2027-01-01", &["Report\nOrder ID;Price;Day\n007;1,50;01/02/2027\n008;2,50;01/02/2027\n"]);
-    w.run(&["inspect", "drops/orders/{date}/", "--date", DAY_1]).exits(0).says(&["column day", "--date-format"]);
+    w.run(&["inspect", "drops/orders/{date}/", "--date", DAY_1]).exits(1).says(&["column day", "--date-format"]);
     let ran =
         w.run(&["inspect", "drops/orders/{date}/", "--date", DAY_1, "--date-format", "dmy", "--table", "t"]).exits(0);
     let ran = ran.says(&[

@@ -23,26 +23,14 @@ pub async fn fit_table(
     survey: &Survey,
     earlier: &DropFindings,
 ) -> Result<(Option<Table>, Target)> {
-    let format = &pass.job.format;
     let (mut table, mut target) = describe(pass, snapshot).await?;
-    let has_first_values = |column: &Column| target.untyped.contains(&column.name) && survey.has_values(&column.name);
-    if target.columns.iter().any(has_first_values) {
-        let settled: Vec<_> = target.columns.iter().filter(|column| !has_first_values(column)).cloned().collect();
-        let locales = earlier.locales(&survey.clues(&settled, true, format), format);
-        let mut typed = survey.new_columns(&settled, format, &locales);
-        typed.retain(has_first_values);
+    let typed = first_types(survey, earlier, &target);
+    if !typed.is_empty() {
         give_types(pass, snapshot, &typed).await?;
         (table, target) = describe(pass, snapshot).await?;
     }
     let Some(table) = table else { return Ok((None, target)) };
-    let (takes_new, growth) = (target.new_columns == NewColumns::Add, target.growth);
-    let locales = earlier.locales(&survey.clues(&table.columns, takes_new, format), format);
-    let added = if takes_new { survey.new_columns(&table.columns, format, &locales) } else { Vec::new() };
-    let added = untyped::marked(added, survey, format);
-    let widen = |column: &Column, whole_digits| match growth {
-        Growth::None => None,
-        _ => survey.widened(column, format, &locales, growth == Growth::Any, whole_digits),
-    };
+    let (added, widen) = needed_growth(survey, earlier, &target);
     if added.is_empty() && table.columns.iter().all(|column| widen(column, 0).is_none()) {
         return Ok((Some(table), target));
     }
@@ -50,6 +38,31 @@ pub async fn fit_table(
         unstage(pass, snapshot).await?;
     }
     describe(pass, snapshot).await
+}
+
+/// The target's untyped columns for which the survey has found values, with the types that those call for.
+pub fn first_types(survey: &Survey, earlier: &DropFindings, target: &Target) -> Vec<Column> {
+    let has_first_values = |column: &Column| target.untyped.contains(&column.name) && survey.has_values(&column.name);
+    let settled: Vec<_> = target.columns.iter().filter(|column| !has_first_values(column)).cloned().collect();
+    let locales = earlier.locales(&survey.clues(&settled, true, &target.format), &target.format);
+    survey.new_columns(&settled, &target.format, &locales).into_iter().filter(has_first_values).collect()
+}
+
+/// The columns to add to the target's table, and how to widen those that it has.
+pub fn needed_growth<'a>(
+    survey: &'a Survey,
+    earlier: &DropFindings,
+    target: &Target,
+) -> (Vec<Column>, impl Fn(&Column, u16) -> Option<Column> + Sync + use<'a>) {
+    let (format, takes_new, growth) = (target.format.clone(), target.new_columns == NewColumns::Add, target.growth);
+    let locales = earlier.locales(&survey.clues(&target.columns, takes_new, &format), &format);
+    let added = if takes_new { survey.new_columns(&target.columns, &format, &locales) } else { Vec::new() };
+    let added = untyped::marked(added, survey, &format);
+    let widen = move |column: &Column, whole_digits| match growth {
+        Growth::None => None,
+        _ => survey.widened(column, &format, &locales, growth == Growth::Any, whole_digits),
+    };
+    (added, widen)
 }
 
 async fn describe(pass: PassContext<'_>, snapshot: &LedgerSnapshot) -> Result<(Option<Table>, Target)> {

@@ -9,6 +9,6 @@ mod target;
 pub mod untyped;
 pub mod unused;
 
-pub use create::{create_for_survey, create_table};
-pub use grow::{WidenColumn, fit_table, give_types, grow_table, prepare_change_log};
+pub use create::{create_for_survey, create_table, design};
+pub use grow::{WidenColumn, first_types, fit_table, give_types, grow_table, needed_growth, prepare_change_log};
 pub use target::{new_columns_policy, target_for};

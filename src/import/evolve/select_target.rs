@@ -5,6 +5,7 @@
 use super::untyped::{self, UNTYPED, stored_kind};
 use super::unused;
 use crate::config::DecimalMark;
+use crate::db::Connection;
 use crate::error::Result;
 use crate::import::context::PassContext;
 use crate::import::snapshot::LedgerSnapshot;
@@ -25,19 +26,29 @@ pub async fn target_for_select(
     survey: &Survey,
     earlier: &DropFindings,
 ) -> Result<Target> {
+    choose_target(&mut pass.importer.connect().await?, pass, snapshot, survey, earlier).await
+}
+
+/// Does the same on a given connection, through which it only reads.
+pub async fn choose_target(
+    db: &mut Connection,
+    pass: PassContext<'_>,
+    snapshot: &LedgerSnapshot,
+    survey: &Survey,
+    earlier: &DropFindings,
+) -> Result<Target> {
     let (format, query) = (&pass.job.format, parse_query(pass)?);
-    let mut db = pass.importer.connect().await?;
     let in_table = match &snapshot.table {
-        Some(table) if unused::origin_if_unaltered(&mut db, snapshot, table).await?.is_none() => &table.columns[..],
+        Some(table) if unused::origin_if_unaltered(db, snapshot, table).await?.is_none() => &table.columns[..],
         _ => &[],
     };
     let waiting = match &snapshot.table {
-        Some(table) => untyped::of_table(&mut db, table).await?,
+        Some(table) => untyped::of_table(db, table).await?,
         None => Default::default(),
     };
     let in_table = |name: &str| find_column(in_table, name).filter(|column| !waiting.contains(&column.name));
     let last = snapshot.last.as_ref().map_or(&[][..], |last| &last.published_columns.0);
-    let staged = parts::of_drop(&mut db, snapshot.drop.id).await?;
+    let staged = if snapshot.is_recorded { parts::of_drop(db, snapshot.drop.id).await? } else { Vec::new() };
     let staged = || staged.iter().filter(|part| part.state == PartState::Staged && part.rows_read > 0);
     let columns_by = |locales| -> Vec<_> {
         let column = |(name, profile): &(String, Profile)| {

@@ -12,6 +12,7 @@ mod upsert;
 
 pub use mode::PublishMode;
 pub use replace::Replace;
+pub use staged::check_rejects;
 pub use staging_copy::{CopiedChunk, StagingCopy};
 pub use upsert::Upsert;
 
