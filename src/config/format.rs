@@ -1,7 +1,7 @@
 //! The settings that say how a job's files are read.
 
 use super::Settings;
-use super::options::{ColumnRule, DecimalMark, Delimiter, Escape, HeaderRow};
+use super::options::{ColumnRule, DecimalMark, Delimiter, Escape, HeaderRow, Totals};
 use crate::model::Batch;
 use jiff::tz::TimeZone;
 
@@ -12,8 +12,11 @@ pub struct Format {
     pub delimiter: Option<Delimiter>,
     pub escape: Option<Escape>,
     pub quotes: bool,
+    /// The job has set `quotes`, to either value.
+    pub has_stated_quotes: bool,
     pub header: Option<HeaderRow>,
     pub footer: Option<u16>,
+    pub totals: Option<Totals>,
     pub sheet: Option<String>,
     pub member: Option<String>,
     pub records: Option<String>,
@@ -35,8 +38,10 @@ impl Format {
             delimiter: settings.delimiter,
             escape: settings.escape,
             quotes: settings.quotes.unwrap_or(true),
+            has_stated_quotes: settings.quotes.is_some(),
             header: settings.header,
             footer: settings.footer,
+            totals: settings.totals,
             sheet: settings.sheet.clone(),
             member: settings.member.clone(),
             records: settings.records.clone(),

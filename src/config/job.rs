@@ -193,6 +193,8 @@ impl Job {
         let undated = self.scope.iter().filter(|rule| rule.value.grain().is_none());
         Extract {
             sheet: self.format.sheet.as_deref().map(str::to_lowercase),
+            member: self.format.member.as_deref().map(str::to_lowercase),
+            records: self.format.records.clone(),
             scope: undated.map(|rule| (rule.column.to_lowercase(), rule.value.to_string())).collect(),
             files: self.files.clone(),
         }
@@ -209,7 +211,7 @@ impl Job {
             "footer": format.footer, "sheet": format.sheet, "decimal": format.decimal, "round": format.round,
             "date_format": format.date_format, "nulls": format.nulls, "columns": format.columns,
             "timezone": self.stated_zone, "member": format.member, "records": format.records,
-            "lineage": format.lineage.then_some(true),
+            "lineage": format.lineage.then_some(true), "totals": format.totals,
         });
         if let Some(settings) = shaping.as_object_mut() {
             settings.retain(|_, value| !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty()));

@@ -35,7 +35,8 @@ pub struct Settings {
     /// diff, or rebuild: PostgreSQL rewrites the table while readers wait [default: diff]
     #[arg(long, value_name = "HOW", value_parser = parse_word::<Publish>, help_heading = "Table")]
     pub publish: Option<Publish>,
-    /// A header's column and type: HEADER=NAME, HEADER=NAME:TYPE or HEADER=:TYPE; may be repeated
+    /// A header's column and type: HEADER=NAME, HEADER=NAME:TYPE or HEADER=:TYPE. HEADER=- leaves it out, and
+    /// HEADER={ map = { OLD = "NEW" } } replaces its values; may be repeated
     #[arg(long, value_name = "RULE", help_heading = "Table")]
     pub columns: Vec<ColumnRule>,
     /// add, fail or ignore [default: add to a table that bucketload made, else fail]
@@ -79,11 +80,14 @@ pub struct Settings {
     /// How many rows at the end are not data
     #[arg(long, value_name = "ROWS", value_parser = clap::value_parser!(u16).range(..=1000), help_heading = "Files")]
     pub footer: Option<u16>,
+    /// What to do with totals and notes among the rows: skip or load [default: fail]
+    #[arg(long, value_name = "ACTION", value_parser = parse_word::<Totals>, help_heading = "Files")]
+    pub totals: Option<Totals>,
     /// A sheet's name, its number from 1, or *
     #[arg(long, help_heading = "Files")]
     pub sheet: Option<String>,
     /// Which files in a zip are read [default: all]
-    #[arg(long, value_name = "GLOB", help_heading = "Files")]
+    #[arg(long, value_name = "GLOB", value_parser = parse_member, help_heading = "Files")]
     pub member: Option<String>,
     /// The dotted path to the rows in a JSON document, such as data.list
     #[arg(long, value_name = "PATH", help_heading = "Files")]

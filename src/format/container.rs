@@ -6,6 +6,8 @@ use super::readers::recognize;
 use super::resume::unreadable_token;
 use super::{ReadOptions, ReadOutput, Signature, unsupported};
 use crate::error::{Error, Kind, Result};
+use crate::model::{member_glob, text::listed};
+use globset::GlobMatcher;
 use std::io::{BufRead, Cursor, Read};
 
 /// How many layers of packing are undone. Real exports go no deeper than a gzip inside a zip.
@@ -20,16 +22,37 @@ pub fn read(input: &mut dyn BufRead, options: &ReadOptions, output: &mut ReadOut
             let reader = recognize(Signature::Resumed(token)).ok_or_else(unreadable_token)?;
             reader.read(FileBytes::from_stream(input, false), options, output)
         }
-        None => Unpacker { options, output }.read(input, options.file.name, 0),
+        None => {
+            let member = options.format.member.as_deref().map(member_glob).transpose();
+            let member = member.map_err(|error| Kind::Usage.error(error))?;
+            let mut unpacker = Unpacker { options, output, member, has_chosen: false, passed_over: Vec::new() };
+            unpacker.read(input, options.file.name, 0)?;
+            unpacker.check_member()
+        }
     }
 }
 
 struct Unpacker<'a, 'b> {
     options: &'a ReadOptions<'a>,
     output: &'a mut ReadOutput<'b>,
+    /// The job's `member`, except while a file that it has chosen is read.
+    member: Option<GlobMatcher>,
+    has_chosen: bool,
+    /// The names of the files that `member` has left out.
+    passed_over: Vec<String>,
 }
 
 impl Unpacker<'_, '_> {
+    /// A glob that matches nothing may be misspelt, so the zip must not count as a file with no rows.
+    fn check_member(&self) -> Result<()> {
+        match &self.options.format.member {
+            Some(glob) if !self.has_chosen && !self.passed_over.is_empty() => Err(Kind::Data
+                .error(format!("no file in the zip matches {glob:?}. It has: {}", listed(&self.passed_over)))
+                .remedy("Correct --member, name the encoding of those names with --encoding, or leave the zip out with --files.")),
+            _ => Ok(()),
+        }
+    }
+
     /// `depth` is the number of layers that have been unpacked to reach `input`.
     fn read(&mut self, input: &mut dyn BufRead, name: &str, depth: usize) -> Result<()> {
         if depth > DEEPEST {
@@ -63,14 +86,24 @@ impl Unpacker<'_, '_> {
             let bytes = FileBytes::from_ranges(archive.into_inner().into_inner(), depth > 0)?;
             return reader.read(bytes, self.options, self.output);
         }
-        let is_data = |name: &str| !name.ends_with('/') && !name.split('/').any(|part| part.starts_with(['.', '_']));
-        let mut members: Vec<_> = names.iter().zip(0..).filter(|(name, _)| is_data(name)).collect();
-        members.sort();
-        for (name, index) in &members {
-            if members.len() > 1 {
-                self.output.enter(name.to_string());
+        let glob = self.member.take();
+        let mut members = Vec::new();
+        for mut member in archive::data_members(&mut archive, self.options.format.encoding)? {
+            let is_chosen = glob.as_ref().is_none_or(|glob| member.select(glob));
+            // The member that is wanted may lie in an inner zip.
+            if is_chosen || member.name().to_lowercase().ends_with(".zip") {
+                members.push((member, is_chosen));
+            } else {
+                self.passed_over.push(member.name().into());
             }
-            self.read(&mut buffered(archive.by_index(*index).map_err(damaged_zip)?), name, depth + 1)?;
+        }
+        for (member, is_chosen) in &members {
+            if members.len() > 1 {
+                self.output.enter(member.name().into());
+            }
+            self.has_chosen |= is_chosen;
+            self.member = glob.clone().filter(|_| !is_chosen);
+            self.read(&mut buffered(archive.by_index(member.index).map_err(damaged_zip)?), member.name(), depth + 1)?;
         }
         Ok(())
     }

@@ -215,7 +215,7 @@ fn an_unload_loses_no_row_to_a_header(w: &World) {
 
 fn a_failed_first_import_does_not_block_the_corrected_one(w: &World) {
     // The ragged last row fails every import after the table has been made, until the footer is set.
-    w.put("in.csv", "id;name;qty\nno;text;pieces\n1;a;2\n1;b;300\nend, of, file\n");
+    w.put("in.csv", "id;name;qty\nno;text;pieces\n1;a;2\n1;b;300\n2;c, and, more\n");
     let right = ["--header", "1..2", "--footer", "1", "--mode", "replace", "--key", "name"];
     let wrongs: [&[&str]; 7] = [
         &["--header", "1", "--delimiter", ","],

@@ -27,3 +27,16 @@ pub fn parse_date_format(text: &str) -> Result<String, String> {
         _ => Err("expected dmy, mdy or a strftime format such as %d/%m/%Y".into()),
     }
 }
+
+pub fn parse_member(glob: &str) -> Result<String, String> {
+    crate::model::member_glob(glob).map(|_| glob.into()).map_err(|error| error.kind().to_string())
+}
+
+/// What happens to the totals and notes that are found among a file's rows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Display, EnumString, VariantNames)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Totals {
+    Skip,
+    Load,
+}

@@ -2,7 +2,7 @@
 //!
 //! - A table is its name in one ledger.
 //! - A job is its name. It owns no rows, so another job that takes the same rows of the same files does the same work.
-//! - A drop is a table, a place, a date, and an extract, which is the choice of sheet and scope.
+//! - A drop is a table, a place, a date, and an extract, which is the choice of sheet, member, records and scope.
 //! - A part is a table, a URL and an extract.
 //!
 //! `reconcile` deals with a table or a part that turns up under another name.
@@ -30,7 +30,7 @@ pub async fn has_same_extract(db: &mut Connection, job: &Job, drop: &DropRecord)
     let extract = job.extract();
     match &drop.details.extract {
         Some(recorded) => Ok(recorded.overlaps_fully(&extract)),
-        None if extract.sheet.is_none() && (extract.scope.is_empty() || ModeRules::of(job).replaces_scope) => Ok(true),
+        None if !extract.chooses_table() && (extract.scope.is_empty() || ModeRules::of(job).replaces_scope) => Ok(true),
         // Ledger format 1 has no extract, only one hash of all the settings.
         None => has_same_settings(db, job, drop).await,
     }
@@ -86,7 +86,10 @@ pub async fn find_drop(
         }
     }
     let namespace = stored.as_ref().map(|drop| namespaces[&drop.id]).unwrap_or_else(|| {
-        let words = serde_json::json!([table.id, table.details.generation, extract.sheet, extract.scope]);
+        let mut words = serde_json::json!([table.id, table.details.generation, extract.sheet, extract.scope]);
+        if extract.member.is_some() || extract.records.is_some() {
+            words = serde_json::json!([words, extract.member, extract.records]);
+        }
         let mut namespace = stable_id(&[&words.to_string()]);
         while candidates.iter().any(|drop| drop.id == id_in(namespace)) {
             namespace = stable_id(&[&namespace.to_string(), &job.name]);
