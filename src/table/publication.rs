@@ -6,15 +6,17 @@ use crate::config::{Job, Publish};
 use crate::db::ops::{Locator, ScopedTable};
 use crate::db::{Connection, Dialect, Table};
 use crate::error::{Kind, Result};
-use crate::model::{Column, Equality, Mode, stable_id, text::listed};
+use crate::model::{Column, Equality, Mode, Values, lineage, stable_id, text::listed};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone)]
 pub struct Publication {
     pub table: Table,
-    /// The columns that the drop supplies, in the table's order.
+    /// The columns that the drop supplies, in the table's order, except that those which are not compared come last.
     pub columns: Vec<Column>,
+    /// How many of the columns are compared. The others are those of `lineage`.
+    compared: usize,
     pub mode: Mode,
     /// The table is emptied and written again, and nothing is compared.
     pub rebuilds: bool,
@@ -30,6 +32,22 @@ pub struct Publication {
     pub(super) log: Option<ChangeLog>,
 }
 
+/// How many values at the start of a row are compared, unless all of them are.
+#[derive(Clone, Copy, Default)]
+pub(super) struct ComparedValues(Option<usize>);
+
+impl ComparedValues {
+    #[inline]
+    pub(super) fn of(self, row: &[u8]) -> &[u8] {
+        self.0.map_or(row, |count| Values::split(row, count).0)
+    }
+
+    /// The same for rows that have one more value in front.
+    pub(super) fn after_number(self) -> Self {
+        ComparedValues(self.0.map(|count| count + 1))
+    }
+}
+
 /// The drop and the time with which a publish stamps its rows in `<table>_changes`.
 #[derive(Clone)]
 pub struct ChangeLog {
@@ -42,10 +60,19 @@ impl Publication {
         dialect: &'static dyn Dialect,
         job: &Job,
         table: Table,
-        columns: Vec<Column>,
+        mut columns: Vec<Column>,
         scope: &Scope,
         log: Option<ChangeLog>,
     ) -> Result<Self> {
+        // A column that identifies a row or its version is data, even if `lineage` fills it.
+        let key_names = if job.key.is_empty() { &table.primary_key } else { &job.key };
+        let is_lineage = |column: &Column| {
+            job.format.lineage
+                && lineage::is_column(&column.name)
+                && !key_names.iter().chain(&job.latest_by).any(|name| name.eq_ignore_ascii_case(&column.name))
+        };
+        columns.sort_by_key(is_lineage);
+        let compared = columns.iter().filter(|column| !is_lineage(column)).count();
         let place = |name: &str, setting| {
             let column = named(&columns, name, setting)?;
             Ok(columns.iter().position(|other| other.name == column.name).unwrap_or_default())
@@ -73,12 +100,13 @@ impl Publication {
         Ok(Publication {
             latest_by: job.latest_by.as_deref().map(|name| place(name, "latest_by")).transpose()?,
             rows: ScopedTable::new(dialect, &table.name, scope),
-            locator: Locator::of(dialect, &table, &columns),
+            locator: Locator::of(dialect, &table, &columns[..compared]),
             mode: job.mode,
             rebuilds: job.publish == Publish::Rebuild,
             starts_empty: false,
             table,
             columns,
+            compared,
             key,
             log,
         })
@@ -87,6 +115,15 @@ impl Publication {
     /// Whether the table's rows that the drop lacks are deleted. If not, the publish is an upsert.
     pub(super) fn replaces(&self) -> bool {
         self.mode == Mode::Replace
+    }
+
+    /// The columns by which a row counts as changed.
+    pub fn compared_columns(&self) -> &[Column] {
+        &self.columns[..self.compared]
+    }
+
+    pub(super) fn compared_values(&self) -> ComparedValues {
+        ComparedValues((self.compared < self.columns.len()).then_some(self.compared))
     }
 
     pub fn key_layout(&self) -> KeyLayout {
@@ -118,6 +155,11 @@ impl Publication {
         let may_differ =
             |(place, column): &(usize, &Column)| !self.key.contains(place) || column.equality != Equality::Bytes;
         self.columns.iter().enumerate().filter(may_differ).map(|(_, column)| column.clone()).collect()
+    }
+
+    /// Those of them in which a new value is a change to the row.
+    pub(super) fn updatable_compared_columns(&self) -> Vec<Column> {
+        self.updatable_columns().into_iter().filter(|column| self.compared_columns().contains(column)).collect()
     }
 
     /// Every column that can be written, whether the drop supplies it or not.

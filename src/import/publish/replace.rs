@@ -32,12 +32,12 @@ impl PublishMode for Replace {
         if !difference.is_most_of(incoming, live) {
             return Ok(None);
         }
-        Ok(Some(match &table::drifting_columns(&publication.columns, incoming, live)?[..] {
+        Ok(Some(match &table::drifting_columns(publication.compared_columns(), incoming, live)?[..] {
             [] => {
                 "most rows changed: on PostgreSQL, --publish rebuild is faster for such drops, but readers wait".into()
             }
             columns => format!(
-                "most rows changed, nearly all of them in {}: leave that out with select, if it is not needed",
+                "most rows changed, nearly all of them in {}: leave that out with --columns HEADER=-, if it is not needed",
                 listed(columns)
             ),
         }))

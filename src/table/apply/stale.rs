@@ -24,7 +24,7 @@ pub async fn discard(
     own_keys: &mut Spool,
     history: &KeyHistory,
 ) -> Result<u64> {
-    let (updatable, latest_by) = (publication.updatable_columns(), publication.latest_by_column());
+    let (updatable, latest_by) = (publication.updatable_compared_columns(), publication.latest_by_column());
     let versions = Versions { new, latest_by };
     let supplies_all = |writer: &KeyWriter| updatable.iter().all(|column| writer.supplies(column));
     let supplies_version = |writer: &KeyWriter| latest_by.is_some_and(|column| writer.supplies(column));
@@ -66,18 +66,19 @@ pub async fn discard(
         has_kept_some |=
             versions.keep_table_values(db, "behind", BEHIND_TABLE, std::slice::from_ref(latest_by)).await?;
     }
-    Ok(stale + if has_kept_some { discard_unchanged(db, new).await? } else { 0 })
+    Ok(stale + if has_kept_some { discard_unchanged(db, publication, new).await? } else { 0 })
 }
 
 /// Discards the new rows that equal the table's. They are compared by hash, since SQL cannot compare every type.
-async fn discard_unchanged(db: &mut Connection, new: &KeyedRows<'_>) -> Result<u64> {
+async fn discard_unchanged(db: &mut Connection, publication: &Publication, new: &KeyedRows<'_>) -> Result<u64> {
+    let compared = publication.compared_values().after_number();
     let (mut ours, mut theirs, mut numbers) = (<Hashes>::default(), <Hashes>::default(), Spool::default());
     let mut take = |row: &[u8]| {
         numbers.push_row(Values::split(row, 1).0)?;
-        ours.push(hash_row(row))
+        ours.push(hash_row(compared.of(row)))
     };
     new.scan_numbered(db, &mut take).await?;
-    new.scan_table_numbered(db, &mut |row| theirs.push(hash_row(row))).await?;
+    new.scan_table_numbered(db, &mut |row| theirs.push(hash_row(compared.of(row)))).await?;
 
     let (changed, _) = ours.unpaired(&RowSet::default(), &mut theirs)?;
     let unchanged = Scratch::create(db, "same", &[Column::new("picked", ColumnType::BIGINT)], &[]).await?;

@@ -46,7 +46,7 @@ pub async fn check_skipped(db: &mut Connection, publication: &Publication, new: 
     if db.backend().skips_only_redundant_updates(db, &publication.table.name).await? {
         return Ok(());
     }
-    match new.count_differing(db, &publication.updatable_columns()).await? {
+    match new.count_differing(db, &publication.updatable_compared_columns()).await? {
         0 => Ok(()),
         skipped => Err(Kind::Refused
             .error(format!("{} of the table could not be updated", counted(skipped, "row")))

@@ -9,6 +9,7 @@ use crate::model::Batch;
 use crate::spill::{Extent, Hashes, RowSet, ShortHashes, SpillFile, Spool, hash_row};
 use crate::table::Publication;
 use crate::table::columns::project;
+use crate::table::publication::ComparedValues;
 use crate::table::transfer::{copy_row, fill};
 
 /// A drop's rows on the temporary disk. They and their keys are hashed as they are added.
@@ -29,8 +30,9 @@ pub struct Incoming {
     keeps_keys: bool,
     /// Some keys may be equal in the database although their hashes differ.
     has_doubtful_keys: bool,
-    /// Whole rows are hashed, to be compared with the table's.
+    /// The rows are hashed, to be compared with the table's.
     is_compared: bool,
+    compared: ComparedValues,
     key_buffer: Vec<u8>,
 }
 
@@ -47,6 +49,7 @@ impl Incoming {
             key_hasher: KeyHasher::new(&publication.key_columns()),
             keeps_keys: !publication.replaces(),
             is_compared: !publication.rebuilds && !publication.starts_empty,
+            compared: publication.compared_values(),
             ..Incoming::default()
         }
     }
@@ -92,7 +95,7 @@ impl Incoming {
     #[inline]
     fn hash(&mut self, row: &[u8]) -> Result<()> {
         if self.is_compared {
-            self.hashes.push(hash_row(row))?;
+            self.hashes.push(hash_row(self.compared.of(row)))?;
         }
         if self.key.is_empty() {
             return Ok(());

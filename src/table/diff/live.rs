@@ -83,8 +83,8 @@ impl TableScan {
         if !remembered.is_empty() {
             db.backend().pin_locators(db).await?;
         }
-        let mut columns = union(&publication.columns, &remembered);
-        let leading = columns.len() - publication.columns.len();
+        let mut columns = union(publication.compared_columns(), &remembered);
+        let leading = columns.len() - publication.compared_columns().len();
         columns.rotate_right(leading);
         let kept = (remembered != columns).then(|| positions(&columns, &remembered));
         Ok(TableScan { table: publication.rows.clone(), columns, leading, kept, live: Arc::default() })

@@ -24,7 +24,8 @@ pub async fn refuse_ties(db: &mut Connection, rows: &mut Spool, publication: &Pu
         }
     }
 
-    let ranking = rank(db, "tied", publication, rows, suspects.as_ref(), hash_row).await?;
+    let compared = publication.compared_values();
+    let ranking = rank(db, "tied", publication, rows, suspects.as_ref(), |row| hash_row(compared.of(row))).await?;
     let Some(values) = ranking.tied_key(db).await? else { return Ok(()) };
     let pair = |(place, value): (&usize, Option<String>)| {
         format!("{}={}", publication.columns[*place].name, value.unwrap_or_default())
