@@ -119,11 +119,7 @@ impl ConfigFile {
     /// pairs.
     fn flag_values(&self, key: &str, value: &Value) -> Result<Vec<String>> {
         let pair = |(name, value): (&String, &Value)| match value {
-            Value::Table(rule) => {
-                self.check_keys(&format!("{key}.{name}."), rule, &["name", "type"])?;
-                let part = |field| rule.get(field).and_then(Value::as_str).unwrap_or_default();
-                Ok(format!("{name}={}:{}", part("name"), part("type")))
-            }
+            Value::Table(_) if key != "columns" => Err(self.invalid(format!("{key}.{name} must be one value"))),
             value => Ok(format!("{name}={}", self.text(key, value)?)),
         };
         match value {

@@ -3,6 +3,7 @@
 //! There are two passes. [`decode`] casts a file's rows for a table. If the file has something that one row cannot
 //! settle, such as the type of a new column, [`survey`] first profiles every file of the drop.
 
+mod origin;
 mod piece;
 mod resume;
 mod rows;

@@ -18,7 +18,7 @@ fn is_letter(c: char) -> bool {
 }
 
 /// Turns `Unit Price ($)` into `unit_price`.
-fn snake_case(header: &str) -> String {
+pub fn snake_case(header: &str) -> String {
     let lower = to_half_width(header).to_lowercase();
     lower.split(|c| !is_letter(c)).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
 }
@@ -26,6 +26,34 @@ fn snake_case(header: &str) -> String {
 /// A name without its case, spacing and punctuation, so that names that differ only in those compare as equal.
 pub fn loose(name: &str) -> String {
     to_half_width(name).to_lowercase().chars().filter(|c| is_letter(*c)).collect()
+}
+
+/// The punctuation that may be all that tells two headers apart, such as the `%` of `Margin %` or the `-` of `A-`.
+/// That which only separates or decorates words is left out.
+fn symbols(header: &str) -> String {
+    const SEPARATORS: &str = "_.,:;!?*'\"`/\\|()[]{}、。·‘’“”「」【】《》—\u{200b}\u{feff}";
+    let header = to_half_width(header).replace('￥', "¥");
+    let is_symbol = |(place, c): &(usize, char)| match c {
+        '-' => !header[*place..].contains(is_letter),
+        c => !is_letter(*c) && !c.is_whitespace() && !SEPARATORS.contains(*c),
+    };
+    header.char_indices().filter(is_symbol).map(|(_, c)| c).collect()
+}
+
+pub fn has_symbols(header: &str) -> bool {
+    !symbols(header).is_empty()
+}
+
+/// Whether two names have the same words and other symbols, as `Margin %` and `Margin $` do. Either may mean `Margin`,
+/// but they do not mean each other.
+pub fn contradict(one: &str, other: &str) -> bool {
+    has_symbols(one) && has_symbols(other) && symbols(one) != symbols(other) && loose(one) == loose(other)
+}
+
+/// The name that a header gets beside another that differs from it only in punctuation.
+pub fn distinct_name(header: &str) -> String {
+    let base = snake_case(header);
+    with_hash(if base.is_empty() { "column" } else { &base }, &header.to_lowercase())
 }
 
 /// Ends a name with a hash of its header, which keeps it apart from those of similar headers.
@@ -46,10 +74,10 @@ pub fn of_headers(headers: &[String]) -> Vec<Option<String>> {
         let (lower, base) = (header.to_lowercase(), snake_case(header));
         let base = match base.as_str() {
             "" if header.is_empty() => return None,
-            "" => with_hash("column", &lower),
+            "" => distinct_name(header),
             // `Price ($)` and `Price (€)` must not swap names when they swap places.
             name if name.len() > MOST_NAME_BYTES || (spellings[name].len() > 1 && name != lower) => {
-                with_hash(name, &lower)
+                distinct_name(header)
             }
             name if RESERVED.contains(&name) => format!("{name}_"),
             _ => base,
@@ -71,7 +99,7 @@ pub fn are_spelled_by(names: &[String], row: Row) -> bool {
         && row.cells().zip(names).all(|(cell, name)| cell.bytes.len() < 300 && loose(cell.text()) == loose(name))
 }
 
-/// The names that a file's header is expected to have, from the table and the job's `columns`.
+/// The names that a file's header is expected to have, from the table's names and comments and the job's `columns`.
 pub struct ExpectedNames {
     names: HashSet<String>,
     /// The names of all the file's columns, in order, if a manifest gives them and the job names no header row.
@@ -80,7 +108,8 @@ pub struct ExpectedNames {
 
 impl ExpectedNames {
     pub fn new(columns: &[Column], format: &Format, declared: Option<&[String]>) -> Self {
-        let names = columns.iter().map(|column| &column.name).chain(format.columns.iter().map(|rule| &rule.header));
+        let names = columns.iter().flat_map(|column| [&column.name, &column.comment]);
+        let names = names.chain(format.columns.iter().map(|rule| &rule.header));
         let names: HashSet<_> = names.map(|name| loose(name)).filter(|name| !name.is_empty()).collect();
         // The manifest's names are not used if the job refers to fields by number, or if its table has none of those
         // names.

@@ -11,6 +11,9 @@ pub struct Column {
     /// The type as the database spells it, with its collation. Empty for a column that does not exist yet.
     #[serde(skip)]
     pub declared: String,
+    /// The column's COMMENT, which a header may match. It is empty if there is none.
+    #[serde(skip)]
+    pub comment: String,
     #[serde(skip)]
     pub not_null: bool,
     /// The database gives it a value when an INSERT does not.
@@ -34,6 +37,7 @@ impl Column {
             name: name.into(),
             kind,
             declared: String::new(),
+            comment: String::new(),
             not_null: false,
             has_default: false,
             generated: false,

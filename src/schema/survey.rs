@@ -1,7 +1,7 @@
 //! The result of a first pass over a drop, which finds what one row cannot tell: the types of new columns, and how
 //! doubtful values are meant.
 
-use super::{Clues, Profile, matching};
+use super::{Clues, Profile, Spelling, matching};
 use crate::cast::{Caster, Cell, ColumnLocales};
 use crate::config::{DecimalMark, Format};
 use crate::format::Reading;
@@ -21,6 +21,11 @@ pub struct Survey {
     pub groups: Vec<HeaderGroup>,
     /// Those of the headers in the job's `columns` that some part has.
     pub ruled_headers: BTreeSet<String>,
+    pub spellings: BTreeSet<Spelling>,
+    /// Those of the columns that `key=value` folders supply.
+    pub folder_columns: BTreeSet<String>,
+    /// The types that the job's settings give the columns.
+    pub(crate) stated_kinds: BTreeMap<String, ColumnType>,
     pub(crate) has_semicolons: bool,
 }
 
@@ -54,6 +59,9 @@ impl Survey {
         self.rows += part.rows;
         self.has_semicolons |= part.has_semicolons;
         self.ruled_headers.extend(part.ruled_headers);
+        self.spellings.extend(part.spellings);
+        self.folder_columns.extend(part.folder_columns);
+        self.stated_kinds.extend(part.stated_kinds);
         let known = self.headers.len();
         for (index, header) in part.headers.into_iter().enumerate() {
             if self.headers[..known].get(index) != Some(&header) && !self.headers.contains(&header) {
@@ -106,8 +114,10 @@ impl Survey {
 
     /// The type that the job's `columns` give a column.
     pub fn stated_kind(&self, name: &str, format: &Format) -> Option<ColumnType> {
-        let file_column = self.headers.iter().enumerate().find(|(_, (_, column))| column == name);
-        matching::stated_kind(format, name, file_column.map(|(index, (header, _))| (index, header.as_str()))).cloned()
+        match self.headers.iter().any(|(_, column)| column == name) {
+            true => self.stated_kinds.get(name).cloned(),
+            false => matching::stated_kind(format, name, None).cloned(),
+        }
     }
 
     /// The columns that `existing` lacks, typed to fit every row.

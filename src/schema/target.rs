@@ -1,6 +1,6 @@
 //! The columns that rows are cast for, and how far they may change to fit the files.
 
-use super::DropFindings;
+use super::{DropFindings, Spellings};
 use crate::cast::ColumnLocales;
 use crate::config::{Format, NewColumns};
 use crate::model::Column;
@@ -19,6 +19,8 @@ pub struct Target {
     pub growth: Growth,
     /// Columns that are text only because they have had no values yet.
     pub untyped: BTreeSet<String>,
+    /// The columns that the job's headers have filled before.
+    pub spellings: Spellings,
     /// This is `None` until the drop has been surveyed.
     pub locales: Option<ColumnLocales>,
     /// What the drop's loaded parts have shown.
@@ -36,6 +38,7 @@ impl Target {
             new_columns: NewColumns::Add,
             growth: Growth::None,
             untyped: BTreeSet::new(),
+            spellings: Spellings::default(),
             locales: None,
             earlier: Arc::default(),
         }

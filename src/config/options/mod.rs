@@ -1,5 +1,6 @@
 //! The types of the settings' values, and how each is parsed. A parser's error says what it expected.
 
+mod columns;
 mod drops;
 mod files;
 mod layout;
@@ -7,6 +8,7 @@ mod parse;
 mod table;
 mod time;
 
+pub use columns::*;
 pub use drops::*;
 pub use files::*;
 pub use layout::*;

@@ -1,7 +1,6 @@
 //! The values of the settings that say how a table is written.
 
 use crate::config::Template;
-use crate::model::ColumnType;
 use serde::{Deserialize, Serialize};
 use std::str::FromStr;
 use strum::{Display, EnumString, VariantNames};
@@ -23,37 +22,6 @@ pub enum NewColumns {
     Add,
     Fail,
     Ignore,
-}
-
-/// One entry of `columns`, written `HEADER=NAME`, `HEADER=NAME:TYPE` or `HEADER=:TYPE`.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct ColumnRule {
-    pub header: String,
-    pub name: Option<String>,
-    pub kind: Option<ColumnType>,
-}
-
-impl FromStr for ColumnRule {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (header, rule) = text.rsplit_once('=').ok_or("expected HEADER=NAME, HEADER=NAME:TYPE or HEADER=:TYPE")?;
-        let (name, kind) = match rule.split_once(':') {
-            Some(both) => both,
-            None if rule.contains('(') => ("", rule),
-            None if rule.parse::<ColumnType>().is_ok() => {
-                return Err(format!(
-                    "{rule} could be a type or a name: write :{rule} for the type, {rule}: for the name"
-                ));
-            }
-            None => (rule, ""),
-        };
-        Ok(ColumnRule {
-            header: header.into(),
-            name: (!name.is_empty()).then(|| name.into()),
-            kind: (!kind.is_empty()).then(|| kind.parse()).transpose()?,
-        })
-    }
 }
 
 /// One entry of `scope`, written `COLUMN=VALUE`.

@@ -125,6 +125,7 @@ fn column(record: &Record) -> Column {
         _ => Equality::Bytes,
     };
     Column {
+        comment: Some(field(record, 8)).filter(|comment| *comment != IN_UTC).unwrap_or_default().into(),
         declared: if collation.is_empty() {
             format!("{declared} NULL")
         } else {

@@ -37,7 +37,8 @@ pub async fn describe(session: &mut PostgresSession, name: &TableName) -> Result
                 (SELECT collisdeterministic FROM pg_collation WHERE oid = attcollation),
                 EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p' AND attnum = ANY (conkey)),
                 relkind, relhassubclass, (SELECT description FROM pg_description WHERE objoid = c.oid AND classoid = c.tableoid AND objsubid = 0),
-                row_security_active(c.oid)
+                row_security_active(c.oid),
+                (SELECT description FROM pg_description WHERE objoid = c.oid AND classoid = c.tableoid AND objsubid = attnum)
          FROM pg_class c JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped JOIN pg_type t ON t.oid = atttypid
          WHERE c.oid = {table} ORDER BY attnum; {}",
         types::query(&table)
@@ -89,6 +90,7 @@ fn column((record, of_type): (&Record, TypeTree)) -> Column {
             "" => field(record, 2).into(),
             collation => format!("{} COLLATE {collation}", field(record, 2)),
         },
+        comment: field(record, 14).into(),
         not_null: field(record, 4) == "t" || of_type.is_not_null(),
         has_default: field(record, 5) == "t",
         generated: field(record, 6) == "t",

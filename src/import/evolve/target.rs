@@ -6,6 +6,7 @@ use crate::db::{Connection, Table};
 use crate::error::Result;
 use crate::import::context::PassContext;
 use crate::import::snapshot::LedgerSnapshot;
+use crate::import::survey::spellings;
 use crate::schema::{Growth, Target};
 use crate::table;
 
@@ -17,7 +18,11 @@ pub async fn target_for(
     table: Option<&Table>,
 ) -> Result<Target> {
     let job = pass.job;
-    let Some(table) = table else { return Ok(Target::unbound(job.format.clone())) };
+    // The columns of `{rows}` keep their names from drop to drop, as a table's do.
+    let has_history = table.is_some() || (job.select.is_some() && snapshot.table.is_some());
+    let spellings = if has_history { spellings::read(db, pass).await? } else { Default::default() };
+    let unbound = Target { spellings, ..Target::unbound(job.format.clone()) };
+    let Some(table) = table else { return Ok(unbound) };
     let growth = match table.is_ours {
         false => Growth::None,
         true if unused::is_unused(db, snapshot, table).await? => Growth::Any,
@@ -35,7 +40,7 @@ pub async fn target_for(
         new_columns: new_columns_policy(job, table),
         growth,
         untyped: untyped::of_table(db, table).await?,
-        ..Target::unbound(job.format.clone())
+        ..unbound
     })
 }
 

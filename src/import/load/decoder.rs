@@ -69,7 +69,9 @@ impl DecodeRequest {
             chunks += rows.chunks;
             pieces.blocking_send(EncodedPiece { piece, row_count, rows, room }).map_err(|_| Error::stopped())
         };
-        match decode::decode(&mut input, file_info(&task.object), target, *tag, part.resume.0.as_deref(), &mut send)? {
+        let ranges = input.ranges();
+        let file = file_info(&task.object).with_ranges(ranges.as_deref());
+        match decode::decode(&mut input, file, target, *tag, part.resume.0.as_deref(), &mut send)? {
             Decoded::NeedsSurvey => Ok(None),
             Decoded::Whole(decoded) => Ok(Some((decoded, input.finish()?))),
         }

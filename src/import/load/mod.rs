@@ -18,7 +18,7 @@ use super::context::PassContext;
 use super::evolve::{self, select_target, unused};
 use super::plan::{Task, Work, is_in_shard};
 use super::snapshot::LedgerSnapshot;
-use super::survey::{self, UnreadableParts, findings, headers};
+use super::survey::{self, UnreadableParts, findings, headers, spellings};
 use crate::error::{Kind, Result};
 use crate::ledger::Part;
 use crate::model::text::counted;
@@ -78,6 +78,8 @@ async fn survey_and_fit(
     let job = pass.job;
     let earlier = findings::read(&mut pass.importer.connect().await?, pass.listing, snapshot).await?;
     let (survey, unreadable) = survey_parts(pass, &loader, tasks, unfinished, &earlier).await?;
+    let is_new_table = snapshot.table.is_none() || (loader.table.is_none() && job.select.is_none());
+    let spellings = spellings::record(pass, &survey, is_new_table).await?;
     let (table, target) = if job.select.is_some() {
         (None, select_target::target_for_select(pass, snapshot, &survey, &earlier).await?)
     } else if loader.table.is_none() && snapshot.table.is_some() && survey.columns.is_empty() && !unreadable.is_empty()
@@ -94,7 +96,7 @@ async fn survey_and_fit(
     loader.sink.check_loaded_parts(pass, &earlier, &locales).await?;
     Ok(Loader {
         table: table.map(Arc::new),
-        target: Arc::new(Target { locales: Some(locales), ..target }),
+        target: Arc::new(Target { locales: Some(locales), spellings, ..target }),
         unreadable: Arc::new(unreadable.into_iter().map(|(object, error)| (object.url, error)).collect()),
         ..loader
     })

@@ -8,7 +8,7 @@ use crate::error::{Kind, Result};
 use crate::import::context::PassContext;
 use crate::import::evolve::{self, unused};
 use crate::import::snapshot::LedgerSnapshot;
-use crate::import::survey::{self, findings};
+use crate::import::survey::{self, findings, spellings};
 use crate::ledger::{Part, parts};
 use crate::model::text::listed;
 use crate::schema::Target;
@@ -77,6 +77,7 @@ pub async fn refit_unused_table(
         return Err(error.clone().at(&object.name));
     }
     if unreadable.is_empty() && !survey.columns.is_empty() {
+        spellings::record(pass, &survey, true).await?;
         evolve::create_for_survey(pass, snapshot, &survey, &findings::initial(snapshot)).await?;
     } else {
         // Some part's header can only be found by the table's column names, or no part has one. The table stays.

@@ -13,7 +13,7 @@ use crate::import::evolve::{self, WidenColumn};
 use crate::import::snapshot::LedgerSnapshot;
 use crate::ledger::parts;
 use crate::model::text::listed;
-use crate::model::{Column, Counts};
+use crate::model::{Column, Counts, lineage};
 use crate::schema::{find_column, stated_kind};
 use crate::table::select::{Query, Select};
 use crate::table::{Incoming, Publication};
@@ -55,6 +55,12 @@ async fn compile(
     let sources = staged.columns.iter().map(untyped::plain).collect();
     let prepared = Select::prepare(db, query.clone(), sources, may_have_key).await;
     let select = prepared.map_err(|error| explain_headers(error, &query, snapshot, staged))?;
+    let may_read = |(name, _): &(&str, _)| Query::may_read(pass.job.select.as_deref().unwrap_or_default(), name);
+    if pass.job.format.lineage && !lineage::COLUMNS.iter().any(may_read) {
+        return Err(
+            Kind::Usage.error("lineage gives {rows} the columns _file and _row: add them to what select returns")
+        );
+    }
     select.check_comparisons(staged.columns.iter().filter(|column| column.kind.is_text() && column.kind != UNTYPED))?;
     Ok(Some(select))
 }

@@ -11,6 +11,7 @@ use crate::import::snapshot::LedgerSnapshot;
 use crate::import::snapshot::identity::{has_same_extract, is_independent};
 use crate::ledger::{DropRecord, Part, drops, parts};
 use crate::model::{Hold, text::listed};
+use crate::schema::{find_column, folder_values};
 use crate::source::{self, Object};
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -98,9 +99,17 @@ async fn exact_copies<'a>(
         snapshot.own_parts().filter(|part| sizes.contains(&(part.size as i64)) && search.may_have_moved(part)).cloned(),
     );
     parts.retain(|part| search.may_have_moved(part));
+    // The same bytes in another `key=value` folder are other rows, if the table has that column.
+    let folders = |name: &str| {
+        let is_loaded =
+            |key: &str| snapshot.table.as_ref().is_some_and(|table| find_column(&table.columns, key).is_some());
+        folder_values(name).into_iter().filter(|(key, _)| is_loaded(key)).collect::<Vec<_>>()
+    };
     let is_certain = |(object, part): &ContentMatch| {
         let is_same_job = part.drop_id == snapshot.drop.id || search.earlier.contains(&part.drop_id);
-        is_same_job && (!snapshot.drop.date.is_empty() || file_name(&part.name) == file_name(&object.name))
+        is_same_job
+            && folders(&part.name) == folders(&object.name)
+            && (!snapshot.drop.date.is_empty() || file_name(&part.name) == file_name(&object.name))
     };
     Ok(match_contents(pass, &search.new, parts).await?.into_iter().partition(is_certain))
 }

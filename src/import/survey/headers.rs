@@ -5,6 +5,7 @@ use crate::db::Table;
 use crate::error::{Kind, Result};
 use crate::import::context::PassContext;
 use crate::model::text::{counted, listed, nearest};
+use crate::model::{PART_ID, lineage};
 use crate::schema::{DropFindings, HeaderGroup, Survey, Target, unmet_rule};
 use std::collections::BTreeSet;
 
@@ -50,7 +51,9 @@ pub fn is_strict(pass: PassContext<'_>, target: &Target) -> bool {
 pub fn check_belongs(part: &Survey, table: &Table, is_strict: bool) -> Result<()> {
     let Some(HeaderGroup { columns, .. }) = part.groups.first() else { return Ok(()) };
     let names = table.columns.iter().map(|column| column.name.clone());
-    let in_table: BTreeSet<_> = names.filter(|name| name != crate::model::PART_ID).collect();
+    let is_filled_in =
+        |name: &String| name == PART_ID || lineage::is_column(name) || part.folder_columns.contains(name);
+    let in_table: BTreeSet<_> = names.filter(|name| !is_filled_in(name) || columns.contains(name)).collect();
     let (problem, remedy) = if columns.is_disjoint(&in_table) {
         (
             format!("none of the file's columns ({}) is in the table", listed(columns)),

@@ -3,11 +3,12 @@
 
 pub mod findings;
 pub mod headers;
+pub mod spellings;
 
 use super::input::{DownloadCache, PartInput, SMALL_AT_ONCE, file_info, is_small};
 use crate::decode;
 use crate::error::{Error, Result};
-use crate::schema::{Survey, Target};
+use crate::schema::{Survey, Target, settle};
 use crate::source::{Fetcher, Object};
 use futures::StreamExt;
 use std::sync::Arc;
@@ -19,8 +20,28 @@ use tokio_util::task::AbortOnDropHandle;
 pub type UnreadableParts = Vec<(Object, Error)>;
 
 /// Surveys up to `parallel` parts at a time, and keeps their bytes in `cache` for the load that follows. Returns the
-/// merged survey of the parts that can be read and pass `check`, and the others.
+/// merged survey of the parts that can be read and pass `check`, and the others. If the parts name similar headers in
+/// different ways, they are read once more with names that suit them all.
 pub async fn survey(
+    fetcher: &Fetcher,
+    cache: &Arc<DownloadCache>,
+    parallel: usize,
+    target: Target,
+    objects: Vec<Object>,
+    check: &(dyn Fn(&Survey) -> Result<()> + Sync),
+) -> (Survey, UnreadableParts) {
+    let (whole, unreadable) = survey_once(fetcher, cache, parallel, target.clone(), objects.clone(), check).await;
+    match settle(&whole.spellings, &target) {
+        Ok(settled) if settled.is_empty() => (whole, unreadable),
+        Ok(settled) => {
+            let target = Target { spellings: target.spellings.with(&settled), ..target };
+            survey_once(fetcher, cache, parallel, target, objects, check).await
+        }
+        Err(error) => (Survey::default(), objects.into_iter().map(|object| (object, error.clone())).collect()),
+    }
+}
+
+async fn survey_once(
     fetcher: &Fetcher,
     cache: &Arc<DownloadCache>,
     parallel: usize,
@@ -42,7 +63,9 @@ pub async fn survey(
                 input.fetch_whole().await;
             }
             let _turn = turns.acquire().await;
-            tokio::task::spawn_blocking(move || decode::survey(&mut input, file_info(&part), &target)).await?
+            let ranges = input.ranges();
+            let read = move || decode::survey(&mut input, file_info(&part).with_ranges(ranges.as_deref()), &target);
+            tokio::task::spawn_blocking(read).await?
         }));
         async move { (object, surveying.await.unwrap_or_else(|panic| Err(panic.into()))) }
     };
