@@ -39,16 +39,16 @@ impl Conformer {
                     (value, Some((kind, caster))) if value != Value::Null && value != Value::Text(b"") => {
                         text.clear();
                         value.write_text_as(kind, &mut text);
-                        caster.cast(Cell { bytes: &text, kind: CellKind::Text }, &mut batch.bytes).map_err(
-                            |cast_error| {
-                                Kind::Data
-                                    .error(format!(
-                                        "the column {name} has changed since {:?} was staged for it: {cast_error}",
-                                        value.spelled(kind)
-                                    ))
-                                    .remedy("Load the drop again with --reload.")
-                            },
-                        )?;
+                        // Only text is still spelled as the file had it, so `date_format` applies to nothing else.
+                        let spelling = if matches!(value, Value::Text(_)) { CellKind::Text } else { CellKind::Plain };
+                        caster.cast(Cell { bytes: &text, kind: spelling }, &mut batch.bytes).map_err(|cast_error| {
+                            Kind::Data
+                                .error(format!(
+                                    "the column {name} has changed since {:?} was staged for it: {cast_error}",
+                                    value.spelled(kind)
+                                ))
+                                .remedy("Load the drop again with --reload.")
+                        })?;
                     }
                     (Value::Text(b""), Some((_, caster))) if !caster.is_text() => Value::Null.encode(&mut batch.bytes),
                     (value, _) => value.encode(&mut batch.bytes),
