@@ -2,6 +2,7 @@
 
 pub mod moment;
 pub mod number;
+mod zone;
 
 use crate::config::Format;
 

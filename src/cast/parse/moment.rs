@@ -1,6 +1,6 @@
 //! Reads dates and times in their common spellings.
 
-use super::number::to_half_width;
+use super::{number::to_half_width, zone};
 use crate::config::Format;
 use crate::model::calendar::{self, SECOND};
 use serde::{Deserialize, Serialize};
@@ -54,6 +54,9 @@ const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "frid
 pub fn parse(text: &str, order: DateOrder) -> Option<Moment> {
     let text = to_half_width(text);
     let whole = MomentParser(text.trim());
+    if let Some(reordered) = whole.with_year_before_time() {
+        return parse(&reordered, order);
+    }
     let mut cursor = whole;
     let mut moment = Moment::default();
     if cursor.date(order, &mut moment).is_some() {
@@ -136,6 +139,18 @@ impl MomentParser<'_> {
         Some(index as u32 + 1)
     }
 
+    /// Reorders `Tue Jan 5 10:00:00 UTC 2027`, as C, Java and Unix write it.
+    fn with_year_before_time(mut self) -> Option<String> {
+        self.name(&WEEKDAYS)?;
+        match self.0.split_whitespace().collect::<Vec<_>>()[..] {
+            [month, day, time, ref zone @ .., year] if time.contains(':') && year.len() == 4 => {
+                MomentParser(month).name(&MONTHS)?;
+                Some(format!("{month} {day} {year} {time} {}", zone.join(" ")))
+            }
+            _ => None,
+        }
+    }
+
     fn date(&mut self, order: DateOrder, moment: &mut Moment) -> Option<()> {
         const MARKS: [char; 4] = ['-', '/', '.', ','];
         const ORDINALS: [&str; 4] = ["st", "nd", "rd", "th"];
@@ -192,13 +207,14 @@ impl MomentParser<'_> {
 
     fn time_after_date(mut self, mut moment: Moment) -> Option<Moment> {
         if !self.0.is_empty() {
-            if !self.eat(&["T"]) {
+            if !self.eat(&["T", ":", " at "]) {
                 self.skip(&[',']);
             }
             moment.nanos = Some(self.time().filter(|nanos| *nanos < calendar::DAY * 1000)?);
             self.skip(&[]);
             if !self.0.is_empty() {
-                moment.offset = Some(self.offset()?);
+                let local = i64::from(moment.days?) * calendar::DAY + moment.nanos? / 1000;
+                moment.offset = Some(self.zone(local)?);
             }
         }
         self.0.is_empty().then_some(moment)
@@ -218,8 +234,12 @@ impl MomentParser<'_> {
         let second = if has_seconds { self.short_number()? } else { 0 };
         let mut fraction = 0;
         if has_seconds && self.eat(&[".", ","]) {
-            let count = Some(self.digits_ahead()).filter(|count| *count <= 9)?;
+            let count = self.digits_ahead().min(9);
             fraction = i64::from(self.take(count)?) * 10i64.pow(9 - count as u32);
+            // No column keeps digits past the ninth, so it only matters whether any of them is not zero.
+            let (further, rest) = self.0.split_at(self.digits_ahead());
+            fraction |= i64::from(further.bytes().any(|digit| digit != b'0'));
+            self.0 = rest;
         }
         self.eat(&["秒"]);
         afternoon = afternoon.or_else(|| self.half_of_day());
@@ -243,8 +263,21 @@ impl MomentParser<'_> {
         })
     }
 
+    /// Consumes the rest of the text as an offset or a zone's name. `local` is the time before it, in microseconds.
+    fn zone(&mut self, local: i64) -> Option<i32> {
+        let text = std::mem::take(&mut self.0);
+        let mut after = MomentParser(text);
+        let Some(offset) = after.offset() else { return zone::offset_of(text, local) };
+        // Java, Go and JavaScript name the zone after its offset.
+        let name = after.0.trim_start();
+        let is_name = matches!(name.as_bytes(), [b'[', .., b']'] | [b'(', .., b')'])
+            || name.is_empty()
+            || (name.len() >= 3 && name.bytes().all(|byte| byte.is_ascii_uppercase()));
+        is_name.then_some(offset)
+    }
+
     fn offset(&mut self) -> Option<i32> {
-        if self.eat(&["Z", "UTC", "GMT"]) && self.0.is_empty() {
+        if self.eat(&["Z", "UTC", "GMT"]) && (self.0.is_empty() || self.0.starts_with('[')) {
             return Some(0);
         }
         let sign = if self.eat(&["-"]) { -1 } else { self.expect(&["+"]).map(|()| 1)? };
