@@ -18,10 +18,16 @@ pub enum CellKind {
     /// An exact number, a boolean, a date, a time or bytes, in the spelling of [`crate::model::Value::write_text`].
     /// No locale applies to it.
     Plain,
+    /// An object or an array, as compact and valid JSON.
+    Json,
+    /// `""` in a CSV file that quotes only what it must. It is the empty string in a text column, and NULL in others.
+    QuotedEmpty,
     /// A NULL that the format tells from the empty string. It has no text.
     Null,
     /// A workbook's #N/A, #DIV/0! and so on, which are read as NULL.
     Error,
+    /// A workbook's formula that was saved without its result. Its text starts with `=`, and it fits no column.
+    Uncalculated,
 }
 
 #[derive(Clone, Copy)]
@@ -59,6 +65,12 @@ impl<'a> Cell<'a> {
         matches!(self.kind, CellKind::Number(_))
     }
 
+    /// Whether it stands for the empty string if it has no text.
+    #[inline(always)]
+    pub(super) fn may_be_empty_string(self) -> bool {
+        matches!(self.kind, CellKind::String | CellKind::QuotedEmpty)
+    }
+
     /// The job's `date_format`, unless the cell is already a date. A plain number such as 20270105 may still need it.
     pub fn date_format(self, format: &Format) -> Option<&str> {
         let is_date = || self.kind == CellKind::Plain && self.bytes.get(..10).and_then(calendar::parse_date).is_some();
@@ -69,8 +81,8 @@ impl<'a> Cell<'a> {
     pub fn is_missing(self, format: &Format) -> bool {
         let text = self.text().trim();
         match self.kind {
-            CellKind::Number(_) | CellKind::Plain => false,
-            CellKind::Null | CellKind::Error => true,
+            CellKind::Number(_) | CellKind::Plain | CellKind::Json => false,
+            CellKind::Null | CellKind::QuotedEmpty | CellKind::Error | CellKind::Uncalculated => true,
             CellKind::String => !format.nulls.is_empty() && is_null_word(text, format),
             CellKind::Text => text.is_empty() || is_null_word(text, format),
         }

@@ -3,6 +3,7 @@
 //! [`parse`] reads numbers and dates from text. A [`Caster`] uses it to fit cells to one column, and refuses whatever
 //! the database would round or cut.
 
+mod as_is;
 mod capacity;
 mod cell;
 mod error;
@@ -11,6 +12,7 @@ mod moments;
 mod numbers;
 pub mod parse;
 
+pub use as_is::AsIs;
 pub use cell::{Cell, CellKind};
 pub use error::CastError;
 pub use locale::{ColumnLocale, ColumnLocales};
@@ -19,7 +21,8 @@ use crate::config::{DecimalMark, Format};
 use crate::model::calendar;
 use crate::model::{Capacity, Charset, Column, ColumnType, TextLimits, Value, text::listed};
 use error::{CastResult, invalid};
-use parse::{is_null_word, moment::DateOrder, number::split_plain, parse_bool};
+use parse::moment::{DateOrder, parse_iso_timestamp, without_utc};
+use parse::{is_null_word, number::split_plain, parse_bool};
 use std::sync::Arc;
 
 /// Casts cells for one column.
@@ -95,10 +98,11 @@ impl Caster {
         let bytes = cell.bytes;
         match self.kind {
             _ if cell.kind == CellKind::Error => None,
-            _ if bytes.is_empty() => (!self.not_null && cell.kind != CellKind::String).then_some(Value::Null),
+            _ if bytes.is_empty() => (!self.not_null && !cell.may_be_empty_string()).then_some(Value::Null),
             ColumnType::Text(TextLimits { characters, bytes: most, padded: false, charset: Charset::Unicode }) => {
                 let fits = characters.or(most).is_none_or(|most| bytes.len() <= most as usize);
-                (fits && cell.is_localized()).then_some(Value::Text(bytes))
+                (fits && !matches!(cell.kind, CellKind::Number(_) | CellKind::Uncalculated))
+                    .then_some(Value::Text(bytes))
             }
             ColumnType::Int { min, max } => {
                 let (whole, []) = split_plain(bytes).filter(|_| bytes.len() <= 18)? else { return None };
@@ -127,10 +131,16 @@ impl Caster {
                 b"0" | b"false" | b"FALSE" | b"False" => Some(Value::Bool(false)),
                 _ => None,
             },
+            ColumnType::Json { .. } if cell.kind == CellKind::Json && self.capacity.is_none() => {
+                Some(Value::Text(bytes))
+            }
             _ if self.format.date_format.is_some() => None,
             ColumnType::Date => calendar::parse_date(bytes).map(Value::Date),
             ColumnType::Timestamp { decimals } if decimals == 6 || bytes.len() == 19 => {
-                calendar::parse_timestamp(bytes).map(Value::Timestamp)
+                parse_iso_timestamp(bytes).map(Value::Timestamp)
+            }
+            ColumnType::Instant { decimals: 6, until_2038: false } => {
+                parse_iso_timestamp(without_utc(bytes)?).map(Value::Timestamp)
             }
             _ => None,
         }
@@ -138,6 +148,11 @@ impl Caster {
 
     /// The slow path, which knows every spelling and gives the reason for a refusal.
     fn cast_any_spelling(&mut self, cell: Cell, out: &mut Vec<u8>) -> CastResult {
+        if cell.kind == CellKind::Uncalculated {
+            return invalid(
+                "the formula was never calculated. Open the workbook in a spreadsheet, recalculate and save it",
+            );
+        }
         let text = cell.text().trim();
         // In a text column, spaces and words such as "NA" are values, unless the job's `nulls` name them.
         let keeps_words = match &self.kind {
@@ -149,7 +164,7 @@ impl Caster {
         if cell.kind == CellKind::Error || is_null_word || (text.is_empty() && !keeps_words) || cell.bytes.is_empty() {
             let may_be_empty_text = keeps_words && cell.bytes.is_empty() && cell.kind != CellKind::Null && !self.is_key;
             let value = match self.not_null {
-                false if may_be_empty_text && cell.kind == CellKind::String && !is_null_word => Value::Text(b""),
+                false if may_be_empty_text && cell.may_be_empty_string() && !is_null_word => Value::Text(b""),
                 false => Value::Null,
                 true if may_be_empty_text => Value::Text(b""),
                 true => return invalid("the column needs a value"),

@@ -51,6 +51,19 @@ const MONTHS: [&str; 12] = [
 ];
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
+/// Reads exactly `2027-01-05 09:30:00` or `2027-01-05T09:30:00`, with up to six decimals, as microseconds.
+#[inline]
+pub fn parse_iso_timestamp(text: &[u8]) -> Option<i64> {
+    let (date, [b' ' | b'T', time @ ..]) = text.split_at_checked(10)? else { return None };
+    Some(i64::from(calendar::parse_date(date)?) * calendar::DAY + calendar::parse_time(time)?)
+}
+
+/// The text before a closing `Z` or `+00:00`, if it has one.
+#[inline]
+pub fn without_utc(text: &[u8]) -> Option<&[u8]> {
+    text.strip_suffix(b"Z").or_else(|| text.strip_suffix(b"+00:00"))
+}
+
 pub fn parse(text: &str, order: DateOrder) -> Option<Moment> {
     let text = to_half_width(text);
     let whole = MomentParser(text.trim());
