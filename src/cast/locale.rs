@@ -1,6 +1,6 @@
 //! How a column spells its numbers and dates.
 
-use super::parse::moment::DateOrder;
+use super::parse::{currency::CurrencySigns, moment::DateOrder};
 use crate::config::DecimalMark;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -13,6 +13,9 @@ pub struct ColumnLocale {
     pub order: Option<DateOrder>,
     /// With no known mark, 1.234 is read as a fraction until a decimal comma turns up.
     pub presumes_point: bool,
+    /// The currency signs that the column is known to have.
+    #[serde(default, skip_serializing_if = "CurrencySigns::is_empty")]
+    pub currencies: CurrencySigns,
 }
 
 /// The locale of each column, by the column's name.

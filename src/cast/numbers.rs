@@ -10,6 +10,8 @@ use std::sync::Arc;
 
 const WHICH_MARK: &str = "its mark may be a decimal mark or a thousands mark. Say which is the decimal mark, with --decimal . or --decimal ,";
 
+const WHICH_CURRENCY: &str = "the column has amounts in several currencies, which would become plain numbers. Load it into a text column, or pass --round to drop the signs";
+
 impl Caster {
     /// A caster for a column of a query's result. The database wrote its numbers, but its text may come from a file.
     pub fn for_results(column: &Column, format: &Format, guards_codes: bool) -> Self {
@@ -63,6 +65,10 @@ impl Caster {
         match (spelling, parse_bool(text, true)) {
             (Some(spelling), _) if spelling.code_like && !spelling.exponent && self.guards_codes => {
                 Err(CastError::TooNarrow("a code that a number would not keep as it is. Make the column text".into()))
+            }
+            (Some(spelling), _) if !spelling.currency.is_empty() && !self.format.round => {
+                self.locale.currencies.merge(spelling.currency);
+                if self.locale.currencies.is_mixed() { Err(CastError::Ambiguous(WHICH_CURRENCY)) } else { Ok(()) }
             }
             (Some(_), _) => Ok(()),
             (None, Some(truth)) if matches!(self.kind, ColumnType::Int { .. }) => {

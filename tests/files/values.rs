@@ -30,7 +30,7 @@ fn numbers_are_read_in_their_common_spellings() {
         "12.5%",
         "1.5E+3",
         ".5",
-        "5 €",
+        "5 元",
         "n/a",
         " ",
     ];
@@ -113,4 +113,49 @@ fn what_only_looks_like_a_number_or_date_stays_text() {
         &[],
     );
     assert_eq!(rows[0], "phone text, address text, version text, money text, order_no bigint");
+}
+
+#[test]
+fn a_zone_may_be_given_by_its_name() {
+    let times = [
+        "2027-01-05 17:00:00 PRC",
+        "2027-01-05 17:00:00 Asia/Shanghai",
+        "2027-01-05 01:00:00 PST",
+        "2027-01-05T10:00:00+01:00[Europe/Paris]",
+        "2027-01-05 17:00:00 +0800 CST",
+        "Tue Jan  5 09:00:00 UTC 2027",
+        "Tue Jan 05 2027 10:00:00 GMT+0100 (Central European Standard Time)",
+        "05JAN2027:09:00:00.000000000000",
+        "Jan 5, 2027 at 9:00 AM",
+    ];
+    assert_eq!(column("timestamptz", &times, &["--timezone", "UTC"]), ["2027-01-05 09:00:00+00:00"; 9]);
+    for doubtful in ["2027-01-05 17:00 CST", "2027-10-31 02:30 Europe/Berlin", "2027-01-05 17:00:00.0000000001"] {
+        refused(format!("id,at\n1,{doubtful}\n"), &["--columns", "at=:timestamptz"], &[doubtful]);
+    }
+}
+
+#[test]
+fn amounts_in_several_currencies_do_not_become_plain_numbers() {
+    assert_eq!(column("decimal(9,2)", &["¥1", "2元", "￥3", "4"], &[]), ["1", "2", "3", "4"]);
+    assert_eq!(column("decimal(9,2)", &["$1", "€2"], &["--round"]), ["1", "2"]);
+    let (together, apart) = (["id,name\n1,$1.50\n2,€2.50\n"], ["id,name\n1,$1.50\n", "id,name\n2,€2.50\n"]);
+    for mode in ["replace", "append"] {
+        for (parts, flags) in [(&together[..], ["--max-rejects", "100%"]), (&apart[..], ["--decimal", "."])] {
+            let w = &World::local(Engine::Sqlite);
+            w.sql("CREATE TABLE t (id int, name decimal(9,2))");
+            w.load(mode, DAY_1, parts, &flags).is("failed").says(&["currenc", "--round"]);
+            assert!(mode == "append" || w.count("t") == 0);
+            w.load(mode, DAY_1, parts, &["--round"]).is("published");
+            assert_eq!(w.table(), ["1|1.5", "2|2.5"]);
+        }
+    }
+}
+
+#[test]
+fn a_staged_date_keeps_its_day_and_month_when_its_column_is_widened() {
+    let w = &World::local(Engine::Sqlite);
+    let flags = ["--date-format", "%Y-%d-%m", "--parallel", "1"];
+    w.load("replace", DAY_1, &["id,name\n1,2027-01-02\n"], &flags).is("published");
+    w.load("replace", DAY_2, &["id,name\n1,2027-03-04\n", "id,name\n2,2027-05-06 10:00:00\n"], &flags).is("published");
+    assert_eq!(w.table(), ["1|2027-04-03 00:00:00", "2|2027-06-05 10:00:00"]);
 }

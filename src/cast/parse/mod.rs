@@ -1,5 +1,6 @@
 //! Reads numbers, dates, booleans and words for NULL from text, without regard to any column.
 
+pub mod currency;
 pub mod moment;
 pub mod number;
 mod zone;

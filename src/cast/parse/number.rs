@@ -1,5 +1,6 @@
 //! Turns numbers as people write them into plain digits, such as `-1234.50`. Parsing never goes through a float.
 
+use super::currency::{CurrencySigns, SIGNS};
 use crate::config::DecimalMark;
 use std::borrow::Cow;
 
@@ -9,12 +10,10 @@ pub struct Spelling {
     /// It is more likely a code than an amount: it has a leading zero, or looks like a phone number, an IP address or
     /// hexadecimal.
     pub code_like: bool,
-    pub currency: Option<&'static str>,
+    pub currency: CurrencySigns,
     pub exponent: bool,
 }
 
-const CURRENCIES: [&str; 16] =
-    ["US$", "HK$", "R$", "CN¥", "$", "€", "£", "¥", "￥", "₹", "₩", "₽", "₫", "฿", "元", "円"];
 const GROUP_MARKS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
 
 /// The digits before and after the point, if the text is a plain number: an optional minus, digits with no leading
@@ -45,6 +44,7 @@ pub fn to_half_width(text: &str) -> Cow<'_, str> {
     let narrow = |c: char| match c {
         '！'..='～' => char::from_u32(c as u32 - 0xfee0).unwrap_or(c),
         '−' | '–' => '-',
+        '￥' => '¥',
         _ => c,
     };
     if text.is_ascii() { text.into() } else { text.chars().map(narrow).collect::<String>().into() }
@@ -71,8 +71,8 @@ pub fn parse(text: &str, mark: DecimalMark, out: &mut Vec<u8>) -> Option<Spellin
             shift = -2;
             inside
         } else {
-            let (currency, inside) = CURRENCIES.iter().find_map(|symbol| Some((*symbol, around(symbol)?)))?;
-            spelling.currency.replace(currency).is_none().then_some(inside)?
+            let (bit, inside) = (0..).zip(SIGNS).find_map(|(bit, (symbol, _))| Some((bit, around(symbol)?)))?;
+            std::mem::replace(&mut spelling.currency, CurrencySigns(1 << bit)).is_empty().then_some(inside)?
         }
         .trim();
     }

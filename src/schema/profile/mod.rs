@@ -14,17 +14,21 @@ use crate::model::{ColumnType, calendar};
 pub struct Profile {
     /// The type that the file declares for the column. Files that disagree leave the type to their values.
     declared: Option<ColumnType>,
+    /// Files have declared different types.
+    is_disputed: bool,
     /// Some cell is declared to be a string, whatever it looks like.
     has_strings: bool,
     /// How many cells are neither blank nor a word for NULL.
     values: u64,
     bools: u64,
+    /// How many cells are JSON objects or arrays.
+    nested: u64,
+    /// How many cells the format declares to be other than text. Such a number is never a code.
+    typed: u64,
     numbers: TwoReadings<NumberStats>,
     moments: TwoReadings<MomentStats>,
-    /// The kinds of doubtful value that it has.
+    /// The clues that the counts below do not give: doubtful values, whole numbers and currency signs.
     doubts: ColumnClues,
-    /// The first two different currency signs. A column with two is not one of amounts.
-    currencies: Vec<&'static str>,
     /// How many numbers look like codes, such as 007.
     codes: u64,
     /// How many numbers look like 1e5, which may be hexadecimal.
@@ -58,6 +62,9 @@ struct NumberStats {
     written_decimals: u16,
     exponent: bool,
     beyond_double: bool,
+    beyond_bigint: bool,
+    /// It is NaN or an infinity.
+    non_finite: bool,
 }
 
 /// Each field says whether any of a column's dates and times is like that.
@@ -83,6 +90,8 @@ impl Merge for NumberStats {
         self.written_decimals = self.written_decimals.max(other.written_decimals);
         self.exponent |= other.exponent;
         self.beyond_double |= other.beyond_double;
+        self.beyond_bigint |= other.beyond_bigint;
+        self.non_finite |= other.non_finite;
     }
 }
 
@@ -142,11 +151,25 @@ impl NumberStats {
             written_decimals: length(written),
             exponent,
             beyond_double: plain.len() > 15 && number::significant_digits(whole, decimals) > 15 && !survives(),
+            beyond_bigint: whole.len() > 18
+                && (whole.len(), whole) > (19, b"9223372036854775807")
+                && plain != b"-9223372036854775808",
+            non_finite: false,
         })
     }
 }
 
 impl MomentStats {
+    #[inline]
+    fn of_iso(text: &[u8]) -> Option<MomentStats> {
+        let (timed, local) = (text.len() > 10, moment::without_utc(text));
+        let is_iso = match timed {
+            true => moment::parse_iso_timestamp(local.unwrap_or(text)).is_some(),
+            false => calendar::parse_date(text).is_some(),
+        };
+        is_iso.then_some(MomentStats { dated: true, timed, zoned: local.is_some(), ..MomentStats::default() })
+    }
+
     fn of(moment: Moment) -> MomentStats {
         let nanos = moment.nanos.unwrap_or(0);
         MomentStats {
@@ -180,33 +203,28 @@ impl Profile {
         if cell.kind == CellKind::String && !self.has_strings {
             self.has_strings = !cell.is_missing(format);
         }
-        if cell.bytes.is_empty() || cell.kind == CellKind::Error {
+        if cell.bytes.is_empty() || matches!(cell.kind, CellKind::Error | CellKind::Uncalculated) {
             return;
         }
         self.longest = self.longest.max(cell.bytes.len());
         if self.only_length {
             return;
         }
+        self.typed += u64::from(cell.kind == CellKind::Plain);
         let is_usual = format.nulls.is_empty() && format.date_format.is_none();
         if is_usual && let Some((whole, decimals)) = number::split_plain(cell.bytes) {
             let digits = NumberStats::of(cell.bytes, false);
             let is_neutral = decimals.is_empty() || !cell.is_localized();
             if is_neutral || !number::could_be_grouped(whole, decimals) {
                 self.values += 1;
+                self.doubts.add_if_whole(whole, decimals);
                 self.compact_dates += u64::from(self.compact_dates + 1 == self.values && is_compact_date(cell));
                 return self.numbers.observe([digits, digits.filter(|_| is_neutral)], None);
             }
         }
-        let timed = cell.bytes.len() > 10;
-        if is_usual
-            && if timed {
-                calendar::parse_timestamp(cell.bytes).is_some()
-            } else {
-                calendar::parse_date(cell.bytes).is_some()
-            }
-        {
+        if is_usual && let Some(moment) = MomentStats::of_iso(cell.bytes) {
             self.values += 1;
-            return self.moments.observe([Some(MomentStats { dated: true, timed, ..MomentStats::default() }); 2], None);
+            return self.moments.observe([Some(moment); 2], None);
         }
         let fits = self.observe_any_spelling(cell, format, scratch);
         self.only_length = is_new && (!fits || self.codes > 0);
@@ -219,6 +237,14 @@ impl Profile {
             return true;
         }
         self.values += 1;
+        if cell.kind == CellKind::Json {
+            self.nested += 1;
+            return true;
+        }
+        if !cell.is_localized() && text.parse::<f64>().is_ok_and(|number| !number.is_finite()) {
+            self.numbers.observe([Some(NumberStats { non_finite: true, ..NumberStats::default() }); 2], None);
+            return true;
+        }
         if parse_bool(text, true).is_some() {
             self.bools += 1;
             return true;
@@ -240,15 +266,16 @@ impl Profile {
         let spellings = [number::parse(text, DecimalMark::Point, by_point), number::parse(text, comma, by_comma)];
         if let Some(spelling) = spellings[0].or(spellings[1]) {
             *if spelling.exponent { &mut self.bare_exponents } else { &mut self.codes } +=
-                u64::from(spelling.code_like);
-            self.currencies
-                .extend(spelling.currency.filter(|sign| self.currencies.len() < 2 && !self.currencies.contains(sign)));
+                u64::from(spelling.code_like && cell.is_localized());
+            self.doubts.currencies.merge(spelling.currency);
             let digits = |index: usize, plain: &[u8]| {
                 spellings[index].and_then(|spelling| NumberStats::of(plain, spelling.exponent))
             };
             let differ = spellings.iter().all(Option::is_some) && by_point != by_comma;
             if differ {
                 self.doubts.add_doubtful_number(text);
+            } else if spellings[0].is_some() {
+                self.doubts.add_if_plain_whole(by_point);
             }
             self.numbers.observe([digits(0, by_point), digits(1, by_comma)], differ.then_some(cell));
             return true;
@@ -269,15 +296,17 @@ impl Profile {
     }
 
     pub(super) fn merge(&mut self, other: &Profile) {
-        self.declared.take_if(|declared| other.declared.as_ref() != Some(declared));
+        self.is_disputed |=
+            other.is_disputed || (self.has_values() && other.has_values() && self.declared != other.declared);
+        self.declared = self.declared.take().or_else(|| other.declared.clone()).filter(|_| !self.is_disputed);
         self.has_strings |= other.has_strings;
         self.values += other.values;
         self.bools += other.bools;
+        self.nested += other.nested;
+        self.typed += other.typed;
         self.doubts.merge(other.doubts);
         self.numbers.merge(&other.numbers);
         self.moments.merge(&other.moments);
-        self.currencies
-            .extend(other.currencies.iter().filter(|sign| !self.currencies.contains(sign)).collect::<Vec<_>>());
         self.codes += other.codes;
         self.bare_exponents += other.bare_exponents;
         self.compact_dates += other.compact_dates;
@@ -308,7 +337,7 @@ impl Profile {
     }
 
     fn is_all_numbers(&self) -> bool {
-        self.numbers.count == self.values && self.codes == 0
+        self.numbers.count == self.values && self.codes == 0 && !self.doubts.currencies.is_mixed()
     }
 }
 

@@ -3,6 +3,7 @@
 use super::{Merge, MomentStats, NumberStats, Profile};
 use crate::config::DecimalMark;
 use crate::model::ColumnType;
+use std::mem::discriminant;
 
 /// The precisions of a new decimal column: the most that SQLite keeps exactly, and then the most that all servers do.
 const PRECISIONS: [u16; 2] = [15, 38];
@@ -50,15 +51,21 @@ impl Profile {
         }
         let is_all = |count: u64| count == self.values && count > 0;
         let (digits, moments) = (self.digits(mark), self.moments());
-        let are_amounts = self.is_all_numbers() && self.currencies.len() < 2 && !self.numbers.is_mixed();
+        let are_amounts = self.is_all_numbers() && !self.numbers.is_mixed();
         let kind = if is_all(self.bools) {
             Some(ColumnType::Bool)
-        } else if is_all(self.compact_dates) && is_named_like_a_date(name) {
+        } else if is_all(self.nested) {
+            Some(ColumnType::Json { binary: true })
+        } else if is_all(self.compact_dates) && self.typed == 0 && is_named_like_a_date(name) {
             Some(if moments.timed { ColumnType::INSTANT } else { ColumnType::Date })
         } else if is_all(self.numbers.count) {
             match digits {
                 _ if !are_amounts || (self.bare_exponents > 0 && digits.written_decimals == 0) => None,
-                NumberStats { written_decimals: 0, exponent: false, .. } if self.currencies.is_empty() => {
+                NumberStats { non_finite: true, .. } => Some(ColumnType::DOUBLE).filter(|_| !digits.beyond_double),
+                NumberStats { written_decimals: 0, exponent: false, .. } if is_all(self.typed) => {
+                    if digits.beyond_bigint { digits.as_decimal() } else { Some(ColumnType::BIGINT) }
+                }
+                NumberStats { written_decimals: 0, exponent: false, .. } if self.doubts.currencies.is_empty() => {
                     (digits.whole <= MOST_INTEGER_DIGITS).then_some(ColumnType::BIGINT)
                 }
                 _ if digits.whole > 300 || digits.decimals > 300 => None,
@@ -91,6 +98,8 @@ impl Profile {
             ColumnType::Bool => (self.bools == self.values).then_some(ColumnType::Bool),
             _ if like.is_number() && !self.is_all_numbers() => None,
             ColumnType::Float { .. } if !digits.beyond_double => Some(ColumnType::DOUBLE),
+            _ if like.is_number() && digits.non_finite => None,
+            ColumnType::Json { .. } if self.nested == self.values && self.nested > 0 => Some(like.clone()),
             ColumnType::Int { .. } if digits.decimals == 0 && digits.whole <= 18 => Some(ColumnType::BIGINT),
             ColumnType::Decimal { digits: None, .. } => Some(like.clone()),
             ColumnType::Decimal { digits: Some((_, scale)), .. } if digits.whole + scale <= PRECISIONS[0] => {
@@ -121,7 +130,12 @@ impl Profile {
     ) -> Option<ColumnType> {
         let mut digits = self.digits(mark);
         let fitting = match current {
+            kind if self.declared.as_ref().is_some_and(|declared| discriminant(declared) == discriminant(kind)) => {
+                self.values
+            }
             ColumnType::Bool => self.bools,
+            ColumnType::Json { .. } => self.nested,
+            kind if kind.is_number() && self.doubts.currencies.is_mixed() => 0,
             kind if kind.is_number() => self.numbers.count - self.codes,
             _ => self.moments.count.max(self.compact_dates),
         };
@@ -130,9 +144,11 @@ impl Profile {
                 limits.characters.is_some_and(|most| self.longest > most as usize).then_some(ColumnType::TEXT)
             }
             _ if is_unused && fitting < self.values => Some(ColumnType::TEXT),
-            ColumnType::Int { .. } if digits.decimals == 0 => {
-                (self.codes > 0 || digits.whole > 18).then_some(ColumnType::TEXT)
-            }
+            ColumnType::Int { max, .. } if digits.decimals == 0 => match self.typed == self.values {
+                true if digits.beyond_bigint => digits.as_decimal().or(Some(ColumnType::TEXT)),
+                false if self.codes > 0 || digits.whole > 18 => Some(ColumnType::TEXT),
+                _ => (u32::from(digits.whole) > max.max(1).ilog10()).then_some(ColumnType::BIGINT),
+            },
             ColumnType::Int { .. } => NumberStats { whole: digits.whole.max(whole_digits), ..digits }.as_decimal(),
             ColumnType::Decimal { digits: Some((precision, scale)), .. }
                 if digits.decimals > scale || digits.whole > precision - scale =>
