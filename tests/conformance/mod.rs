@@ -1,12 +1,14 @@
 //! Each case is written once, and runs on PostgreSQL, MySQL, MariaDB and SQLite.
 
 mod append;
+mod columns;
 mod connections;
 mod downloads;
 mod fleet;
 mod gate;
 mod holds;
 mod identity;
+mod lineage;
 mod manifests;
 mod model;
 mod once;
