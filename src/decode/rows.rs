@@ -383,6 +383,7 @@ impl BlockConsumer for RowEncoder<'_> {
     fn begin_table(&mut self, schema: FileSchema, place: Option<&str>) -> Result<()> {
         let mapping = ColumnMapping::new(schema, self.file.name, self.target)?;
         self.findings.clues.has_semicolons |= mapping.schema.has_semicolons;
+        self.findings.clues.has_commas |= mapping.schema.has_commas;
         self.findings.ruled_headers.extend(mapping.ruled_headers.iter().cloned());
         let has_header = |header: &str| {
             self.findings.ruled_headers.contains(header) || self.target.earlier.ruled_headers.contains(header)

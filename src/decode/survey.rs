@@ -114,6 +114,7 @@ impl BlockConsumer for Surveyor<'_> {
     fn begin_table(&mut self, schema: FileSchema, _place: Option<&str>) -> Result<()> {
         self.end_table();
         self.survey.has_semicolons |= schema.has_semicolons;
+        self.survey.has_commas |= schema.has_commas;
         let mapping = ColumnMapping::new(schema, self.part_name, self.target)?;
         self.survey.ruled_headers.extend(mapping.ruled_headers.iter().cloned());
         let start = |index| {

@@ -171,7 +171,7 @@ pub fn replacement_cell(new: &Replacement) -> Cell<'_> {
 
 /// The cell that a map puts in the place of this one, or `None` if the map lacks its value. A NULL needs no entry.
 pub fn mapped<'a>(map: &'a ValueMap, row: Row<'a>, cell: Cell<'a>, format: &Format) -> Option<Cell<'a>> {
-    let is_value = cell.is_localized() || cell.is_double() || matches!(cell.kind, CellKind::Plain | CellKind::Null);
+    let is_value = !matches!(cell.kind, CellKind::Error | CellKind::Uncalculated);
     let find = || map.get(cell.text()).or_else(|| map.get(cell.text().trim())).or_else(|| map.get(&*row.shown(cell)));
     match is_value.then(find).flatten() {
         Some(new) => Some(replacement_cell(new)),

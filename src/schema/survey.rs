@@ -27,6 +27,7 @@ pub struct Survey {
     /// The types that the job's settings give the columns.
     pub(crate) stated_kinds: BTreeMap<String, ColumnType>,
     pub(crate) has_semicolons: bool,
+    pub(crate) has_commas: bool,
 }
 
 /// Parts that have the same columns.
@@ -58,6 +59,7 @@ impl Survey {
         part.columns.iter().for_each(|(name, profile)| self.add(name, profile));
         self.rows += part.rows;
         self.has_semicolons |= part.has_semicolons;
+        self.has_commas |= part.has_commas;
         self.ruled_headers.extend(part.ruled_headers);
         self.spellings.extend(part.spellings);
         self.folder_columns.extend(part.folder_columns);
@@ -80,6 +82,7 @@ impl Survey {
     pub fn clues(&self, columns: &[Column], takes_new: bool, format: &Format) -> Clues {
         let mut clues = Clues::default();
         clues.has_semicolons = self.has_semicolons;
+        clues.has_commas = self.has_commas;
         for (name, profile) in &self.columns {
             let column = match columns.iter().find(|column| column.name == *name) {
                 Some(column) if !column.generated => column.clone(),
