@@ -1,12 +1,12 @@
 //! A scope: the rows of a table that a drop stands for, which are those with certain values in certain columns.
 
 use super::columns::named;
-use crate::cast::{Caster, Cell};
+use crate::cast::{Caster, Cell, CellKind};
 use crate::config::Format;
 use crate::db::ops::ScopedTable;
 use crate::db::{Connection, Table, TableName, Visibility};
 use crate::error::{Kind, Result};
-use crate::model::Column;
+use crate::model::{Column, calendar};
 use std::sync::Arc;
 
 /// Those columns, each with its encoded value. The default is the whole table.
@@ -17,7 +17,10 @@ impl Scope {
     pub fn of(table: &Table, values: &[(String, String)], format: &Arc<Format>) -> Result<Self> {
         let constant = |(name, text): &(String, String)| {
             let (column, mut value) = (named(&table.columns, name, "scope")?, Vec::new());
-            let cast = Caster::plain(column, format).for_key(true).cast(Cell::from_text(text), &mut value);
+            // `{date}` gives an ISO date, to which the files' `date_format` does not apply.
+            let kind = if calendar::parse_date(text.as_bytes()).is_some() { CellKind::Plain } else { CellKind::Text };
+            let cast =
+                Caster::plain(column, format).for_key(true).cast(Cell { bytes: text.as_bytes(), kind }, &mut value);
             cast.map_err(|cast_error| Kind::Usage.error(format!("scope {name}={text}: {cast_error}")))?;
             Ok((column.clone(), value))
         };
