@@ -1,8 +1,8 @@
 //! Matches a file's columns with a table's.
 
 use super::matching::{self, RuleMatches, Treatment};
-use super::resolve::{Field, resolve};
-use super::{Spelling, Target, folder_values};
+use super::resolve::{FileField, resolve};
+use super::{HeaderColumn, Target, folder_values};
 use crate::error::{Kind, Result};
 use crate::format::names::{self, loose};
 use crate::format::{FileSchema, MOST_COLUMNS, Row};
@@ -21,7 +21,7 @@ pub struct ColumnMapping {
     pub folders: Vec<FolderColumn>,
     /// Those of the headers in the job's `columns` that the file or its folders have.
     pub ruled_headers: BTreeSet<String>,
-    pub spellings: Vec<Spelling>,
+    pub spellings: Vec<HeaderColumn>,
 }
 
 /// A `key=value` folder, with the column that it fills.
@@ -37,7 +37,7 @@ struct HeaderMatch<'a> {
     headers: &'a [String],
     rules: RuleMatches<'a>,
     names: Vec<Option<String>>,
-    spellings: Vec<Spelling>,
+    spellings: Vec<HeaderColumn>,
 }
 
 impl<'a> HeaderMatch<'a> {
@@ -45,7 +45,7 @@ impl<'a> HeaderMatch<'a> {
         let rules = RuleMatches::new(&target.format, headers, names);
         let field = |index: usize| {
             let name = names[index].as_deref().filter(|_| !rules.skips(index))?;
-            Some(Field::new(&headers[index], name, rules.renamed(index), target))
+            Some(FileField::new(&headers[index], name, rules.renamed(index), target))
         };
         let (names, spellings) = resolve(&(0..names.len()).map(field).collect::<Vec<_>>(), target)?;
         Ok(HeaderMatch { headers, rules, names, spellings })

@@ -22,6 +22,6 @@ pub use locale::{Clues, ColumnClues};
 pub use mapping::{ColumnMapping, FolderColumn};
 pub use matching::{Treatment, find_column, mapped, replacement_cell, stated_kind, unmet_rule};
 pub use profile::Profile;
-pub use spellings::{Spelling, Spellings, settle};
+pub use spellings::{HeaderColumn, Spellings, settle};
 pub use survey::{HeaderGroup, Survey, mark_of};
 pub use target::{Growth, Target};

@@ -1,6 +1,6 @@
 //! Finds the table's column for each of a file's headers, whatever their order.
 
-use super::spellings::{Spelling, both_fit};
+use super::spellings::{HeaderColumn, both_fit};
 use super::{Growth, Target, find_column};
 use crate::error::Result;
 use crate::format::names::{contradict, distinct_name, loose, snake_case, with_hash};
@@ -8,7 +8,7 @@ use crate::model::{Column, PART_ID, lineage};
 use std::collections::{HashMap, HashSet};
 
 /// One of a file's columns that is to be loaded.
-pub struct Field<'a> {
+pub struct FileField<'a> {
     header: &'a str,
     lower: String,
     /// The header as a SQL name, which is unique in its file.
@@ -19,16 +19,16 @@ pub struct Field<'a> {
     name_apart: Option<String>,
 }
 
-impl<'a> Field<'a> {
+impl<'a> FileField<'a> {
     pub fn new(header: &'a str, name: &'a str, renamed: Option<&'a str>, target: &Target) -> Self {
         let lower = header.to_lowercase();
-        Field { name_apart: target.spellings.name_apart(&lower), header, lower, name, renamed }
+        FileField { name_apart: target.spellings.name_apart(&lower), header, lower, name, renamed }
     }
 }
 
 /// Returns the table's column for each field, or the name that a new column would get. Also returns which of those
 /// follow from a header's spelling alone.
-pub fn resolve(fields: &[Option<Field>], target: &Target) -> Result<(Vec<Option<String>>, Vec<Spelling>)> {
+pub fn resolve(fields: &[Option<FileField>], target: &Target) -> Result<(Vec<Option<String>>, Vec<HeaderColumn>)> {
     let columns = ColumnIndex::new(target);
     let mut claims = Claims { fields, names: vec![None; fields.len()], taken: HashSet::new() };
     // Surer matches go first, so that a vague one never takes their column.
@@ -52,7 +52,7 @@ pub fn resolve(fields: &[Option<Field>], target: &Target) -> Result<(Vec<Option<
     claims.assign(|field| columns.spelled(field, field.header, |name| name.to_lowercase() == field.lower));
     claims.assign(|field| columns.alike(field, field.name, |name| name == field.name));
     claims.assign(|field| columns.alike(field, field.name, |name| name.to_lowercase() == field.name));
-    let loosely = |field: &Field| {
+    let loosely = |field: &FileField| {
         let alike = |text| columns.alike(field, text, |name| !loose(name).is_empty());
         alike(field.name).or_else(|| alike(field.header))
     };
@@ -85,14 +85,14 @@ pub fn resolve(fields: &[Option<Field>], target: &Target) -> Result<(Vec<Option<
 
 /// The columns that the fields have been given so far.
 struct Claims<'a> {
-    fields: &'a [Option<Field<'a>>],
+    fields: &'a [Option<FileField<'a>>],
     names: Vec<Option<String>>,
     taken: HashSet<String>,
 }
 
 impl Claims<'_> {
     /// Gives each field that has no column the one that `find` returns, if that is free.
-    fn assign(&mut self, find: impl Fn(&Field) -> Option<String>) {
+    fn assign(&mut self, find: impl Fn(&FileField) -> Option<String>) {
         for (field, name) in self.fields.iter().zip(&mut self.names) {
             if let (Some(field), None) = (field, &name) {
                 *name = find(field).filter(|found| self.taken.insert(found.clone()));
@@ -101,7 +101,7 @@ impl Claims<'_> {
     }
 
     /// Fails if `find` returns one free column for two different headers, since only their order could decide.
-    fn refuse_shared(&self, find: impl Fn(&Field) -> Option<String>) -> Result<()> {
+    fn refuse_shared(&self, find: impl Fn(&FileField) -> Option<String>) -> Result<()> {
         let mut first = HashMap::new();
         let open = self.fields.iter().zip(&self.names).filter(|(_, name)| name.is_none());
         for field in open.filter_map(|(field, _)| field.as_ref()) {
@@ -139,17 +139,17 @@ impl<'a> ColumnIndex<'a> {
     }
 
     /// A column whose name has the header's own punctuation.
-    fn spelled(&self, field: &Field, text: &str, test: impl Fn(&str) -> bool) -> Option<String> {
+    fn spelled(&self, field: &FileField, text: &str, test: impl Fn(&str) -> bool) -> Option<String> {
         let is_free = |name: &str| field.name_apart.is_none() || name != snake_case(field.header);
         self.only(text, |column| test(&column.name) && is_free(&column.name))
     }
 
     /// A column whose name lacks the header's punctuation, or has other punctuation that means nothing else.
-    fn alike(&self, field: &Field, text: &str, test: impl Fn(&str) -> bool) -> Option<String> {
+    fn alike(&self, field: &FileField, text: &str, test: impl Fn(&str) -> bool) -> Option<String> {
         field.name_apart.is_none().then(|| self.only(text, |column| test(&column.name) && !excludes(column, field)))?
     }
 
-    fn is_another_headers(&self, field: &Field) -> bool {
+    fn is_another_headers(&self, field: &FileField) -> bool {
         self.only(field.name, |column| column.name == field.name && excludes(column, field)).is_some()
     }
 
@@ -161,7 +161,7 @@ impl<'a> ColumnIndex<'a> {
 }
 
 /// Whether the column's name or comment shows that it is for a similar header, and not for this one.
-fn excludes(column: &Column, field: &Field) -> bool {
+fn excludes(column: &Column, field: &FileField) -> bool {
     contradict(&column.name, field.header) || contradict(&column.comment, field.header)
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A header in lower case, and the column that it fills by its spelling and not by a rule or a comment.
-pub type Spelling = (String, String);
+pub type HeaderColumn = (String, String);
 
 /// The column of each header that a job has met. The ledger stores it as JSON.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -38,11 +38,11 @@ impl Spellings {
     }
 
     /// Whether one of these would fill the column of a known header that contradicts it.
-    pub fn conflict_with(&self, found: &BTreeSet<Spelling>) -> bool {
+    pub fn conflict_with(&self, found: &BTreeSet<HeaderColumn>) -> bool {
         found.iter().any(|(header, name)| self.rivals_of(header).any(|column| column == name))
     }
 
-    pub fn with(mut self, found: &BTreeSet<Spelling>) -> Self {
+    pub fn with(mut self, found: &BTreeSet<HeaderColumn>) -> Self {
         self.0.extend(found.iter().cloned());
         self
     }
@@ -55,8 +55,8 @@ fn is_apart(header: &str, name: &str) -> bool {
 
 /// Each part names its columns alone, so one with only `Margin %` calls that `margin`, and one that also has `Margin $`
 /// does not. Returns the spellings by which all parts would agree, which are none if they already do.
-pub fn settle(found: &BTreeSet<Spelling>, target: &Target) -> Result<BTreeSet<Spelling>> {
-    let mut alike = BTreeMap::<String, Vec<&Spelling>>::new();
+pub fn settle(found: &BTreeSet<HeaderColumn>, target: &Target) -> Result<BTreeSet<HeaderColumn>> {
+    let mut alike = BTreeMap::<String, Vec<&HeaderColumn>>::new();
     found.iter().for_each(|spelling| alike.entry(loose(&spelling.0)).or_default().push(spelling));
     let mut settled = BTreeSet::new();
     for group in alike.values().filter(|group| group.len() > 1) {

@@ -1,7 +1,7 @@
 //! The result of a first pass over a drop, which finds what one row cannot tell: the types of new columns, and how
 //! doubtful values are meant.
 
-use super::{Clues, Profile, Spelling, matching};
+use super::{Clues, HeaderColumn, Profile, matching};
 use crate::cast::{Caster, Cell, ColumnLocales};
 use crate::config::{DecimalMark, Format};
 use crate::format::Reading;
@@ -21,7 +21,7 @@ pub struct Survey {
     pub groups: Vec<HeaderGroup>,
     /// Those of the headers in the job's `columns` that some part has.
     pub ruled_headers: BTreeSet<String>,
-    pub spellings: BTreeSet<Spelling>,
+    pub spellings: BTreeSet<HeaderColumn>,
     /// Those of the columns that `key=value` folders supply.
     pub folder_columns: BTreeSet<String>,
     /// The types that the job's settings give the columns.

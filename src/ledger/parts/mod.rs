@@ -7,7 +7,7 @@ mod totals;
 pub use attempts::{Attempt, attempts, end_attempts};
 pub(super) use rejects::StoredReject;
 pub use rejects::{rejects, save_rejects, with_rejects};
-pub use totals::{Totals, missing_shards, totals};
+pub use totals::{PartTotals, missing_shards, totals};
 
 use super::field::Json;
 use super::record::{self, id_lists, stored};

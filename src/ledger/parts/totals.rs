@@ -8,7 +8,7 @@ use crate::model::PartState;
 
 /// Sums over a drop's parts.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Totals {
+pub struct PartTotals {
     pub parts: u64,
     pub finished: u64,
     pub failed: u64,
@@ -19,11 +19,11 @@ pub struct Totals {
     pub rejected: u64,
 }
 
-pub async fn totals(db: &mut Connection, drop_id: i64) -> Result<Totals> {
+pub async fn totals(db: &mut Connection, drop_id: i64) -> Result<PartTotals> {
     let query = format!(
         "SELECT state, count(*), sum(size), sum(attempts), sum(rows_read), sum(rows_rejected) FROM bucketload_parts WHERE drop_id = {drop_id} GROUP BY state"
     );
-    let mut totals = Totals::default();
+    let mut totals = PartTotals::default();
     for record in db.query(&query).await? {
         let (state, [parts, bytes, attempts, read, rejected]) =
             read_sums(record).ok_or_else(|| unreadable("bucketload_parts"))?;
