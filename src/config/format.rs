@@ -4,6 +4,7 @@ use super::Settings;
 use super::options::{ColumnRule, DecimalMark, Delimiter, Escape, HeaderRow, Totals};
 use crate::model::Batch;
 use jiff::tz::TimeZone;
+use std::collections::HashMap;
 
 /// A setting that is None is detected from the file. `Settings` describes each.
 #[derive(Debug, Clone)]
@@ -19,6 +20,8 @@ pub struct Format {
     pub totals: Option<Totals>,
     pub sheet: Option<String>,
     pub member: Option<String>,
+    /// By a zip's URL, the `member` globs with which other jobs have appended it to the table. A load fills this in.
+    pub appended_members: HashMap<String, Vec<String>>,
     pub records: Option<String>,
     pub lineage: bool,
     pub decimal: Option<DecimalMark>,
@@ -44,6 +47,7 @@ impl Format {
             totals: settings.totals,
             sheet: settings.sheet.clone(),
             member: settings.member.clone(),
+            appended_members: HashMap::new(),
             records: settings.records.clone(),
             lineage: settings.lineage.unwrap_or(false),
             decimal: settings.decimal,

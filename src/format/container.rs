@@ -1,6 +1,6 @@
 //! Unpacks gzip, zstd and zip, and hands what is inside to the reader that recognizes it.
 
-use super::archive::{self, damaged_zip};
+use super::archive::{self, Member, damaged_zip};
 use super::bytes::{ByteRanges, FileBytes, buffered};
 use super::readers::recognize;
 use super::resume::unreadable_token;
@@ -53,6 +53,16 @@ impl Unpacker<'_, '_> {
         }
     }
 
+    fn check_not_appended(&self, member: &mut Member) -> Result<()> {
+        let mut globs = self.options.format.appended_members.get(self.options.file.url).into_iter().flatten();
+        let Some(glob) = globs.find(|glob| member_glob(glob).is_ok_and(|glob| member.select(&glob))) else {
+            return Ok(());
+        };
+        Err(Kind::Data
+            .error(format!("another job has appended {} to the table, with the member {glob:?}", member.name()))
+            .remedy("Narrow --member, or append its rows a second time with --on-change add."))
+    }
+
     /// `depth` is the number of layers that have been unpacked to reach `input`.
     fn read(&mut self, input: &mut dyn BufRead, name: &str, depth: usize) -> Result<()> {
         if depth > DEEPEST {
@@ -90,6 +100,9 @@ impl Unpacker<'_, '_> {
         let mut members = Vec::new();
         for mut member in archive::data_members(&mut archive, self.options.format.encoding)? {
             let is_chosen = glob.as_ref().is_none_or(|glob| member.select(glob));
+            if is_chosen && glob.is_some() {
+                self.check_not_appended(&mut member)?;
+            }
             // The member that is wanted may lie in an inner zip.
             if is_chosen || member.name().to_lowercase().ends_with(".zip") {
                 members.push((member, is_chosen));

@@ -41,7 +41,7 @@ impl Extract {
     }
 
     /// Whether they are certain to get different rows from any one file. A sheet's name and a sheet's number are not
-    /// certain to differ. Two globs are taken to match different members, unless one matches the other.
+    /// certain to differ. Two globs are taken to match different members, unless one matches the other. The zip is checked when it is read.
     pub fn is_disjoint_from(&self, other: &Extract) -> bool {
         let is_number = |sheet: &str| sheet.parse::<u32>().is_ok();
         let sheets_differ = self.sheet.as_deref().zip(other.sheet.as_deref()).is_some_and(|(one, other)| {

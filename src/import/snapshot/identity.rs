@@ -12,7 +12,7 @@ use crate::db::Connection;
 use crate::error::Result;
 use crate::import::mode::ModeRules;
 use crate::ledger::{DropRecord, Part, TableRecord, drops, jobs, parts};
-use crate::model::{DropDate, stable_id};
+use crate::model::{DropDate, Extract, stable_id};
 use crate::source::Listing;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -44,6 +44,24 @@ async fn has_same_settings(db: &mut Connection, job: &Job, drop: &DropRecord) ->
 pub fn is_independent(job: &Job, drop: &DropRecord) -> bool {
     drop.job_id != jobs::id(&job.name)
         && drop.details.extract.as_ref().is_some_and(|extract| extract.is_disjoint_from(&job.extract()))
+}
+
+/// By each file's URL, the globs of the jobs that have loaded it and are independent of this one only by their `member`.
+/// Two globs may match the same member, which only the zip itself shows.
+pub async fn members_of_other_jobs(
+    db: &mut Connection,
+    job: &Job,
+    drop: &DropRecord,
+) -> Result<HashMap<String, Vec<String>>> {
+    let (mut globs, any_member) = (HashMap::<_, Vec<_>>::new(), Extract { member: None, ..job.extract() });
+    for other in drops::overlapping(db, drop).await?.iter().filter(|other| is_independent(job, other)) {
+        let extract = other.details.extract.as_ref().filter(|extract| !extract.is_disjoint_from(&any_member));
+        let Some(glob) = extract.and_then(|extract| extract.member.as_ref()) else { continue };
+        for part in parts::of_drop(db, other.id).await?.into_iter().filter(|part| part.rows_live > 0) {
+            globs.entry(part.url).or_default().push(glob.clone());
+        }
+    }
+    Ok(globs)
 }
 
 /// Whether a drop was loaded under the job's name or from its source.

@@ -62,6 +62,6 @@ fn an_appended_file_that_moves_to_another_value_is_held(w: &World) {
     w.remove("in/region=eu/a.csv");
     w.put("in/region=us/a.csv", "id\n1\n");
     w.import_undated("in/", &[]).is("held");
-    w.import_undated("in/", &["--allow", "copies"]).is("published");
+    w.import_undated("in/", &["--allow", "copies", "--on-change", "add"]).is("published");
     assert_eq!(w.rows("SELECT id, region FROM t"), ["1|eu", "1|us"]);
 }

@@ -25,6 +25,9 @@ fn two_jobs_on_one_zip_are_independent(w: &World) {
         run("b").publishes(&[("added", 1)]);
         run("a").is("unchanged");
         run("b").is("unchanged");
+        if settings.contains("append") {
+            run("all").is("failed").says(&["orders.csv", "*order*", "--on-change add"]);
+        }
         assert_eq!(w.table(), ["1|a", "2|b"]);
     }
 }
