@@ -3,7 +3,7 @@
 use super::context::PassContext;
 use super::ending::{Ending, retry_at};
 use super::importer::{Importer, WORKER};
-use super::plan::{FailedParts, Plan};
+use super::plan::{self, FailedParts, Plan};
 use super::request::Request;
 use super::snapshot::{LedgerSnapshot, lock_all};
 use crate::db::{Connection, TableName};
@@ -17,7 +17,11 @@ use jiff::Timestamp;
 pub fn is_needed(request: &Request, snapshot: &LedgerSnapshot, plan: &Plan) -> bool {
     let Plan::Work(work) = plan else { return false };
     let has_other_shards = request.shard.is_some_and(|shard| shard.count != snapshot.drop.shards);
-    !snapshot.is_recorded || !work.enter.is_empty() || !work.forget.is_empty() || has_other_shards
+    !snapshot.is_recorded
+        || work.is_table_altered
+        || !work.enter.is_empty()
+        || !work.forget.is_empty()
+        || has_other_shards
 }
 
 /// Plans again under the table's lock, since another process may have got there first, and commits that plan.
@@ -38,7 +42,7 @@ pub async fn save_plan(
         parts::clear(db, restarted.map(|part| part.id).collect()).await?;
         parts::delete(db, work.forget.iter().map(|part| part.id).collect()).await?;
         parts::save(db, &work.enter).await?;
-        let drop = DropRecord {
+        let mut drop = DropRecord {
             state: DropState::Loading,
             message: String::new(),
             holds: Json::default(),
@@ -51,6 +55,7 @@ pub async fn save_plan(
             is_pruned: false,
             ..snapshot.drop.clone()
         };
+        drop.details.staged_for = plan::definitions(snapshot.table.as_ref());
         (snapshot.drop, snapshot.is_recorded) = (with_totals(db, drop).await?, true);
         save_drop(db, &snapshot, &snapshot.drop).await?;
     }
@@ -157,6 +162,9 @@ fn ended(mut drop: DropRecord, ending: &Ending, held: Option<(String, String)>) 
     let open = Some(ending).filter(|_| !state.is_finished());
     let (command, version) = open.and(held).unzip();
     drop.details.held_version = version;
+    if ending.outcome == Outcome::Published {
+        drop.details.staged_for.clear();
+    }
     DropRecord {
         state,
         message: open.map(|ending| ending.message.clone()).unwrap_or_default(),

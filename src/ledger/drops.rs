@@ -78,6 +78,8 @@ pub struct DropDetails {
     /// they spell the table's name differently.
     pub is_by_flags: bool,
     pub has_select: bool,
+    /// A hash of each column's definition when the drop's parts were last planned. It is cleared by the publish.
+    pub staged_for: std::collections::BTreeMap<String, i64>,
     /// The version that the drop's files had when it was held. `--if-version` is compared with this.
     pub held_version: Option<String>,
 }

@@ -3,6 +3,7 @@
 mod append;
 mod columns;
 mod connections;
+mod corrections;
 mod downloads;
 mod fleet;
 mod gate;

@@ -1,5 +1,6 @@
 //! Decides what a drop needs next. Everything here is a pure function of the listing, the ledger and the clock.
 
+mod alterations;
 mod append;
 mod changes;
 mod ending;
@@ -9,6 +10,7 @@ mod staged;
 #[cfg(test)]
 mod tests;
 
+pub use alterations::definitions;
 pub use changes::{ChangeTracker, Observation};
 
 use super::snapshot::LedgerSnapshot;
@@ -73,6 +75,8 @@ pub struct Work {
     pub tasks: Vec<Task>,
     /// Every listed part that is not finished, whoever is to load it.
     pub unfinished: Vec<Arc<Part>>,
+    /// The ledger has to record the table's new definition, even if no part was staged for the old one.
+    pub is_table_altered: bool,
     pub gate: Gate,
 }
 
@@ -186,7 +190,7 @@ impl PlanInput<'_> {
                 part.state != PartState::Failed || !self.unattended || part.retry_at.is_some_and(|at| at <= self.now);
             is_due && self.is_in_shard(part) && self.failed.get(&part.id) != Some(&part.version)
         });
-        Work { enter, forget: Vec::new(), retire: Vec::new(), tasks: wanted, unfinished, gate }
+        Work { enter, forget: Vec::new(), retire: Vec::new(), tasks: wanted, unfinished, is_table_altered: false, gate }
     }
 
     fn is_in_shard(&self, part: &Part) -> bool {

@@ -10,7 +10,7 @@ use crate::source::Object;
 
 impl PlanInput<'_> {
     pub(super) fn plan_staged(&self) -> Plan {
-        let PlanInput { snapshot: LedgerSnapshot { drop, table, .. }, reload, unattended, .. } = self;
+        let PlanInput { snapshot: LedgerSnapshot { drop, .. }, reload, unattended, .. } = self;
         let replaces = ModeRules::of(self.job).replaces_scope;
         let is_published = |object: &Object| {
             self.known(object).is_some_and(|part| {
@@ -56,22 +56,18 @@ impl PlanInput<'_> {
             return if replaces { Plan::Held(vec![Hold::Parts], reason) } else { Plan::Unchanged };
         }
 
-        let is_in_table = |name: &String| {
-            self.job.select.is_some()
-                || table.iter().flat_map(|table| &table.columns).any(|column| column.name == *name)
-        };
         let wanted = |object: &Object| {
             let kept = self.known(object).filter(|part| {
-                let fits = part.staged_columns.0.iter().all(|column| is_in_table(&column.name));
                 !(*reload && self.is_in_shard(part))
                     && part.state <= PartState::Staged
-                    && fits
+                    && self.fits_table(part)
                     && self.is_current(part, object)
             });
             Task::new(kept.cloned().unwrap_or_else(|| self.fresh_part(object)), object, false)
         };
         let gate = self.gate(self.job.ready.as_ref().unwrap_or(&Ready::Auto));
         let work = Work {
+            is_table_altered: self.is_table_altered(),
             forget: vanished.into_iter().cloned().collect(),
             ..self.work(self.listing.parts.iter().map(wanted).collect(), gate)
         };

@@ -1,0 +1,39 @@
+//! What a person or a sender mends between two runs.
+
+use crate::support::*;
+
+on_every_database!(local: staged_parts_are_read_again_for_an_altered_table);
+
+/// Gives the empty table `t` other columns. SQLite cannot alter a column.
+fn redefine(w: &World, columns: &str) {
+    w.sql("DROP TABLE IF EXISTS t");
+    w.sql(&format!("CREATE TABLE t ({columns})"));
+}
+
+fn staged_parts_are_read_again_for_an_altered_table(w: &World) {
+    redefine(w, "id int, code int");
+    w.load("replace", DAY_1, &["id,code\n1,007\n2,\"1,200\"\n", "id,code\n3,A12\n"], &[]).is("failed");
+    redefine(w, "id int, code text");
+    w.import("replace", DAY_1, &[]).is("published");
+    assert_eq!(w.table(), ["1|007", "2|1,200", "3|A12"]);
+
+    let import = |table, date, flags: &[&str]| {
+        w.run(
+            &[&["import", &w.source("{date}/"), "--date", date, "--table", table, "--mode", "replace"], flags].concat(),
+        )
+    };
+    w.sql("CREATE TABLE wider (id int)");
+    w.deliver(DAY_2, &["id,note\n1,kept\n"]);
+    import("wider", DAY_2, &["--new-columns", "ignore", "--ready", "parts:2"]).exits(3);
+    w.sql("ALTER TABLE wider ADD note text");
+    import("wider", DAY_2, &["--new-columns", "ignore"]).exits(0);
+    assert_eq!(w.rows("SELECT id, note FROM wider"), ["1|kept"]);
+
+    w.sql("CREATE TABLE stricter (id int, n int NOT NULL)");
+    w.deliver(DAY_3, &["id,n\n1,\n2,5\n", "id,n\n3,\n4,5\n"]);
+    import("stricter", DAY_3, &["--max-rejects", "1"]).exits(1);
+    w.sql("DROP TABLE stricter");
+    w.sql("CREATE TABLE stricter (id int, n int)");
+    import("stricter", DAY_3, &["--max-rejects", "1"]).exits(0);
+    assert_eq!(w.count("stricter"), 4);
+}
