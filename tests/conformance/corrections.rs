@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-on_every_database!(local: staged_parts_are_read_again_for_an_altered_table);
+on_every_database!(local: staged_parts_are_read_again_for_an_altered_table, a_row_may_move_between_corrected_parts);
 
 /// Gives the empty table `t` other columns. SQLite cannot alter a column.
 fn redefine(w: &World, columns: &str) {
@@ -36,4 +36,21 @@ fn staged_parts_are_read_again_for_an_altered_table(w: &World) {
     w.sql("CREATE TABLE stricter (id int, n int)");
     import("stricter", DAY_3, &["--max-rejects", "1"]).exits(0);
     assert_eq!(w.count("stricter"), 4);
+}
+
+fn a_row_may_move_between_corrected_parts(w: &World) {
+    redefine(w, "id int PRIMARY KEY, v text, _part_id bigint");
+    let (flags, ids) = (&["--max-rejects", "1"], || w.rows("SELECT id FROM t"));
+    w.load("append", DAY_1, &["id,v\n1,a\n2,b\n", "id,v\n3,c\n"], flags).is("published");
+    w.load("append", DAY_1, &["id,v\n1,a\nx,x\ny,y\n", "id,v\n2,b\n3,c\n"], flags).is("failed");
+    w.put("2027-01-01/part-0.csv", "id,v\n1,a\n");
+    w.import("append", DAY_1, flags).is("published");
+    assert_eq!(ids(), ["1", "2", "3"]);
+
+    // The rows change places again, one of them into a new part, and shards load the correction.
+    w.deliver(DAY_1, &["id,v\n2,b\n", "id,v\n1,a\n", "id,v\n3,c\n"]);
+    for shard in ["1/2", "0/2"] {
+        w.import("append", DAY_1, &["--max-rejects", "1", "--shard", shard]).exits(0);
+        assert_eq!(ids(), ["1", "2", "3"]);
+    }
 }

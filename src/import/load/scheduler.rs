@@ -100,14 +100,14 @@ fn units(tasks: Vec<Task>, retire: &[Part], parallel: usize) -> VecDeque<LoadUni
     let (mut units, mut groups, mut corrected) = (Vec::new(), Vec::<Vec<Task>>::new(), Vec::new());
     for task in tasks {
         match groups.last_mut() {
-            _ if task.replaces => corrected.push(task),
+            _ if task.replaces || task.is_correction => corrected.push(task),
             _ if !can_be_grouped(&task) => units.push(LoadUnit::of(vec![task])),
             Some(group) if group.len() < size => group.push(task),
             _ => groups.push(vec![task]),
         }
     }
     units.extend(groups.into_iter().map(|group| LoadUnit { is_group: group.len() > 1, ..LoadUnit::of(group) }));
-    // Finding the rows that corrected parts replace may take a scan of the table, so those parts share one.
+    // A correction must commit as a whole. Reloaded parts need not, but share the scan that finds their earlier rows.
     units.extend((!corrected.is_empty()).then(|| LoadUnit::of(corrected)));
     units.sort_by(|one, other| one.tasks[0].part.name.cmp(&other.tasks[0].part.name));
     units.into()

@@ -130,7 +130,8 @@ async fn lock(loader: &Loader, db: &mut Connection, unit: &mut LoadUnit, outcome
     let ids = unit.tasks.iter().map(|task| &*task.part).chain(&unit.retire).map(|part| part.id).collect();
     let mut locked: HashMap<_, _> = parts::try_lock(db, ids).await?.into_iter().map(|part| (part.id, part)).collect();
     let out_of_date = || Kind::StartOver.error("another process has changed the drop's parts");
-    if !unit.retire.is_empty()
+    let (is_indivisible, all) = (unit.is_indivisible(), unit.tasks.len());
+    if is_indivisible
         && (locked.len() < unit.tasks.len() + unit.retire.len()
             || unit.retire.iter().any(|part| locked[&part.id] != *part))
     {
@@ -158,7 +159,7 @@ async fn lock(loader: &Loader, db: &mut Connection, unit: &mut LoadUnit, outcome
             Some(part) => unit.tasks.push(Task { part: part.into(), ..task }),
         }
     }
-    Ok(())
+    if is_indivisible && unit.tasks.len() < all { Err(out_of_date()) } else { Ok(()) }
 }
 
 /// Writes the unit's rows and commits. If it aborts, `current` is the index of the part that was being written.
@@ -242,7 +243,7 @@ async fn commit(loader: &Loader, db: &mut Connection, attempts: &mut [PartAttemp
 }
 
 /// Records the failures that rolled the unit back. Its other parts are loaded without the failed ones, unless they
-/// were to replace old parts together.
+/// form one correction.
 async fn settle_failures(
     loader: &Loader,
     unit: LoadUnit,
@@ -254,7 +255,7 @@ async fn settle_failures(
     for (index, error) in &failed {
         record_failure(loader, &mut db, attempts[*index].clone(), error, outcome).await?;
     }
-    if !unit.retire.is_empty() {
+    if unit.is_indivisible() {
         unit.tasks.iter().for_each(|task| outcome.give_up(&task.part));
         return Ok(());
     }

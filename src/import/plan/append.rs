@@ -8,7 +8,7 @@ use crate::model::PartState;
 use crate::model::text::listed;
 use crate::source::{Evidence, Object};
 use jiff::SignedDuration;
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 /// A lifecycle rule removes a file a day after its upload at the soonest.
 const SOONEST_EXPIRY: SignedDuration = SignedDuration::from_hours(24);
@@ -38,10 +38,13 @@ impl PlanInput<'_> {
             Some(listed(names.map(|(task, _)| &task.part.name))).filter(|names| !names.is_empty())
         };
         if let Some(names) = hindered(Obstacle::Untagged) {
-            let what = if self.reload { "cannot be loaded again" } else { "changed after being appended" };
+            let (what, or_else) = match self.reload {
+                true => ("cannot be loaded again", " first"),
+                false => ("changed after being appended", ", or keep both with --on-change add"),
+            };
             return held(format!(
                 "{names} {what}, and the earlier rows have no _part_id to tell them from others. \
-                 Empty the table, or keep both with --on-change add"
+                 Empty the table{or_else}"
             ));
         }
         if let Some(names) = hindered(Obstacle::Undecided) {
@@ -55,6 +58,7 @@ impl PlanInput<'_> {
             (None, Evidence::None | Evidence::Marker { .. }) => Gate::Open("append waits for no gate"),
             (ready, _) => self.gate(ready.as_ref().unwrap_or(&Ready::Auto)),
         };
+        let rewritten: HashSet<_> = wanted.iter().filter(|task| task.replaces).map(|task| task.part.id).collect();
         let mut work = self.work(wanted, gate);
         if self.job.ready.is_some() && !work.gate.is_open() {
             work.tasks.clear();
@@ -65,11 +69,7 @@ impl PlanInput<'_> {
         if let Err(reason) = self.settle_other_extracts(&mut work) {
             return held(reason);
         }
-        // The old rows are deleted only in a transaction that loads all the new ones.
-        let own_share = work.unfinished.iter().filter(|part| self.is_in_shard(part)).count();
-        if !work.retire.is_empty() && work.tasks.len() < own_share {
-            work.tasks.clear();
-        }
+        self.choose_tasks(&mut work, &rewritten);
         let is_done =
             work.unfinished.is_empty() && work.enter.is_empty() && work.forget.is_empty() && work.gate.is_open();
         let came_under_another_name = self.snapshot.own_parts().next().is_none() && !self.listing.parts.is_empty();
@@ -78,6 +78,23 @@ impl PlanInput<'_> {
         } else {
             Plan::Work(work)
         }
+    }
+
+    /// Leaves this process its share of the tasks, and all of a correction or none of it.
+    ///
+    /// A row may move from one file to another when a drop is corrected. If only one of the two files were loaded, the
+    /// row would be doubled, or be rejected as a duplicate and then deleted. So a correction takes in every unfinished
+    /// part of a dated drop, whichever shard it belongs to. In an undated folder it takes in only the rewritten files.
+    fn choose_tasks(&self, work: &mut Work, rewritten: &HashSet<i64>) {
+        let has_changed =
+            |part: &Arc<Part>| rewritten.contains(&part.id) && part.live_version.as_ref() != Some(&part.version);
+        let is_corrected = !work.retire.is_empty() || work.unfinished.iter().any(has_changed);
+        let takes_all = !work.retire.is_empty() || self.job.grain().is_some();
+        let is_in_correction = |part: &Part| is_corrected && (takes_all || rewritten.contains(&part.id));
+        work.tasks.iter_mut().for_each(|task| task.is_correction = is_in_correction(&task.part));
+        let is_whole = work.tasks.iter().filter(|task| task.is_correction).count()
+            == work.unfinished.iter().filter(|part| is_in_correction(part)).count();
+        work.tasks.retain(|task| if task.is_correction { is_whole } else { self.is_in_shard(&task.part) });
     }
 
     fn task(&self, object: &Object) -> (Task, Option<Obstacle>) {

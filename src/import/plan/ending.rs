@@ -44,10 +44,15 @@ impl PlanInput<'_> {
         }
     }
 
-    /// The ending if any part of this shard has failed.
+    /// The ending if any part has failed that belongs to this shard, or that this run has tried.
     fn failure(&self, work: &Work) -> Option<Ending> {
-        let failed: Vec<_> =
-            work.unfinished.iter().filter(|part| part.state == PartState::Failed && self.is_in_shard(part)).collect();
+        let failed: Vec<_> = work
+            .unfinished
+            .iter()
+            .filter(|part| {
+                part.state == PartState::Failed && (self.is_in_shard(part) || self.failed.contains_key(&part.id))
+            })
+            .collect();
         let first = failed.first()?;
         let others = if failed.len() > 1 { format!(" (and {} more)", failed.len() - 1) } else { String::new() };
         let message = format!("{}{others}: {}", first.name, first.error.as_deref().unwrap_or_default());

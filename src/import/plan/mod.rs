@@ -86,6 +86,8 @@ pub struct Task {
     pub object: Object,
     /// The rows that an earlier version of the part appended are to be deleted.
     pub replaces: bool,
+    /// The task belongs to a correction of appended rows. All such tasks commit together or not at all.
+    pub is_correction: bool,
     /// The part's checkpoint is ignored, because a survey may have changed how its earlier rows are read.
     pub restarts: bool,
     /// This run has already marked the part as loading, which counts as an attempt.
@@ -94,7 +96,7 @@ pub struct Task {
 
 impl Task {
     fn new(part: Arc<Part>, object: &Object, replaces: bool) -> Self {
-        Task { part, object: object.clone(), replaces, restarts: false, is_claimed: false }
+        Task { part, object: object.clone(), replaces, is_correction: false, restarts: false, is_claimed: false }
     }
 }
 
@@ -169,6 +171,7 @@ impl PlanInput<'_> {
     }
 
     /// `wanted` has the listed parts as the ledger should record them. It may leave out finished parts that do not change.
+    /// The tasks of the result are still those of all shards.
     fn work(&self, mut wanted: Vec<Task>, gate: Gate) -> Work {
         let mut ordinals = self.snapshot.own_parts().map(|part| part.ordinal + 1).max().unwrap_or(0)..;
         for task in &mut wanted {
@@ -188,7 +191,7 @@ impl PlanInput<'_> {
         wanted.retain(|Task { part, .. }| {
             let is_due =
                 part.state != PartState::Failed || !self.unattended || part.retry_at.is_some_and(|at| at <= self.now);
-            is_due && self.is_in_shard(part) && self.failed.get(&part.id) != Some(&part.version)
+            is_due && self.failed.get(&part.id) != Some(&part.version)
         });
         Work { enter, forget: Vec::new(), retire: Vec::new(), tasks: wanted, unfinished, is_table_altered: false, gate }
     }

@@ -66,11 +66,12 @@ impl PlanInput<'_> {
             Task::new(kept.cloned().unwrap_or_else(|| self.fresh_part(object)), object, false)
         };
         let gate = self.gate(self.job.ready.as_ref().unwrap_or(&Ready::Auto));
-        let work = Work {
+        let mut work = Work {
             is_table_altered: self.is_table_altered(),
             forget: vanished.into_iter().cloned().collect(),
             ..self.work(self.listing.parts.iter().map(wanted).collect(), gate)
         };
+        work.tasks.retain(|task| self.is_in_shard(&task.part));
         let is_waiting = match drop.state {
             DropState::Held => true,
             _ => drop.retry_at.is_some_and(|at| at > self.now),

@@ -43,6 +43,11 @@ impl LoadUnit {
     pub fn of(tasks: Vec<Task>) -> Self {
         LoadUnit { tasks, is_group: false, retire: Vec::new(), isolates_refused_rows: false }
     }
+
+    /// Whether none of the tasks may be loaded without the others.
+    pub fn is_indivisible(&self) -> bool {
+        self.tasks.iter().any(|task| task.is_correction)
+    }
 }
 
 /// A piece's rows in the form in which they are sent to the database.
