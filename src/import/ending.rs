@@ -62,6 +62,7 @@ impl Ending {
     pub fn state(&self, drop: &DropRecord) -> DropState {
         match self.outcome {
             Outcome::Withdrawn => DropState::Withdrawn,
+            Outcome::Held if self.holds == [Hold::Withdrawn] => DropState::Withdrawn,
             Outcome::Unchanged | Outcome::Superseded if drop.state == DropState::Withdrawn => DropState::Withdrawn,
             Outcome::Published | Outcome::Unchanged => DropState::Published,
             Outcome::Superseded if drop.published_fingerprint.is_some() => DropState::Published,

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-on_every_database!(local: staged_parts_are_read_again_for_an_altered_table, a_row_may_move_between_corrected_parts);
+on_every_database!(local: staged_parts_are_read_again_for_an_altered_table, a_row_may_move_between_corrected_parts, a_withdrawn_drop_does_not_fill_an_emptied_table);
 
 /// Gives the empty table `t` other columns. SQLite cannot alter a column.
 fn redefine(w: &World, columns: &str) {
@@ -53,4 +53,17 @@ fn a_row_may_move_between_corrected_parts(w: &World) {
         w.import("append", DAY_1, &["--max-rejects", "1", "--shard", shard]).exits(0);
         assert_eq!(ids(), ["1", "2", "3"]);
     }
+}
+
+fn a_withdrawn_drop_does_not_fill_an_emptied_table(w: &World) {
+    w.load("replace", DAY_1, &["id,v\n1,good\n"], &[]).is("published");
+    w.load("replace", DAY_3, &["id,v\n1,wrong\n"], &[]).is("published");
+    w.import("replace", DAY_1, &["--allow", "older"]).is("published");
+    w.sql("DELETE FROM t");
+    for _ in 0..2 {
+        w.import("replace", DAY_3, &[]).is("held").says(&["Import that earlier date again", "--allow withdrawn"]);
+    }
+    w.import("replace", DAY_1, &[]).is("published");
+    w.import("replace", DAY_3, &[]).is("withdrawn");
+    assert_eq!(w.table(), ["1|good"]);
 }

@@ -11,7 +11,7 @@ use crate::source::Object;
 impl PlanInput<'_> {
     pub(super) fn plan_staged(&self) -> Plan {
         let PlanInput { snapshot: LedgerSnapshot { drop, .. }, reload, unattended, .. } = self;
-        let replaces = ModeRules::of(self.job).replaces_scope;
+        let replaces_scope = ModeRules::of(self.job).replaces_scope;
         let is_published = |object: &Object| {
             self.known(object).is_some_and(|part| {
                 part.drop_id == drop.id
@@ -25,35 +25,48 @@ impl PlanInput<'_> {
             && (drop.published_fingerprint == Some(self.listing.fingerprint()) || (none_is_new && vanished.is_empty()));
 
         // A watcher must not undo a person's choice, even where the job allows older drops.
-        let is_restored = !unattended && (self.allows(Hold::Withdrawn) || self.allows(Hold::Older));
+        let may_publish_withdrawn = !unattended && (self.allows(Hold::Withdrawn) || self.allows(Hold::Older));
         if let Some(live) = self.snapshot.older_live()
-            && (replaces && !is_restored)
+            && (replaces_scope && !may_publish_withdrawn)
             && match drop.published_fingerprint {
                 Some(_) => none_is_new,
                 // This drop was never published, but its files already existed when a person chose the earlier drop.
-                None => drop.state > DropState::Published && Some(self.listing.last_change) <= live.published_at,
+                None => {
+                    matches!(drop.state, DropState::Superseded | DropState::Withdrawn)
+                        && Some(self.listing.last_change) <= live.published_at
+                }
             }
         {
             return Plan::Withdrawn(live.date.clone());
+        }
+        // The table has lost the rows of the drop that a person chose, and that is no reason to publish this one.
+        if replaces_scope
+            && !may_publish_withdrawn
+            && (drop.state == DropState::Withdrawn && self.snapshot.live.is_none())
+            && (drop.published_fingerprint.is_none() || none_is_new)
+        {
+            let reason = "a person went back from it to an earlier drop, whose rows the table has since lost. \
+                          Import that earlier date again";
+            return Plan::Held(vec![Hold::Withdrawn], reason.into());
         }
         // A watcher leaves in place the drop that a person went back to.
         if *unattended && is_same {
             return Plan::Unchanged;
         }
         let is_older = self.snapshot.newer_live().is_some() && !self.allows(Hold::Older);
-        if replaces && (is_older || (*unattended && drop.state == DropState::Superseded)) {
+        if replaces_scope && (is_older || (*unattended && drop.state == DropState::Superseded)) {
             return Plan::Superseded(self.snapshot.live.as_ref().map(|live| live.date.clone()).unwrap_or_default());
         }
-        if is_same && (drop.is_live || !replaces) {
+        if is_same && (drop.is_live || !replaces_scope) {
             return Plan::Unchanged;
         }
-        if was_published && !is_same && none_is_new && !(replaces && self.allows(Hold::Parts)) {
+        if was_published && !is_same && none_is_new && !(replaces_scope && self.allows(Hold::Parts)) {
             let reason = format!(
                 "{} removed since it was published, and none added: {}",
                 counted(vanished.len(), "part"),
                 listed(vanished.iter().map(|part| &part.name))
             );
-            return if replaces { Plan::Held(vec![Hold::Parts], reason) } else { Plan::Unchanged };
+            return if replaces_scope { Plan::Held(vec![Hold::Parts], reason) } else { Plan::Unchanged };
         }
 
         let wanted = |object: &Object| {
