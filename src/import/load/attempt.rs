@@ -82,8 +82,11 @@ impl PartAttempt {
         let limit = job.max_rejects;
         let retype =
             if job.select.is_some() { " To give select the column as text, pass --columns HEADER=:text." } else { "" };
-        let first =
-            self.rejects.iter().min_by_key(|reject| reject.row).map_or(String::new(), |reject| format!("{reject}. "));
+        let first = self
+            .rejects
+            .iter()
+            .min_by_key(|reject| reject.row)
+            .map_or(String::new(), |reject| format!("{}. ", reject.to_string().trim_end_matches('.')));
         Kind::Data
             .error(format!("{first}{} rejected, and max_rejects is {limit}", counted(self.part.rows_rejected, "row")))
             .remedy(format!("Correct the file, or let the other rows load with --max-rejects. bucketload rejects lists them.{retype}"))

@@ -7,7 +7,7 @@ use crate::db::{Connection, Encoded};
 use crate::decode::Piece;
 use crate::error::{Error, Kind, Result, failpoint};
 use crate::ledger::{Json, Part, details, jobs, parts};
-use crate::model::{Batch, Column, Reject, Values};
+use crate::model::{Batch, Column, PART_ID, Reject, Values};
 use crate::schema::Findings;
 use jiff::Timestamp;
 use std::ops::Range;
@@ -260,6 +260,7 @@ fn refused_row(piece: &Piece, index: usize, reason: &str) -> Reject {
         .columns
         .iter()
         .zip(Values(piece.rows.row(index)))
+        .filter(|(column, _)| column.name != PART_ID)
         .map(|(column, value)| (&column.name, value.spelled(&column.kind)))
         .collect();
     let words: Vec<_> = reason.split(|c: char| !c.is_alphanumeric() && c != '_').collect();

@@ -20,7 +20,9 @@ impl PlanInput<'_> {
             })
         };
         let (vanished, none_is_new) = (self.vanished(), self.listing.parts.iter().all(is_published));
-        let was_published = drop.published_fingerprint.is_some() && !reload;
+        // A shard that has no parts has nothing to reload, and must not reset what the others have just published.
+        let has_no_share = self.shard.is_some() && !self.snapshot.own_parts().any(|part| self.is_in_shard(part));
+        let was_published = drop.published_fingerprint.is_some() && (!reload || has_no_share);
         let is_same = was_published
             && (drop.published_fingerprint == Some(self.listing.fingerprint()) || (none_is_new && vanished.is_empty()));
 

@@ -190,6 +190,7 @@ fn replace_and_upsert_stage_the_whole_drop() {
         ("--reload", replace("a1").parts(Staged, "a1").with(|case| case.reload = true), "load a, open"),
         ("no marker", replace("a1").with(unmarked), "load a, closed"),
         ("no marker, allowed", replace("a1").with(unmarked).with(allow(Hold::Incomplete)), "load a, open"),
+        ("--reload for a shard with no parts", replace("a1").published("a1").with(|case| (case.reload, case.shard) = (true, "1/2".parse().ok())), "unchanged"),
         ("one corrected part", replace("a2 b1").published("a1 b1"), "load a, load b, open"),
         ("a part lost after the publish", replace("a1").published("a1 b1"), "held [Parts]"),
         ("the same, allowed", replace("a1").published("a1 b1").with(allow(Hold::Parts)), "load a, forget b, open"),
