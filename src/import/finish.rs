@@ -15,7 +15,7 @@ use crate::table;
 const LEAST_CHANGED_FOR_STATISTICS: u64 = 1000;
 
 /// Returns the ending if there is nothing to save, as when a watcher finds a published drop unchanged.
-pub async fn without_writing(
+pub async fn ending_if_nothing_to_save(
     pass: PassContext<'_>,
     snapshot: &LedgerSnapshot,
     plan: &Plan,

@@ -10,8 +10,8 @@
 //! 5. **[`load`]** the parts into a sink. If they do not fit the table, [`survey`] them and [`evolve`] the table first;
 //! 6. **[`finish`]** under the table's lock, which for staged rows means to [`publish`] them.
 //!
-//! Any step may return `Kind::StartOver` with a reason, and `run.rs` then begins a new pass. All that one pass leaves
-//! for the next is in the ledger, so a single run, a watcher and several machines all use this same code.
+//! Any step may return `Kind::StartOver` with a reason, and `run.rs` then begins a new pass. All progress is kept in
+//! the ledger, so a single run, a watcher and several machines all use this same code.
 
 mod context;
 mod ending;

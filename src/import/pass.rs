@@ -89,7 +89,9 @@ impl<'a> RunState<'a> {
             self.report.recorded_drop = Some(snapshot.drop.id);
         }
         // Once the parts are reset for a reload, a later plan must not reset them again.
-        self.request.reload &= !matches!(plan, Plan::Work(_));
+        if let Plan::Work(_) = plan {
+            self.request.reload = false;
+        }
         let request = self.request.clone();
         let pass = PassContext { request: &request, ..pass };
 
@@ -106,7 +108,7 @@ impl<'a> RunState<'a> {
             }
             plan => {
                 let ending = pass.plan_input(&snapshot, &self.loads.failed).ending(&plan, self.found_work);
-                if let Some(ending) = finish::without_writing(pass, &snapshot, &plan, ending).await {
+                if let Some(ending) = finish::ending_if_nothing_to_save(pass, &snapshot, &plan, ending).await {
                     return Ok(ending);
                 }
             }

@@ -19,8 +19,8 @@ pub fn is_needed(request: &Request, snapshot: &LedgerSnapshot, plan: &Plan) -> b
     let has_other_shards = request.shard.is_some_and(|shard| shard.count != snapshot.drop.shards);
     !snapshot.is_recorded
         || work.is_table_altered
-        || !work.enter.is_empty()
-        || !work.forget.is_empty()
+        || !work.to_save.is_empty()
+        || !work.to_delete.is_empty()
         || has_other_shards
 }
 
@@ -34,14 +34,14 @@ pub async fn save_plan(
     let mut snapshot = pass.read_snapshot(db).await?;
     let plan = pass.plan_input(&snapshot, failed).plan();
     if let Plan::Work(work) = &plan {
-        let touched = work.enter.iter().map(|part| &part.url).chain(work.forget.iter().map(|part| &part.url));
+        let touched = work.to_save.iter().map(|part| &part.url).chain(work.to_delete.iter().map(|part| &part.url));
         let touched: Vec<_> = touched.filter_map(|url| snapshot.part_at(url)).collect();
         lock_all(db, &touched).await?;
         let restarted =
-            work.enter.iter().filter(|part| !part.state.is_finished() && snapshot.part_at(&part.url).is_some());
+            work.to_save.iter().filter(|part| !part.state.is_finished() && snapshot.part_at(&part.url).is_some());
         parts::clear(db, restarted.map(|part| part.id).collect()).await?;
-        parts::delete(db, work.forget.iter().map(|part| part.id).collect()).await?;
-        parts::save(db, &work.enter).await?;
+        parts::delete(db, work.to_delete.iter().map(|part| part.id).collect()).await?;
+        parts::save(db, &work.to_save).await?;
         let mut drop = DropRecord {
             state: DropState::Loading,
             message: String::new(),

@@ -15,7 +15,7 @@ fn staged_parts_are_read_again_for_an_altered_table(w: &World) {
     w.load("replace", DAY_1, &["id,code\n1,007\n2,\"1,200\"\n", "id,code\n3,A12\n"], &[]).is("failed");
     redefine(w, "id int, code text");
     w.import("replace", DAY_1, &[]).is("published");
-    assert_eq!(w.table(), ["1|007", "2|1,200", "3|A12"]);
+    assert_eq!(w.rows("SELECT id, code FROM t"), ["1|007", "2|1,200", "3|A12"]);
 
     let import = |table, date, flags: &[&str]| {
         w.run(
@@ -65,5 +65,5 @@ fn a_withdrawn_drop_does_not_fill_an_emptied_table(w: &World) {
     }
     w.import("replace", DAY_1, &[]).is("published");
     w.import("replace", DAY_3, &[]).is("withdrawn");
-    assert_eq!(w.table(), ["1|good"]);
+    assert_eq!(w.rows("SELECT id, v FROM t"), ["1|good"]);
 }

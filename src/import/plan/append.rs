@@ -71,7 +71,7 @@ impl PlanInput<'_> {
         }
         self.choose_tasks(&mut work, &rewritten);
         let is_done =
-            work.unfinished.is_empty() && work.enter.is_empty() && work.forget.is_empty() && work.gate.is_open();
+            work.unfinished.is_empty() && work.to_save.is_empty() && work.to_delete.is_empty() && work.gate.is_open();
         let came_under_another_name = self.snapshot.own_parts().next().is_none() && !self.listing.parts.is_empty();
         if is_done && (self.snapshot.drop.published_fingerprint.is_some() || came_under_another_name) {
             Plan::Unchanged
@@ -137,7 +137,7 @@ impl PlanInput<'_> {
         let is_gone = |part: &&Part| !self.listing.left_out.contains(&part.url) && part.state != PartState::Expired;
         let (gone, empty): (Vec<_>, Vec<_>) =
             self.vanished().into_iter().filter(is_gone).cloned().partition(|part| part.rows_live > 0);
-        work.forget = empty.into_iter().filter(|part| part.state != PartState::Published).collect();
+        work.to_delete = empty.into_iter().filter(|part| part.state != PartState::Published).collect();
         let is_new = |part: &&Arc<Part>| part.live_version.as_ref() != Some(&part.version);
         let mut arrived: Vec<_> = work.unfinished.iter().filter(is_new).map(|part| part.name.clone()).collect();
         let mut loaded_since = Vec::new();
@@ -151,7 +151,7 @@ impl PlanInput<'_> {
         let appeared = listed(arrived);
         let keeps_rows = |part: &Part| self.job.on_change == Some(OnChange::Add) || self.has_aged_out(part);
         let (expired, replaced): (Vec<_>, Vec<_>) = gone.into_iter().partition(keeps_rows);
-        work.enter.extend(expired.into_iter().map(|part| Arc::new(Part { state: PartState::Expired, ..part })));
+        work.to_save.extend(expired.into_iter().map(|part| Arc::new(Part { state: PartState::Expired, ..part })));
         if replaced.is_empty() {
             return Ok(());
         }
@@ -169,7 +169,7 @@ impl PlanInput<'_> {
                 return Err(format!("{} cannot be loaded again, since its rows have no _part_id", part.name));
             }
             *work = Work {
-                forget: std::mem::take(&mut work.forget),
+                to_delete: std::mem::take(&mut work.to_delete),
                 ..self.work(vec![Task::new(part, object, true)], work.gate.clone())
             };
         }

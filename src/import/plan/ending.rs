@@ -24,13 +24,13 @@ impl PlanInput<'_> {
             },
             Plan::Withdrawn(live) => Ending::withdrawn(live),
             Plan::Held(holds, reason) => Ending::held(holds.clone(), reason),
-            Plan::AsBefore => Ending {
+            Plan::StillHeldOrFailed => Ending {
                 outcome: if drop.state == DropState::Held { Outcome::Held } else { Outcome::Failed },
                 look_again_in: drop.retry_at.map(|at| time_until(at, self.now)),
                 ..Ending::held(drop.holds.0.clone(), &drop.message)
             },
             Plan::Work(work) if !work.tasks.is_empty() => return None,
-            Plan::Work(work) => return self.failure(work).or_else(|| self.lack(work)),
+            Plan::Work(work) => return self.failure(work).or_else(|| self.waiting(work)),
         })
     }
 
@@ -63,7 +63,7 @@ impl PlanInput<'_> {
     }
 
     /// The ending if the drop still waits for files, or for other shards.
-    fn lack(&self, work: &Work) -> Option<Ending> {
+    fn waiting(&self, work: &Work) -> Option<Ending> {
         let incomplete =
             |reason: &str| Ending { holds: vec![Hold::Incomplete], ..Ending::new(Outcome::Incomplete, reason) };
         match &work.gate {

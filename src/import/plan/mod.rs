@@ -54,7 +54,7 @@ pub enum Plan {
     /// The holds, and the message. If there is no hold to lift, the message asks for `on_change`.
     Held(Vec<Hold>, String),
     /// The drop is held or has failed, and a watcher has no reason yet to try it again.
-    AsBefore,
+    StillHeldOrFailed,
     Work(Work),
 }
 
@@ -66,9 +66,9 @@ impl Plan {
 
 pub struct Work {
     /// Parts to save in the ledger: new ones, and those that must be loaded from the start again.
-    pub enter: Vec<Arc<Part>>,
+    pub to_save: Vec<Arc<Part>>,
     /// Parts to delete from the ledger, because their files are gone and the table has no rows of theirs to account for.
-    pub forget: Vec<Part>,
+    pub to_delete: Vec<Part>,
     /// Appended parts whose rows are deleted in the one transaction that loads all the tasks.
     pub retire: Vec<Part>,
     /// The parts that this process should load now.
@@ -105,11 +105,11 @@ impl PlanInput<'_> {
         let LedgerSnapshot { drop, .. } = self.snapshot;
         if self.listing.is_absent() {
             // Rows in the table stay when their files expire. Rows that are only staged are deleted.
-            let forget: Vec<_> =
+            let to_delete: Vec<_> =
                 self.snapshot.own_parts().filter(|part| part.live_version.is_none()).cloned().collect();
             return match drop.published_fingerprint {
                 Some(_) => Plan::Unchanged,
-                None if forget.is_empty() => Plan::Absent,
+                None if to_delete.is_empty() => Plan::Absent,
                 None => Plan::Work(Work { forget, ..self.work(Vec::new(), Gate::Closed("its files are gone".into())) }),
             };
         }
@@ -181,7 +181,7 @@ impl PlanInput<'_> {
                 Arc::make_mut(&mut task.part).ordinal = ordinals.next().unwrap_or_default();
             }
         }
-        let enter = wanted
+        let to_save = wanted
             .iter()
             .filter(|task| self.known(&task.object) != Some(&task.part))
             .map(|task| task.part.clone())
@@ -193,7 +193,15 @@ impl PlanInput<'_> {
                 part.state != PartState::Failed || !self.unattended || part.retry_at.is_some_and(|at| at <= self.now);
             is_due && self.failed.get(&part.id) != Some(&part.version)
         });
-        Work { enter, forget: Vec::new(), retire: Vec::new(), tasks: wanted, unfinished, is_table_altered: false, gate }
+        Work {
+            to_save,
+            to_delete: Vec::new(),
+            retire: Vec::new(),
+            tasks: wanted,
+            unfinished,
+            is_table_altered: false,
+            gate,
+        }
     }
 
     fn is_in_shard(&self, part: &Part) -> bool {

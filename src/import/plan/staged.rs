@@ -83,7 +83,7 @@ impl PlanInput<'_> {
         let gate = self.gate(self.job.ready.as_ref().unwrap_or(&Ready::Auto));
         let mut work = Work {
             is_table_altered: self.is_table_altered(),
-            forget: vanished.into_iter().cloned().collect(),
+            to_delete: vanished.into_iter().cloned().collect(),
             ..self.work(self.listing.parts.iter().map(wanted).collect(), gate)
         };
         work.tasks.retain(|task| self.is_in_shard(&task.part));
@@ -91,9 +91,9 @@ impl PlanInput<'_> {
             DropState::Held => true,
             _ => drop.retry_at.is_some_and(|at| at > self.now),
         };
-        let is_untouched = work.enter.is_empty() && work.forget.is_empty() && work.unfinished.is_empty();
+        let is_untouched = work.to_save.is_empty() && work.to_delete.is_empty() && work.unfinished.is_empty();
         if *unattended && is_waiting && is_untouched && !self.observation.is_new {
-            Plan::AsBefore
+            Plan::StillHeldOrFailed
         } else {
             Plan::Work(work)
         }

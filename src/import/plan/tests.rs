@@ -129,12 +129,12 @@ impl Case {
             Plan::Superseded(date) => return format!("superseded by {date}"),
             Plan::Withdrawn(date) => return format!("withdrawn for {date}"),
             Plan::Held(holds, _) => return format!("held {holds:?}"),
-            Plan::AsBefore => return "as before".into(),
+            Plan::StillHeldOrFailed => return "as before".into(),
             Plan::Work(work) => work,
         };
         let verb = |task: &Task| if task.replaces { "reload" } else { "load" };
         let tasks = work.tasks.iter().map(|task| format!("{} {}", verb(task), task.part.name));
-        let forgotten = work.forget.iter().map(|part| format!("forget {}", part.name));
+        let forgotten = work.to_delete.iter().map(|part| format!("forget {}", part.name));
         let retired = work.retire.iter().map(|part| format!("retire {}", part.name));
         let gate = if work.gate.is_open() { "open" } else { "closed" };
         tasks.chain(forgotten).chain(retired).chain([gate.into()]).collect::<Vec<_>>().join(", ")

@@ -1,7 +1,7 @@
 //! Reconciles under `append`, where loading a file again would double its rows. Whatever is in doubt is held.
 
 use super::rename::{self, Predecessor};
-use super::{Reconciler, correct, lost_rows, moved_files, tags};
+use super::{Reconciler, amend, lost_rows, moved_files, part_ids};
 use crate::db::{Connection, Table};
 use crate::error::Result;
 use crate::import::context::PassContext;
@@ -25,7 +25,7 @@ impl Reconciler for Appended {
         table: &Table,
         stamp: Stamp,
     ) -> Result<Ending> {
-        let missing = tags::missing_at_end(db, table, snapshot.drop.table_id).await?;
+        let missing = part_ids::missing_at_end(db, table, snapshot.drop.table_id).await?;
         let has_latest_rows = missing.as_ref().is_some_and(Vec::is_empty);
         if !has_latest_rows
             && !pass.allows(Hold::Table)
@@ -38,7 +38,7 @@ impl Reconciler for Appended {
         {
             return Ok(held);
         }
-        correct::amend_table(db, &snapshot.name, |record| record.details.stamp = Some(stamp)).await
+        amend::table_record(db, &snapshot.name, |record| record.details.stamp = Some(stamp)).await
     }
 
     async fn find_predecessor(
@@ -76,7 +76,7 @@ impl Reconciler for Appended {
             let is_drained = is_new && !table::has_more_than(db, &table.name, &Scope::default(), 0).await?;
             let holds_its_rows = match is_drained {
                 true => Some(is_gone && is_related),
-                false => tags::holds_rows_of(db, table, record.id).await?,
+                false => part_ids::holds_rows_of(db, table, record.id).await?,
             };
             match holds_its_rows {
                 Some(false) => {}
@@ -108,7 +108,7 @@ async fn check_swapped(
     let had_this_object = |had: &Stamp| had.object == stamp.object && Some(&had.object) != recorded;
     for other in tables::all(db).await? {
         let is_its_table = other.id != snapshot.drop.table_id
-            && match tags::holds_rows_of(db, table, other.id).await? {
+            && match part_ids::holds_rows_of(db, table, other.id).await? {
                 Some(holds) => holds,
                 None => other.details.stamp.as_ref().is_some_and(had_this_object),
             };
@@ -116,7 +116,7 @@ async fn check_swapped(
             return Ok(Some(rename::held(&snapshot.name, &other)));
         }
     }
-    if stamp.tag.is_none() || tags::holds_rows_of(db, table, snapshot.drop.table_id).await? != Some(false) {
+    if stamp.tag.is_none() || part_ids::holds_rows_of(db, table, snapshot.drop.table_id).await? != Some(false) {
         return Ok(None);
     }
     let message = format!(

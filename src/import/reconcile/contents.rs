@@ -1,6 +1,6 @@
 //! Recognises a loaded file by its bytes when it has another version or another URL, and updates its record.
 
-use super::correct;
+use super::amend;
 use crate::db::Connection;
 use crate::error::Result;
 use crate::import::context::PassContext;
@@ -48,7 +48,7 @@ pub async fn follow_versions(db: &mut Connection, pass: PassContext<'_>, snapsho
     tables::lock(db, &snapshot.name).await?;
     lock_all(db, &before).await?;
     parts::save(db, &after).await?;
-    correct::commit(db).await
+    amend::commit(db).await
 }
 
 /// Pairs files with parts that have the same bytes, one to one. Pairs that also share a name are made first.
@@ -115,7 +115,7 @@ pub async fn move_parts<T>(
     let emptied: BTreeSet<_> = moves.iter().map(|moved| moved.old.drop_id).collect();
     parts::relocate(db, moves.into_iter().map(|moved| (moved.old.id, moved.new)).collect()).await?;
     drops::delete_if_empty(db, emptied.into_iter().collect()).await?;
-    correct::commit(db).await
+    amend::commit(db).await
 }
 
 /// Gives a part the version of a file that has the same bytes.

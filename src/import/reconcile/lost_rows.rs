@@ -1,6 +1,6 @@
 //! Notices that a table has lost the rows that the ledger put into it.
 
-use super::correct;
+use super::amend;
 use crate::db::{Connection, Table};
 use crate::error::Result;
 use crate::import::context::PassContext;
@@ -34,7 +34,7 @@ pub async fn check_emptied(
     let table = db.describe(name).await?;
     if lost.is_empty() || !is_emptied(db, pass, table.as_ref()).await? {
         db.rollback().await;
-        return correct::start_over();
+        return amend::start_over();
     }
     let Some(recovery) = recovery else {
         db.rollback().await;
@@ -60,7 +60,7 @@ pub async fn check_emptied(
             lost.into_iter().map(|drop| DropRecord { rows_live: 0, is_live: false, key_layout_hash: None, ..drop });
         recovery.record(db, lost.collect(), published).await?;
     }
-    correct::commit(db).await
+    amend::commit(db).await
 }
 
 /// Deals with appended parts whose rows are gone from a table that has others. Returns the hold, or commits the recovery.

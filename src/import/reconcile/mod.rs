@@ -4,15 +4,15 @@
 //! one of three results. It finds nothing, and returns `None`. It finds something that only a person can judge, and
 //! returns the hold. Or it corrects the ledger, and starts the pass over.
 
+mod amend;
 mod appended;
 mod contents;
-mod correct;
 mod lost_rows;
 mod moved_files;
+mod part_ids;
 mod published;
 mod rename;
 mod stamp;
-mod tags;
 
 pub use rename::take_over_record;
 pub use stamp::save as save_stamp;
@@ -159,7 +159,7 @@ async fn check_other_ledgers(
         Some(reason) => reason,
     };
     if pass.allows(Hold::Ledger) {
-        return correct::amend_table(db, name, |table| table.details.is_sole_ledger = true).await;
+        return amend::table_record(db, name, |table| table.details.is_sole_ledger = true).await;
     }
     let message = format!(
         "{reason}, and two ledgers would each load the same files. Connect with the role and default database \

@@ -2,7 +2,7 @@
 
 use super::contents::{self, match_contents, move_parts};
 use super::rename::{self, Predecessor};
-use super::{Reconciler, correct};
+use super::{Reconciler, amend};
 use crate::db::{Connection, Table};
 use crate::error::Result;
 use crate::import::context::PassContext;
@@ -35,7 +35,7 @@ impl Reconciler for Published {
         }
         record.details.stamp = Some(stamp);
         tables::save(db, &record).await?;
-        correct::commit(db).await
+        amend::commit(db).await
     }
 
     /// A new table takes over the record of one that this job used to load, and that no longer exists.

@@ -1,6 +1,6 @@
 //! Moves the ledger's record of a table to the table's new name.
 
-use super::{correct, stamp, tags};
+use super::{amend, part_ids, stamp};
 use crate::db::{Connection, TableName};
 use crate::error::{Kind, Result};
 use crate::import::context::PassContext;
@@ -30,10 +30,10 @@ pub async fn candidates(db: &mut Connection, snapshot: &LedgerSnapshot) -> Resul
 pub async fn follow_or_hold(db: &mut Connection, pass: PassContext<'_>, predecessor: Predecessor) -> Result<Ending> {
     let Predecessor { record, is_certain } = predecessor;
     if pass.allows(Hold::Table) {
-        correct::amend_table(db, pass.table_name, |table| table.details.unrelated.push(record.id)).await
+        amend::table_record(db, pass.table_name, |table| table.details.unrelated.push(record.id)).await
     } else if is_certain {
         follow(db, pass, &record).await?;
-        correct::start_over()
+        amend::start_over()
     } else {
         Ok(held(pass.table_name, &record))
     }
@@ -54,7 +54,7 @@ pub async fn take_over_record(
     let record = records.iter().min_by_key(|record| record.name != resolved).ok_or_else(unknown)?;
     // The flag may be left in a command that is run again, and a second exchange of the records would undo the first.
     if let (Some(table), true) = (&snapshot.table, snapshot.table_record.details.exchanged_with == Some(record.id)) {
-        let is_done = match tags::holds_rows_of(db, table, record.id).await? {
+        let is_done = match part_ids::holds_rows_of(db, table, record.id).await? {
             Some(false) => true,
             _ => stamp::read_if_changed(db, &snapshot.table_record, table).await?.is_none(),
         };

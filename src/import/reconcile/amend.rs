@@ -1,4 +1,4 @@
-//! Commits a correction to the ledger. The plan is then out of date, so these never return `Ok`.
+//! Commits an amendment to the ledger. The plan is then out of date, so these never return `Ok`.
 
 use crate::db::{Connection, TableName};
 use crate::error::{Kind, Result};
@@ -14,7 +14,11 @@ pub async fn commit<T>(db: &mut Connection) -> Result<T> {
 }
 
 /// Changes the table's record under its lock.
-pub async fn amend_table<T>(db: &mut Connection, name: &TableName, change: impl FnOnce(&mut TableRecord)) -> Result<T> {
+pub async fn table_record<T>(
+    db: &mut Connection,
+    name: &TableName,
+    change: impl FnOnce(&mut TableRecord),
+) -> Result<T> {
     tables::lock(db, name).await?;
     let mut record = tables::find(db, name).await?;
     change(&mut record);
