@@ -3,9 +3,9 @@
 //! The same query has to fit every drop, and no value may lose anything on its way to the table.
 
 use super::untyped::{self, UNTYPED, stored_kind};
-use super::unused;
-use crate::config::DecimalMark;
-use crate::db::Connection;
+use super::{target::new_columns_policy, unused};
+use crate::config::{DecimalMark, NewColumns};
+use crate::db::{Connection, Table};
 use crate::error::Result;
 use crate::import::context::PassContext;
 use crate::import::snapshot::LedgerSnapshot;
@@ -50,6 +50,15 @@ pub async fn choose_target(
     let last = snapshot.last.as_ref().map_or(&[][..], |last| &last.published_columns.0);
     let staged = if snapshot.is_recorded { parts::of_drop(db, snapshot.drop.id).await? } else { Vec::new() };
     let staged = || staged.iter().filter(|part| part.state == PartState::Staged && part.rows_read > 0);
+    // A folder's column must not break a query that passes every column on to a table that cannot take it.
+    let is_wanted = |(name, _): &&(String, Profile)| {
+        let is_refused = |table: &Table| {
+            new_columns_policy(pass.job, table) != NewColumns::Add && find_column(&table.columns, name).is_none()
+        };
+        !survey.folder_columns.contains(name)
+            || query.as_ref().is_some_and(|query| query.names(name))
+            || !snapshot.table.as_ref().is_some_and(is_refused)
+    };
     let columns_by = |locales| -> Vec<_> {
         let column = |(name, profile): &(String, Profile)| {
             let aliases = query.iter().flat_map(|query| query.aliases(name));
@@ -65,9 +74,9 @@ pub async fn choose_target(
                 None if own.any(|column| column.kind.is_text() && column.kind != UNTYPED) => ColumnType::TEXT,
                 None => precedents.choose(name, profile, mark_of(name, format, &locales)),
             };
-            Column::new(name, stored_kind(db.dialect(), &kind))
+            Column::new(name, stored_kind(pass.importer.database.dialect(), &kind))
         };
-        survey.columns.iter().map(column).collect()
+        survey.columns.iter().filter(is_wanted).map(column).collect()
     };
     // The decimal mark decides how many digits a column needs, and only columns of numbers show the mark.
     let locales = earlier.locales(&survey.clues(&columns_by(Default::default()), false, format), format);

@@ -20,7 +20,7 @@ pub struct Forecast {
 }
 
 /// Takes the steps by which a load surveys parts and fits the table, without changing the table. `existing` is the
-/// real table. The snapshot's differs from it only where there is no ledger to ask about a table that bucketload made.
+/// real table, and `db` has a ledger. The snapshot's table differs from it only where there is no ledger to ask about a table that bucketload made.
 pub async fn forecast(
     db: &mut Connection,
     pass: PassContext<'_>,
@@ -52,6 +52,7 @@ pub async fn forecast(
         headers::check_rules(&job.format, &survey, &earlier)?;
     }
 
+    let spellings = target.spellings.clone().with(&survey.spellings);
     let (table, target) = match bound {
         _ if job.select.is_some() => {
             (existing.cloned(), select_target::choose_target(db, pass, snapshot, &survey, &earlier).await?)
@@ -69,7 +70,7 @@ pub async fn forecast(
         }
     };
     let locales = earlier.locales(&survey.clues(&target.columns, false, &job.format), &job.format);
-    Ok(Forecast { table, target: Target { locales: Some(locales), ..target }, unreadable })
+    Ok(Forecast { table, target: Target { locales: Some(locales), spellings, ..target }, unreadable })
 }
 
 /// The table that would be created for these columns. It is not marked as bucketload's, since no ledger knows it.

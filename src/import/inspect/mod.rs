@@ -17,8 +17,8 @@ use super::plan::{ChangeTracker, Plan};
 use super::request::Request;
 use super::snapshot::LedgerSnapshot;
 use super::survey;
-use crate::config::DatabaseUrl;
-use crate::db::{Connection, Database, Table, TableName};
+use crate::config::{DatabaseUrl, Job};
+use crate::db::{Connection, Database, Table};
 use crate::error::{Error, Kind, Result};
 use crate::format::Reading;
 use crate::ledger::{self, DropRecord};
@@ -113,17 +113,21 @@ impl Importer {
                 ..Inspection::default()
             });
         }
-        // An empty database stands in for one that is not needed, or is a SQLite file that does not exist yet.
         let mut db = match (with_table || job.select.is_some()) && self.database.exists() {
             true => self.database.connect().await?,
-            false => Database::new(DatabaseUrl::Sqlite(":memory:".into()), job.timeout).connect().await?,
+            false => empty_database().await?,
         };
         let table_name = &db.resolve(&table::parse_name(&job.table)?).await?;
         let existing = if with_table { db.describe(table_name).await? } else { None };
         let (observation, log) =
             (ChangeTracker::default().observe(0, listing, Timestamp::now()), &RunLog::new(job.name.clone(), None));
         let pass = PassContext { importer: self, job, request, table_name, listing, observation, log };
-        let snapshot = snapshot_of_new_drop(&mut db, pass, table_name, existing.clone()).await?;
+        let mut ledger_db = match existing.is_some() && ledger::is_current(&mut db).await? {
+            true => None,
+            false => Some(empty_database().await?),
+        };
+        let snapshot =
+            snapshot_of_new_drop(Some(&mut db).filter(|_| ledger_db.is_none()), pass, existing.clone()).await?;
 
         let (sample, cache) = (sample_of(listing), Arc::default());
         let mut inspection = describe_files(pass, existing.as_ref(), &cache, &sample).await?;
@@ -131,7 +135,16 @@ impl Importer {
             (inspection.is_complete, inspection.gate) = (work.gate.is_open(), work.gate.reason().into());
             inspection.lacks_files = matches!(work.gate, Gate::Closed(_));
         }
-        let rehearsed = match forecast::forecast(&mut db, pass, &snapshot, existing.as_ref(), &cache, &sample).await {
+        let rehearsed = match forecast::forecast(
+            ledger_db.as_mut().unwrap_or(&mut db),
+            pass,
+            &snapshot,
+            existing.as_ref(),
+            &cache,
+            &sample,
+        )
+        .await
+        {
             Ok(forecast) => inspection.rehearsal.run(&mut db, pass, &snapshot, forecast, &cache, &sample).await,
             Err(error) => Err(error),
         };
@@ -140,15 +153,20 @@ impl Importer {
     }
 }
 
-/// What the ledger says of the table and the job, with the drop itself as if it had never been seen.
+/// A database in memory that has only an empty ledger. It stands in where the real one is not needed or does not exist.
+async fn empty_database() -> Result<Connection> {
+    let mut db = Database::new(DatabaseUrl::Sqlite(":memory:".into()), Job::DEFAULT_TIMEOUT).connect().await?;
+    ledger::open(&mut db).await.map(|()| db)
+}
+
+/// What the `ledger`, if there is one, says of the table and the job. The drop itself counts as never seen.
 async fn snapshot_of_new_drop(
-    db: &mut Connection,
+    ledger: Option<&mut Connection>,
     pass: PassContext<'_>,
-    name: &TableName,
     table: Option<Table>,
 ) -> Result<LedgerSnapshot> {
     let blank = LedgerSnapshot {
-        name: name.clone(),
+        name: pass.table_name.clone(),
         // The ledger is asked about any table that bucketload made, so without a ledger the table passes for the user's.
         table: table.clone().map(|table| Table { is_ours: false, ..table }),
         table_record: Default::default(),
@@ -162,9 +180,7 @@ async fn snapshot_of_new_drop(
         last: None,
         other_job: None,
     };
-    if table.is_none() || !ledger::is_current(db).await? {
-        return Ok(blank);
-    }
+    let Some(db) = ledger else { return Ok(blank) };
     let LedgerSnapshot { drop, last, .. } = pass.read_snapshot(db).await?;
     let drop = DropRecord { table_id: drop.table_id, job_id: drop.job_id, date: drop.date, ..DropRecord::default() };
     Ok(LedgerSnapshot { table, drop, last, ..blank })

@@ -186,8 +186,9 @@ fn cast_part(
             None => kept.rows.push_batch(&piece.rows),
         }
     };
-    let Decoded::Whole(decoded) = decode::decode(&mut input, file_info(object), target, Some(0), None, &mut take)?
-    else {
+    let ranges = input.ranges();
+    let file = file_info(object).with_ranges(ranges.as_deref());
+    let Decoded::Whole(decoded) = decode::decode(&mut input, file, target, Some(0), None, &mut take)? else {
         return Err(Kind::Bug.error("a part still needs a survey after one"));
     };
     check_row_count(object.expected_rows, cast.part.rows_read, !decoded.findings.lacks_sure_header)?;
