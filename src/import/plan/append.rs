@@ -201,7 +201,7 @@ impl PlanInput<'_> {
             }
             _ => {
                 return Err(format!(
-                    "{} was appended with another sheet or scope. Say whether these rows replace those or add to them, \
+                    "{} was appended with another sheet, member, records or scope. Say whether these rows replace those or add to them, \
                      with --on-change replace (it needs a _part_id column) or --on-change add",
                     listed(earlier.iter().map(|part| &part.name))
                 ));

@@ -110,7 +110,9 @@ impl PlanInput<'_> {
             return match drop.published_fingerprint {
                 Some(_) => Plan::Unchanged,
                 None if to_delete.is_empty() => Plan::Absent,
-                None => Plan::Work(Work { forget, ..self.work(Vec::new(), Gate::Closed("its files are gone".into())) }),
+                None => {
+                    Plan::Work(Work { to_delete, ..self.work(Vec::new(), Gate::Closed("its files are gone".into())) })
+                }
             };
         }
         if self.job.mode.is_staged() { self.plan_staged() } else { self.plan_append() }
