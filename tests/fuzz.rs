@@ -106,8 +106,44 @@ fn the_xlsx_reader() {
     });
 }
 
+#[test]
+fn the_json_reader() {
+    let seeds = [
+        "{\"id\": 1, \"a\": {\"b\": [1, 2.50, null]}, \"s\": \"x\\u4e2d\\n\"}\r\n{\"id\": -1e5, \"s\": \"2027-01-05T09:30:00Z\", \"t\": true}\n",
+        r#"{"code": 0, "data": {"list": [{"id": 12345678901234567890, "a": {"b": ""}}, {"id": NaN}], "total": 2}}"#,
+        "\u{feff}[\n {\n  \"a\": [[], {}],\n  \"\": \"王\"\n },\n null\n]\n[]",
+    ];
+    fuzz(&seeds, |bytes, _, random| {
+        let settings = Settings {
+            records: random.choice([None, None, Some("."), Some("data.list")]).unwrap().map(String::from),
+            columns: random.choice(["", "a.b=b", "a.b.1=b"]).unwrap().parse().into_iter().collect(),
+            ..Settings::default()
+        };
+        survey_and_decode_as(bytes, Format::new(&settings).into())
+    });
+}
+
+/// The file keeps its length, so that most changes reach a page or a field of the footer.
+#[test]
+fn the_parquet_reader() {
+    let files: [&[u8]; 2] =
+        [include_bytes!("../fixtures/parquet/types.parquet"), include_bytes!("../fixtures/parquet/spark.parquet")];
+    fuzz(&["a"], |_, _, random| {
+        let mut bytes = random.choice(files).unwrap().to_vec();
+        for _ in 0..random.usize(1..4) {
+            let (place, any) = (random.usize(4..bytes.len()), random.u8(..));
+            bytes[place] = random.choice([0, 0x7f, 0xff, bytes[place] ^ 1, bytes[place].wrapping_add(2), any]).unwrap();
+        }
+        survey_and_decode(&bytes, random)
+    });
+}
+
 fn survey_and_decode(bytes: &[u8], random: &mut Rng) {
-    let target = Target::unbound(random_format(random));
+    survey_and_decode_as(bytes, random_format(random))
+}
+
+fn survey_and_decode_as(bytes: &[u8], format: Arc<Format>) {
+    let target = Target::unbound(format);
     let Ok(survey) = decode::survey(&mut &*bytes, "file", &target) else { return };
     let locales = survey.clues(&[], true, &target.format).locales(&target.format, &Default::default());
     let target =

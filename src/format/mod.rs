@@ -4,7 +4,8 @@
 //! reader gives to a [`BlockConsumer`]. CSV files and workbooks do not say where their table starts and ends, so their
 //! readers go through `grid`, which finds the header and the footer.
 //!
-//! To add a format, implement [`Reader`] in a new file and list it in `readers.rs`. `typed_example.rs` is a small one.
+//! To add a format, implement [`Reader`] in a new file and list it in `readers.rs`. `parquet/` has typed values, and
+//! `json/` finds its columns as it goes.
 
 mod archive;
 mod block;
@@ -14,15 +15,16 @@ mod csv;
 mod file;
 mod file_schema;
 mod grid;
+mod json;
 mod limits;
 pub mod names;
+mod nested;
 mod number_format;
 mod output;
+mod parquet;
 mod reader;
 mod readers;
 mod resume;
-#[cfg(test)]
-pub(crate) mod typed_example;
 mod unsupported;
 mod workbook;
 
@@ -30,8 +32,9 @@ pub use block::{Block, ColumnWriter, Row};
 pub use bytes::{ByteRanges, FileBytes, RangeSource};
 pub use file::FileInfo;
 pub use file_schema::{FileSchema, HeaderBasis};
-pub use limits::{MOST_COLUMNS, MOST_ROW_BYTES};
+pub use limits::{MOST_COLUMNS, MOST_NESTING, MOST_ROW_BYTES};
 pub use output::{BlockConsumer, ColumnUse, ReadOutput, Reading};
+pub use parquet::{digest_mask, partial_digest};
 pub use reader::{ReadOptions, Reader, Signature};
 pub use resume::ResumeToken;
 

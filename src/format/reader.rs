@@ -12,8 +12,7 @@ pub trait Reader: Sync {
     fn recognizes(&self, signature: Signature) -> bool;
 
     /// For each table in the file, calls [`ReadOutput::begin_table`], and then [`ReadOutput::take`] with each block
-    /// of its rows. The columns cannot change within a table, so a format that may name one in its last row is read
-    /// twice, through [`FileBytes::into_ranges`].
+    /// of its rows. A format that may name a column in its last row calls [`ReadOutput::add_columns`] in between.
     ///
     /// A reader that has given out resume tokens must leave out the rows before the one in `options`.
     fn read(&self, bytes: FileBytes, options: &ReadOptions, output: &mut ReadOutput) -> Result<()>;
@@ -34,13 +33,20 @@ pub enum Signature<'a> {
 pub struct ReadOptions<'a> {
     pub file: FileInfo<'a>,
     pub format: &'a Format,
+    /// The columns of the table that the file is read for. There are none if it does not exist yet.
+    pub columns: &'a [Column],
     pub expected: ExpectedNames,
     pub resume: Option<&'a ResumeToken>,
 }
 
 impl<'a> ReadOptions<'a> {
-    /// `columns` are those of the table that the file is read for, and are empty if it does not exist yet.
-    pub fn new(file: FileInfo<'a>, format: &'a Format, columns: &[Column], resume: Option<&'a ResumeToken>) -> Self {
-        ReadOptions { file, format, expected: ExpectedNames::new(columns, format, file.declared_columns), resume }
+    pub fn new(file: FileInfo<'a>, format: &'a Format, columns: &'a [Column], resume: Option<&'a ResumeToken>) -> Self {
+        ReadOptions {
+            file,
+            format,
+            columns,
+            expected: ExpectedNames::new(columns, format, file.declared_columns),
+            resume,
+        }
     }
 }

@@ -1,13 +1,13 @@
 //! The formats that can be read.
 
-use super::{Reader, Signature, csv, workbook};
+use super::{Reader, Signature, csv, json, parquet, workbook};
 
 /// The first reader that recognizes a file reads it. CSV comes last, since it takes nearly any text.
 const READERS: &[&dyn Reader] = &[
     &workbook::ZippedWorkbookReader,
     &workbook::XlsReader,
-    #[cfg(test)]
-    &super::typed_example::ExampleReader,
+    &parquet::ParquetReader,
+    &json::JsonReader,
     &csv::CsvReader,
 ];
 

@@ -2,7 +2,7 @@
 
 use super::progress::Progress;
 use crate::error::{Error, Result};
-use crate::format::{FileInfo, RangeSource};
+use crate::format::{self, FileInfo, RangeSource};
 use crate::model::Batch;
 use crate::source::{Download, Downloaded, Fetcher, Object, room_for_download};
 use crate::spill::{Extent, SpillFile};
@@ -37,19 +37,32 @@ pub fn file_info(object: &Object) -> FileInfo<'_> {
     }
 }
 
-/// The digests of files that were read only to compare their contents, by URL, each with the version that was read.
+/// A file's URL, and the mask of the columns that a digest covers, if it is not one of the whole file.
+type DigestKey = (String, Option<String>);
+
+/// The digests of files that were read only to compare their contents, each with the version that was read.
 #[derive(Default)]
-pub struct DigestCache(Mutex<HashMap<String, (String, Option<String>)>>);
+pub struct DigestCache(Mutex<HashMap<DigestKey, (String, Option<String>)>>);
 
 impl DigestCache {
-    pub async fn digest(&self, fetcher: &Fetcher, object: &Object) -> Result<Option<String>> {
+    /// The digest of the whole file, or with a `mask`, of those columns of a Parquet file.
+    pub async fn digest(&self, fetcher: &Fetcher, object: &Object, mask: Option<&str>) -> Result<Option<String>> {
         let lock = || self.0.lock().expect("nothing panics under this lock");
-        let known = lock().get(&object.url).filter(|(version, _)| version == object.recorded_version()).cloned();
+        let key = (object.url.clone(), mask.map(String::from));
+        let known = lock().get(&key).filter(|(version, _)| version == object.recorded_version()).cloned();
         if let Some((_, digest)) = known {
             return Ok(digest);
         }
-        let digest = fetcher.download(object, 0).finish().await.map_err(|error| error.at(&object.name))?.digest;
-        lock().insert(object.url.clone(), (object.recorded_version().into(), digest.clone()));
+        let abandoned = CancellationToken::new();
+        let _abandon_on_return = abandoned.clone().drop_guard();
+        let digest = match (key.1.clone(), PartRanges::new(fetcher, object, abandoned)) {
+            (Some(mask), Some(ranges)) => {
+                tokio::task::spawn_blocking(move || format::partial_digest(&ranges, &mask)).await?
+            }
+            _ => fetcher.download(object, 0).finish().await.map(|downloaded| downloaded.digest),
+        };
+        let digest = digest.map_err(|error| error.at(&object.name))?;
+        lock().insert(key, (object.recorded_version().into(), digest.clone()));
         Ok(digest)
     }
 }
@@ -246,7 +259,6 @@ impl PartInput {
     }
 
     /// The part's ranges, for [`FileInfo::with_ranges`].
-    #[allow(dead_code)]
     pub fn ranges(&self) -> Option<Arc<dyn RangeSource>> {
         self.ranges.clone().map(|ranges| ranges as _)
     }

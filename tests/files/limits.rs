@@ -9,7 +9,7 @@ use bucketload::schema::{Growth, Target};
 use std::io::Write;
 
 /// The cap is on the data segment, since the allocator reserves far more address space than it uses.
-fn import_capped(name: &str, bytes: impl AsRef<[u8]>) -> (World, Ran) {
+pub fn import_capped(name: &str, bytes: impl AsRef<[u8]>) -> (World, Ran) {
     let w = World::local(Engine::Sqlite);
     w.put(&format!("in/{name}"), bytes);
     let arguments = [

@@ -1,1 +1,4 @@
-//! To be filled in.
+//! Formats that have types of their own.
+
+mod json;
+mod parquet;

@@ -3,6 +3,7 @@
 use super::amend;
 use crate::db::Connection;
 use crate::error::Result;
+use crate::format::digest_mask;
 use crate::import::context::PassContext;
 use crate::import::record;
 use crate::import::snapshot::{LedgerSnapshot, lock_all};
@@ -21,9 +22,16 @@ pub struct PartMove {
     pub new: Part,
 }
 
-async fn digests(pass: PassContext<'_>, objects: &[&Object]) -> Result<Vec<Option<String>>> {
+/// The columns that a part's digest covers, if it was a Parquet file of which only some were downloaded.
+fn mask_of(part: &Part) -> Option<&str> {
+    part.digest.as_deref().and_then(digest_mask)
+}
+
+/// The digest of each file, over the columns of its mask.
+async fn digests(pass: PassContext<'_>, objects: &[(&Object, Option<&str>)]) -> Result<Vec<Option<String>>> {
     let fetcher = pass.importer.fetcher(pass.request).await?;
-    let reads: Vec<_> = objects.iter().map(|object| pass.importer.digests.digest(&fetcher, object)).collect();
+    let reads: Vec<_> =
+        objects.iter().map(|(object, mask)| pass.importer.digests.digest(&fetcher, object, *mask)).collect();
     futures::stream::iter(reads).buffered(pass.job.parallel).try_collect().await
 }
 
@@ -38,7 +46,8 @@ pub async fn follow_versions(db: &mut Connection, pass: PassContext<'_>, snapsho
     };
     let known = pass.listing.parts.iter().filter_map(|object| Some((object, snapshot.part_at(&object.url)?)));
     let (objects, suspects): (Vec<_>, Vec<_>) = known.filter(|(object, part)| may_be_same(object, part)).unzip();
-    let digests = digests(pass, &objects).await?;
+    let masked: Vec<_> = objects.iter().zip(&suspects).map(|(object, part)| (*object, mask_of(part))).collect();
+    let digests = digests(pass, &masked).await?;
     let same = suspects.into_iter().zip(objects).zip(digests).filter(|((part, _), digest)| part.digest == *digest);
     let (before, after): (Vec<_>, Vec<_>) =
         same.map(|((part, object), _)| (part, with_version(part.clone(), object))).unzip();
@@ -57,7 +66,9 @@ pub async fn match_contents<'a>(
     objects: &[&'a Object],
     parts: Vec<Part>,
 ) -> Result<Vec<ContentMatch<'a>>> {
-    let sizes: HashSet<_> = parts.iter().map(|part| part.size).collect();
+    let mut masks = HashMap::<_, BTreeSet<_>>::new();
+    parts.iter().for_each(|part| _ = masks.entry(part.size).or_default().insert(mask_of(part)));
+    let masks_for = |object: &Object| object.size.and_then(|size| masks.get(&size));
     // An ETag of this length is a hash of the bytes, so an equal one saves the download.
     let is_hash = |version: &str| version.len() == 32 && version.bytes().all(|byte| byte.is_ascii_hexdigit());
     let by_version: HashMap<_, _> = parts
@@ -67,22 +78,29 @@ pub async fn match_contents<'a>(
         .collect();
     let (known, unknown): (Vec<&Object>, Vec<_>) = objects
         .iter()
-        .filter(|object| object.size.is_some_and(|size| sizes.contains(&size)))
+        .filter(|object| masks_for(object).is_some())
         .partition(|object| by_version.contains_key(object.recorded_version()));
-    let read = digests(pass, &unknown).await?;
+    let mut masked = Vec::new();
+    for object in unknown {
+        masked.extend(masks_for(object).into_iter().flatten().map(|mask| (object, *mask)));
+    }
+    let read = digests(pass, &masked).await?;
     let known = known.into_iter().map(|object| (object, by_version[object.recorded_version()].clone()));
-    let mut files: Vec<_> = known.chain(unknown.into_iter().zip(read)).collect();
+    let mut files: Vec<_> = known.chain(masked.into_iter().map(|(object, _)| object).zip(read)).collect();
 
     let mut by_digest = HashMap::<_, Vec<Part>>::new();
     for part in parts.into_iter().filter(|part| part.digest.is_some()) {
         by_digest.entry(part.digest.clone()).or_default().push(part);
     }
-    let mut matches = Vec::new();
+    let (mut matches, mut matched) = (Vec::new(), HashSet::new());
     for needs_same_name in [true, false] {
         files.retain(|(object, digest)| {
-            let Some(parts) = by_digest.get_mut(digest) else { return false };
+            let Some(parts) = by_digest.get_mut(digest).filter(|_| !matched.contains(&object.url)) else {
+                return false;
+            };
             let place = parts.iter().position(|part| !needs_same_name || part.name == object.name);
             matches.extend(place.map(|place| (*object, parts.swap_remove(place))));
+            matched.extend(place.map(|_| &object.url));
             place.is_none()
         });
     }
