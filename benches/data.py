@@ -7,6 +7,7 @@ import csv
 import datetime
 import decimal
 import gzip
+import io
 import random
 import re
 import sys
@@ -100,6 +101,38 @@ def zstd(part: bytes) -> bytes:
     return bytes(pyarrow.compress(part, "zstd", asbytes=True))
 
 
+def typed(part: bytes) -> Any:
+    """A part of `csv` as an Arrow table. An empty note is NULL, as it is when the CSV is loaded."""
+    import pyarrow as pa
+    from pyarrow import csv as arrow_csv
+
+    kinds = [pa.int64(), *[pa.string()] * 4, pa.int32(), pa.decimal128(12, 2), pa.float64(), pa.bool_(), pa.date32()]
+    types = dict(zip(COLUMNS.split(), [*kinds, pa.timestamp("us"), pa.string()], strict=True))
+    return arrow_csv.read_csv(
+        io.BytesIO(part),
+        parse_options=arrow_csv.ParseOptions(newlines_in_values=True),
+        convert_options=arrow_csv.ConvertOptions(column_types=types, strings_can_be_null=True),
+    )
+
+
+def parquet(part: bytes) -> bytes:
+    """With pyarrow's defaults: Snappy, dictionaries, and here one row group."""
+    from pyarrow import parquet
+
+    out = io.BytesIO()
+    parquet.write_table(typed(part), out)
+    return out.getvalue()
+
+
+def jsonl(part: bytes) -> bytes:
+    """Compact UTF-8, with prices as numbers and ISO dates."""
+    import polars as pl
+
+    out = io.BytesIO()
+    pl.DataFrame(typed(part)).cast({"unit_price": pl.Float64}).write_ndjson(out)
+    return out.getvalue()
+
+
 # Kind: what is done to each part of `csv`, and the extension.
 DERIVED: dict[str, tuple[Callable[[bytes], bytes], str]] = {
     "nextday": (more_quantity(rb"\d+00"), "csv"),
@@ -108,6 +141,8 @@ DERIVED: dict[str, tuple[Callable[[bytes], bytes], str]] = {
     "gbk": (lambda part: part.decode().encode("gb18030"), "csv"),
     "gzip": (lambda part: gzip.compress(part, 4), "csv.gz"),
     "zstd": (zstd, "csv.zst"),
+    "parquet": (parquet, "parquet"),
+    "jsonl": (jsonl, "jsonl"),
 }
 
 
@@ -134,10 +169,14 @@ def make(root: Path, seed: int, kind: str) -> Path:
         whole = (data.split(b"\n", 1)[1] if part else data for part, data in enumerate(parts_of(root, seed, "csv")))
         (folder / "part-00000.csv").write_bytes(b"".join(whole))
     else:
-        # `csv10` and `nextday10`: ten copies, each with ids of its own.
-        for part, data in enumerate(parts_of(root, seed, kind.removesuffix("10"))):
+        # `csv10`, `parquet10` and so on: ten copies, each with ids of its own.
+        base = kind.removesuffix("10")
+        is_typed = base in ("parquet", "jsonl")
+        convert, extension = DERIVED[base] if is_typed else (bytes, "csv")
+        for part, data in enumerate(parts_of(root, seed, "csv" if is_typed else base)):
             for copy in range(10, 20):
-                (folder / f"part-{copy}{part:03d}.csv").write_bytes(re.sub(rb"\n(?=\d)", b"\n%d" % copy, data))
+                renumbered = re.sub(rb"\n(?=\d)", b"\n%d" % copy, data)
+                (folder / f"part-{copy}{part:03d}.{extension}").write_bytes(convert(renumbered))
     (folder / "_SUCCESS").touch()
     return folder
 

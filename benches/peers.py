@@ -44,7 +44,12 @@ def duckdb(kind: str, url: str, mode: str) -> None:
     types = f"auto_detect=false, columns={COLUMNS}"
     if kind in ("narrow", "columns", "text"):
         types = "quote='\"', escape='\"'"
-    rows = f"SELECT * FROM read_csv('s3://bench/{kind}/2027-01-01/part-*', header=true, {types})"
+    files = f"'s3://bench/{kind}/2027-01-01/part-*'"
+    readers = {
+        "parquet": f"read_parquet({files})",
+        "jsonl": f"read_json({files}, format='newline_delimited', columns={COLUMNS})",
+    }
+    rows = f"SELECT * FROM {readers.get(kind, f'read_csv({files}, header=true, {types})')}"
     db.execute("BEGIN")
     if mode == "upsert":
         updates = ", ".join(f"{column}=excluded.{column}" for column in list(COLUMNS)[1:])
@@ -66,6 +71,7 @@ def polars(kind: str, url: str, _mode: str) -> None:
 
     kinds = [pl.Int64, *[pl.String] * 4, pl.Int32, pl.Decimal(12, 2), pl.Float64, pl.Int8, pl.Date, pl.Datetime]
     types: dict[Any, Any] = dict(zip(COLUMNS, [*kinds, pl.String], strict=True))
+    files, options = f"s3://bench/{kind}/2027-01-01/part-*", {"allow_http": "true"}
     if kind == "xlsx":
         from concurrent.futures import ThreadPoolExecutor
 
@@ -79,9 +85,14 @@ def polars(kind: str, url: str, _mode: str) -> None:
 
         entries = s3.list_objects_v2(Bucket="bench", Prefix=f"{kind}/2027-01-01/part")["Contents"]
         frame = pl.concat(ThreadPoolExecutor(os.cpu_count()).map(read, entries))
+    elif kind == "parquet":
+        frame = pl.scan_parquet(files, storage_options=options).collect()
+    elif kind == "jsonl":
+        in_json = types | {"unit_price": pl.Float64, "is_gift": pl.Boolean}
+        rows = pl.scan_ndjson(files, schema=in_json, storage_options=options)
+        frame = rows.cast({"unit_price": types["unit_price"]}).collect()
     else:
-        files = f"s3://bench/{kind}/2027-01-01/*.csv"
-        frame = pl.scan_csv(files, schema=types, storage_options={"allow_http": "true"}).collect()
+        frame = pl.scan_csv(files, schema=types, storage_options=options).collect()
     with adbc.connect(url) as db, db.cursor() as cursor:
         table = frame.cast({"is_gift": pl.Boolean}).to_arrow(compat_level=pl.CompatLevel.oldest())
         cursor.adbc_ingest("orders", table, mode="append")

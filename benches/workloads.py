@@ -39,6 +39,8 @@ PEERS = [
     Workload("single-pg", "single", peers=("duckdb", "floor")),
     Workload("small-pg", "small", peers=("polars", "duckdb")),
     Workload("xlsx-pg", "xlsx", peers=("polars",)),
+    Workload("parquet-pg", "parquet", peers=("duckdb", "polars")),
+    Workload("jsonl-pg", "jsonl", peers=("duckdb", "polars")),
     Workload("csv-mysql", "csv", "mysql", peers=("duckdb", "floor")),
     Workload("csv-sqlite", "csv", "sqlite", peers=("duckdb", "floor")),
 ]
@@ -72,6 +74,10 @@ WIDE = [
 SCALE = [
     Workload("append-2m", "csv", peers=()),
     Workload("append-20m", "csv10", peers=()),
+    Workload("parquet-2m", "parquet", peers=()),
+    Workload("parquet-20m", "parquet10", peers=()),
+    Workload("jsonl-2m", "jsonl", peers=()),
+    Workload("jsonl-20m", "jsonl10", peers=()),
     Workload("replace-2m", "nextday", "pg", "replace", "csv", True, peers=()),
     Workload("replace-20m", "nextday10", "pg", "replace", "csv10", True, peers=()),
 ]
