@@ -115,7 +115,15 @@ impl RowCaster {
             }
             slot.is_filled |= value != Value::Null;
             let (cell, zoned) = (slot.cell(text_of(value)), slot.zoned(text_of(value), &values));
-            let mut cast = slot.caster.cast(zoned.as_deref().map_or(cell, Cell::from_text), out);
+            // Bytes need not be UTF-8, so the cast gets them in hexadecimal.
+            let is_binary = || str::from_utf8(cell.bytes).is_err();
+            let needs_hex = match (matches!(value, Value::Bytes(_)), slot.column.kind == ColumnType::Bytes) {
+                (true, true) => true,
+                (false, false) => false,
+                _ => is_binary(),
+            };
+            let hex = needs_hex.then(|| Value::Bytes(cell.bytes).spelled(&ColumnType::Bytes));
+            let mut cast = slot.caster.cast(zoned.or(hex).as_deref().map_or(cell, Cell::from_text), out);
             if slot.has_spelled_numbers() {
                 slot.clues.observe(Cell::from_text(cell.text()), &slot.column, &self.bare, &mut self.scratch);
                 if slot.clues.has_doubtful_number() && (self.has_stated_comma || slot.clues.has_decimal_comma()) {
