@@ -26,6 +26,11 @@ pub fn is_small(object: &Object) -> bool {
     object.size.is_some_and(|size| size <= SMALL_PART)
 }
 
+/// Whether the part's name and size suggest that only some ranges of it may be needed.
+fn is_read_by_ranges(object: &Object) -> bool {
+    object.name.ends_with(".parquet") && !is_small(object) && object.size.is_some() && object.is_resumable()
+}
+
 pub fn file_info(object: &Object) -> FileInfo<'_> {
     FileInfo {
         name: &object.name,
@@ -86,9 +91,9 @@ impl DownloadCache {
         self.lock().1.contains_key(&object.url)
     }
 
-    /// Downloads the part into the cache, unless it is there already or is a local file.
+    /// Downloads the part into the cache, unless it is there already, is a local file, or is read by ranges.
     pub async fn fetch(&self, fetcher: &Fetcher, object: &Object) -> Result<()> {
-        if fetcher.source.is_local() || self.has(object) {
+        if fetcher.source.is_local() || is_read_by_ranges(object) || self.has(object) {
             return Ok(());
         }
         let _room = room_for_download().await;
@@ -252,7 +257,7 @@ impl PartInput {
             runtime: Handle::current(),
             abandoned,
             progress: None,
-            starts_with_range: object.name.ends_with(".parquet"),
+            starts_with_range: is_read_by_ranges(object),
             ranges,
             given: 0,
         }
