@@ -1,4 +1,4 @@
-//! Keeps a SQL table equal to the CSV and XLSX files that another system drops in a bucket.
+//! Keeps a SQL table equal to the files that another system drops in a bucket.
 //!
 //! [`import`] lists the steps by which a drop reaches the table, and `docs/architecture.md` describes them.
 //!

@@ -30,7 +30,7 @@ Examples:
 
 Exit codes: 0 done or nothing to do, 1 failed, 2 wrong usage or settings, 3 not yet, 4 held.";
 
-/// Keeps a SQL table equal to the CSV and XLSX files that another system drops in a bucket
+/// Keeps a SQL table equal to the CSV, XLSX, Parquet or JSON files that another system drops in a bucket
 #[derive(Parser)]
 #[command(name = "bucketload", version, after_help = EXAMPLES, max_term_width = 110)]
 pub struct Cli {
