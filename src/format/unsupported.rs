@@ -18,6 +18,38 @@ const MAGIC_BYTES: [(&[u8], &str); 12] = [
     (b"\xff\x06\0\0sNaPpY", "Snappy"),
 ];
 
+/// How each format of text begins, in lower case, and its name.
+const OPENINGS: [(&str, &str); 13] = [
+    ("mime-version:", "MHTML or another MIME message"),
+    ("content-type:", "MHTML or another MIME message"),
+    ("from: <saved by", "MHTML or another MIME message"),
+    ("{\\rtf", "RTF"),
+    ("id;pwxl", "SYLK"),
+    ("id;pcalc", "SYLK"),
+    ("table\r\n0,1\r\n", "DIF"),
+    ("table\n0,1\n", "DIF"),
+    ("-- mysql dump", "a SQL dump"),
+    ("--\n-- postgresql database dump", "a SQL dump"),
+    ("ofxheader:", "OFX"),
+    ("begin:vcard", "vCard"),
+    ("begin:vcalendar", "iCalendar"),
+];
+
+/// Whether text in lower case begins with a tag. A header such as `<id>,<name>` or `<18` does not count.
+fn is_markup(text: &[u8]) -> bool {
+    const TAGS: [&str; 10] = ["html", "head", "body", "table", "meta", "style", "script", "div", "br", "tr"];
+    let Some(rest) = text.strip_prefix(b"<") else { return false };
+    let (name, rest) = rest.split_at(rest.iter().take_while(|byte| byte.is_ascii_alphanumeric()).count());
+    let has = |mark: &str| memchr::memmem::find(rest, mark.as_bytes()).is_some();
+    match name.first() {
+        None => rest.starts_with(b"?") || rest.starts_with(b"!"),
+        Some(first) => {
+            TAGS.iter().any(|tag| tag.as_bytes() == name)
+                || (first.is_ascii_alphabetic() && ["</", "/>", "=\"", "='"].into_iter().any(has))
+        }
+    }
+}
+
 /// The name of a file's format, if its first bytes or its extension show that it is not CSV.
 pub fn format_of(start: &[u8], name: &str) -> Option<&'static str> {
     let text = start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(start).trim_ascii_start().to_ascii_lowercase();
@@ -26,8 +58,9 @@ pub fn format_of(start: &[u8], name: &str) -> Option<&'static str> {
     MAGIC_BYTES.iter().find(|(magic, _)| start.starts_with(magic)).map(|(_, format)| *format).or(
         match extension.as_str() {
             _ if start.get(257..262) == Some(b"ustar") => Some("a tar archive"),
-            _ if [&b"<?xml"[..], b"<!doctype", b"<html", b"<table"].iter().any(|tag| text.starts_with(tag)) => {
-                Some("HTML or XML")
+            _ if is_markup(&text) => Some("HTML or XML"),
+            _ if let Some((_, format)) = OPENINGS.iter().find(|(opening, _)| text.starts_with(opening.as_bytes())) => {
+                Some(format)
             }
             _ if compact.starts_with(b"{\"") || compact.starts_with(b"[{\"") => Some("JSON"),
             "json" | "jsonl" | "ndjson" => Some("JSON"),

@@ -1,19 +1,32 @@
 //! How a CSV file separates, quotes and escapes its fields.
 
-use crate::config::Escape;
+use crate::config::{Delimiter, Escape};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct CsvDialect {
-    pub delimiter: u8,
+    pub delimiter: Delimiter,
     pub quotes: bool,
     pub escape: Escape,
+    /// The file quotes only the fields that need it, so `""` is an empty string and not just an empty field.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub quotes_sparingly: bool,
+    /// `\N` without quotes is NULL, in a column of any type.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub marks_nulls: bool,
+}
+
+impl CsvDialect {
+    /// The dialect of RFC 4180, with any delimiter.
+    pub fn standard(delimiter: Delimiter) -> Self {
+        CsvDialect { delimiter, quotes: true, escape: Escape::None, quotes_sparingly: false, marks_nulls: false }
+    }
 }
 
 impl fmt::Display for CsvDialect {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "delimiter {:?}", char::from(self.delimiter))?;
+        write!(out, "delimiter '{}'", self.delimiter)?;
         if self.escape == Escape::None { Ok(()) } else { out.write_str(", backslash escapes") }
     }
 }

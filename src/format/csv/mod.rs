@@ -1,17 +1,21 @@
 //! Reads delimited text.
 
+mod backslashes;
 mod detect;
 mod dialect;
-mod permit;
+mod other_text;
+pub(super) mod permit;
+mod quoting;
 mod special;
 mod split;
 mod text;
 
 use super::grid::{Grid, GridResume};
 use super::{Block, FileBytes, MOST_COLUMNS, MOST_ROW_BYTES, ReadOptions, ReadOutput, Reader, Signature, unsupported};
-use crate::config::Escape;
+use crate::config::{Delimiter, Escape};
 use crate::error::{Error, Kind, Result};
 use crate::model::Batch;
+use backslashes::BackslashEvidence;
 use dialect::CsvDialect;
 use encoding_rs::UTF_8;
 use permit::{LONG_RECORD_BYTES, LongRecordPermit};
@@ -46,6 +50,8 @@ struct CsvPosition {
     /// The rows so far contain `\\`, which backslash escapes would read differently, so it is too late to switch to
     /// those.
     saw_double_backslash: bool,
+    #[serde(default, skip_serializing_if = "BackslashEvidence::is_empty")]
+    backslashes: BackslashEvidence,
 }
 
 fn read(input: &mut dyn BufRead, is_unpacked: bool, options: &ReadOptions, output: &mut ReadOutput) -> Result<()> {
@@ -66,6 +72,14 @@ fn read(input: &mut dyn BufRead, is_unpacked: bool, options: &ReadOptions, outpu
     loop {
         block.keeps_empty_rows = keeps_empty_rows;
         let pending = text.pending.as_bytes();
+        let has_backslash = memchr::memchr(b'\\', pending).is_some();
+        if has_backslash
+            && format.escape.is_none()
+            && at.dialect.escape != Escape::Everywhere
+            && at.backslashes.are_escapes(pending, at.dialect)?
+        {
+            at.dialect.escape = Escape::Everywhere;
+        }
         let mut split_as = |dialect| {
             let split = split(pending, dialect, text.at_end, at.next_row, &mut block);
             let too_long = pending.len() - split.consumed > MOST_ROW_BYTES;
@@ -73,16 +87,23 @@ fn read(input: &mut dyn BufRead, is_unpacked: bool, options: &ReadOptions, outpu
         };
         let mut split = split_as(at.dialect);
         // In a file from Spark, the first `\"` may come long after the rows from which the dialect was detected.
-        if split.error.is_some() && format.escape.is_none() && !at.saw_double_backslash {
+        if split.error.is_some()
+            && format.escape.is_none()
+            && at.dialect.escape != Escape::Everywhere
+            && !at.saw_double_backslash
+        {
             let spark = CsvDialect { escape: Escape::Quoted, ..at.dialect };
             if let escaped @ SplitOutcome { error: None, .. } = split_as(spark) {
                 (at.dialect, split) = (spark, escaped);
             }
         }
-        at.saw_double_backslash |= memchr::memmem::find(&pending[..split.consumed], br"\\").is_some();
+        at.saw_double_backslash |= has_backslash && memchr::memmem::find(&pending[..split.consumed], br"\\").is_some();
         at.next_row = split.next_row;
         if let Some(error) = split.error {
             return Err(explain(error, text.at_end).at(format!("row {}", at.next_row)));
+        }
+        if !format.has_stated_quotes {
+            quoting::refuse_swallowed_rows(&block, at.dialect)?;
         }
         if text.malformed {
             return Err(Kind::Data
@@ -121,20 +142,28 @@ fn begin(text: &mut DecodedText, has_bom: bool, options: &ReadOptions) -> Result
             .error("row 1: the file is not text, or not in the encoding that was assumed")
             .remedy("If it is UTF-16 with no byte-order mark, pass --encoding utf-16le."));
     }
-    let stated = match first_line.trim_matches('"').as_bytes() {
-        [s, e, p, b'=', delimiter] if [*s, *e, *p].eq_ignore_ascii_case(b"sep") => Some(*delimiter),
+    // A file in UTF-16 shows its format only once it is decoded.
+    let start = &text.pending.as_bytes()[..text.pending.len().min(512)];
+    if unsupported::format_of(start, "").is_some() {
+        return Err(unsupported::error(start, ""));
+    }
+    let stated = match first_line.trim_matches('"').split_once('=') {
+        Some((key, delimiter)) if key.eq_ignore_ascii_case("sep") && delimiter.chars().count() == 1 => {
+            Delimiter::new(delimiter)
+        }
         _ => None,
     };
     // The line break after `sep=;` stays, and counts as a blank row.
     let skipped = if stated.is_some() { first_line.len() } else { 0 };
     text.pending.drain(..skipped);
-    let dialect = detect::dialect(text.pending.as_bytes(), text.at_end, stated, options.format, &options.expected);
+    let dialect = detect::dialect(&text.pending, text.at_end, stated, options)?;
     let first_bom = if has_bom { 3 } else { 0 };
     Ok(CsvPosition {
         offset: (first_bom + extra_boms + skipped) as u64,
         next_row: 1,
         dialect,
         saw_double_backslash: false,
+        backslashes: BackslashEvidence::default(),
     })
 }
 

@@ -1,10 +1,13 @@
 //! A rough guess at what a cell holds, which tells a header or a total from the rows of data.
 
+use super::guards::bare;
 use crate::cast::parse::{moment, number, parse_bool};
 use crate::cast::{Cell, CellKind};
 use crate::config::{DecimalMark, Format};
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum ValueClass {
     Missing,
     Word,
@@ -14,14 +17,46 @@ pub enum ValueClass {
 }
 
 pub fn classify(cell: Cell, format: &Format) -> ValueClass {
-    let text = cell.text().trim();
-    let is_number = |mark| number::parse(text, mark, &mut Vec::new()).is_some();
+    let text = bare(cell.text());
     match cell.kind {
-        _ if cell.is_missing(format) => ValueClass::Missing,
+        _ if cell.is_missing(format) || text.is_empty() => ValueClass::Missing,
         CellKind::Number(_) => ValueClass::Number,
         _ if parse_bool(text, true).is_some() => ValueClass::Bool,
-        _ if is_number(DecimalMark::Point) || is_number(DecimalMark::Comma) => ValueClass::Number,
-        _ if moment::readings(text) != (None, None) => ValueClass::Moment,
+        _ if is_number(text) => ValueClass::Number,
+        _ if is_moment(text) => ValueClass::Moment,
         _ => ValueClass::Word,
     }
+}
+
+/// Like [`classify`], but a dash stands for no value, and a boolean is a word.
+pub fn rough_class(cell: Cell, format: &Format) -> ValueClass {
+    match classify(cell, format) {
+        _ if is_placeholder(cell) => ValueClass::Missing,
+        ValueClass::Bool => ValueClass::Word,
+        class => class,
+    }
+}
+
+/// Whether a cell is blank, or has only dashes.
+#[inline(always)]
+pub fn is_placeholder(cell: Cell) -> bool {
+    match cell.bytes.first() {
+        Some(b'.'..=0xe1 | 0xe3..) => false,
+        _ => cell.text().chars().all(|c| c.is_whitespace() || matches!(c, '-' | '–' | '—')),
+    }
+}
+
+/// Whether text is a number, a date or a time.
+pub fn is_value(text: &str) -> bool {
+    is_number(text.trim()) || is_moment(text.trim())
+}
+
+fn is_number(text: &str) -> bool {
+    [DecimalMark::Point, DecimalMark::Comma]
+        .into_iter()
+        .any(|mark| number::parse(text, mark, &mut Vec::new()).is_some())
+}
+
+fn is_moment(text: &str) -> bool {
+    moment::readings(text) != (None, None)
 }

@@ -1,5 +1,7 @@
 //! Where a table lies in a CSV file or a sheet.
 
+use super::guards::Guard;
+use crate::config::Delimiter;
 use crate::format::{FileSchema, HeaderBasis};
 use serde::{Deserialize, Serialize};
 
@@ -13,14 +15,20 @@ pub struct GridLayout {
     pub names: Vec<Option<String>>,
     pub first_column: usize,
     /// This and `widths` are `None` for a sheet.
-    pub delimiter: Option<u8>,
+    pub delimiter: Option<Delimiter>,
     pub widths: Option<(usize, usize)>,
     /// The columns whose header has spaces around it, which shows that the file pads its fields.
     pub padded: Vec<usize>,
-    /// The first rows all have a value in the first column, so a last row without one may be a total.
+    /// The first rows all have a value in the first column. Earlier releases need this to read the token.
     pub first_column_is_filled: bool,
     #[serde(default)]
     pub basis: HeaderBasis,
+    /// The guards that are removed from each column's values.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub guards: Vec<(usize, Guard)>,
+    /// The number of the header's first row, or 0 if there is no header.
+    #[serde(skip)]
+    pub header_start: u64,
 }
 
 impl GridLayout {
@@ -34,8 +42,8 @@ impl GridLayout {
             first_column: self.first_column,
             widths: self.widths,
             padded: self.padded.clone(),
-            has_semicolons: self.delimiter == Some(b';'),
-            has_commas: self.delimiter == Some(b','),
+            has_semicolons: self.delimiter == Some(Delimiter::SEMICOLON),
+            has_commas: self.delimiter == Some(Delimiter::COMMA),
         }
     }
 }

@@ -1,20 +1,34 @@
 //! Finds the table in a CSV file or a sheet, where rows above and below it may be titles, totals or notes.
 
+mod checks;
 mod class;
-mod footer;
+mod groups;
+mod guards;
 mod header;
 mod layout;
+mod null_word;
+mod outline;
+mod search;
+mod shape;
+mod totals;
 
 pub use header::find_layout;
+#[allow(unused_imports)]
+pub use outline::{MergedRange, SheetOutline};
+pub use search::heads_values;
 
-use super::{Block, ReadOptions, ReadOutput, ResumeToken, Row};
-use crate::config::HeaderRow;
+use super::{Block, ReadOptions, ReadOutput, ResumeToken};
+use crate::config::{Delimiter, HeaderRow};
 use crate::error::Result;
 use crate::model::{Batch, text::counted};
-use footer::{ROWS_SEARCHED_FOR_TOTAL, refuse_total};
-use header::HEAD_ROWS;
+use checks::RowChecks;
+use header::{HEAD_ROWS, SEARCHED_ROWS, find_merged_layout};
 use layout::GridLayout;
+use outline::MergedCells;
 use serde::{Deserialize, Serialize};
+
+/// So many rows are held back in a table with no `footer`, so that its last rows are known as such when they are checked.
+const LAST_ROWS: usize = 3;
 
 /// The state in a CSV file's resume token. `P` is the reader's own record of its position in the file.
 #[derive(Serialize, Deserialize)]
@@ -24,6 +38,8 @@ pub struct GridResume<P> {
     layout: GridLayout,
     /// This is `None` for a compressed or re-encoded file, which is read again from its start.
     pub position: Option<P>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    checks: Option<RowChecks>,
 }
 
 /// Takes all the rows of one CSV file or sheet, and passes on those between its header and its footer.
@@ -31,7 +47,7 @@ pub struct Grid<'a, 'b, P> {
     options: &'a ReadOptions<'a>,
     output: &'a mut ReadOutput<'b>,
     /// This is `None` for a sheet.
-    delimiter: Option<u8>,
+    delimiter: Option<Delimiter>,
     resume: Option<GridResume<P>>,
     /// This is `None` until the header has been searched for.
     layout: Option<GridLayout>,
@@ -42,6 +58,12 @@ pub struct Grid<'a, 'b, P> {
     held_until: Option<P>,
     /// The rows after `held`, while they are too few to be the whole footer.
     latest: Block,
+    /// This is `None` until the first rows of data have been seen.
+    checks: Option<RowChecks>,
+    merged: MergedCells,
+    /// The numbers of the rows that the workbook declares to be totals, in ascending order.
+    totals_rows: Vec<u64>,
+    skipped_totals: usize,
 }
 
 impl<'a, 'b> Grid<'a, 'b, ()> {
@@ -49,33 +71,54 @@ impl<'a, 'b> Grid<'a, 'b, ()> {
     pub fn of_sheet(options: &'a ReadOptions<'a>, output: &'a mut ReadOutput<'b>) -> Self {
         Grid::new(options, output, None, None)
     }
+
+    /// Takes what the workbook says of the sheet. It must come before the rows that it is about.
+    #[allow(dead_code)]
+    pub fn declare(&mut self, outline: SheetOutline) {
+        self.merged.add(outline.merged);
+        self.totals_rows.extend(outline.totals_rows);
+        self.totals_rows.sort();
+    }
 }
 
 impl<'a, 'b, P: Copy + Serialize> Grid<'a, 'b, P> {
     pub fn new(
         options: &'a ReadOptions<'a>,
         output: &'a mut ReadOutput<'b>,
-        delimiter: Option<u8>,
+        delimiter: Option<Delimiter>,
         resume: Option<GridResume<P>>,
     ) -> Self {
-        let (held, latest) = Default::default();
-        Grid { options, output, delimiter, resume, layout: None, held, held_until: None, latest }
+        let (held, latest, merged, totals_rows) = Default::default();
+        let checks = resume.as_ref().and_then(|resume| resume.checks.clone());
+        Grid {
+            options,
+            output,
+            delimiter,
+            resume,
+            layout: None,
+            held,
+            held_until: None,
+            latest,
+            checks,
+            merged,
+            totals_rows,
+            skipped_totals: 0,
+        }
     }
 
     /// Takes the rows out of `block`. `position` is where the reader could start again after them.
     pub fn push(&mut self, block: &mut Block, position: Option<P>) -> Result<()> {
         let format = self.options.format;
-        let footer = format.footer.map_or(ROWS_SEARCHED_FOR_TOTAL, usize::from);
+        let footer = format.footer.map_or(LAST_ROWS, |rows| usize::from(rows) + 1);
         self.latest.absorb(block);
         let is_too_long_for_notes = format.footer.is_none() && self.latest.size() > 2 * Batch::FULL;
-        if self.latest.len() < if is_too_long_for_notes { 1 } else { footer.max(1) } {
+        if self.latest.len() < if is_too_long_for_notes { 1 } else { footer } {
             return Ok(());
         }
         if self.layout.is_some() || self.holds_enough_for_header() {
             let layout = self.take_layout()?;
             self.drop_rows_above_data(&layout);
-            let resume = self.resume_token(&layout);
-            self.release(&layout, resume)?;
+            self.release(&layout, false)?;
             self.layout = Some(layout);
         }
         self.held.absorb(&mut self.latest);
@@ -91,17 +134,22 @@ impl<'a, 'b, P: Copy + Serialize> Grid<'a, 'b, P> {
         }
         let (layout, format) = (self.take_layout()?, self.options.format);
         self.drop_rows_above_data(&layout);
-        match format.footer {
-            Some(rows) => self.held.truncate(self.held.len().saturating_sub(rows.into())),
-            None => refuse_total(&self.held, &layout, format)?,
+        self.held.truncate(self.held.len().saturating_sub(format.footer.map_or(0, usize::from)));
+        self.release(&layout, true)?;
+        if self.skipped_totals > 0 {
+            self.output.note(format!("skipped {} of totals and notes", counted(self.skipped_totals, "row")));
         }
-        self.release(&layout, None)
+        Ok(())
     }
 
     fn holds_enough_for_header(&self) -> bool {
+        let is_full = self.held.size() > 8 * Batch::FULL;
         match self.options.format.header {
-            Some(HeaderRow::Rows(_, last)) => self.held.rows().next_back().is_some_and(|row| row.number > last),
-            _ => self.held.len() >= HEAD_ROWS || self.held.size() > 8 * Batch::FULL,
+            _ if self.resume.is_some() => !self.held.is_empty(),
+            Some(HeaderRow::Rows(_, last)) => {
+                self.held.rows().filter(|row| row.number > last).count() >= if is_full { 1 } else { HEAD_ROWS }
+            }
+            _ => is_full || self.held.len() >= SEARCHED_ROWS,
         }
     }
 
@@ -113,11 +161,11 @@ impl<'a, 'b, P: Copy + Serialize> Grid<'a, 'b, P> {
         let ReadOptions { format, expected, .. } = self.options;
         let layout = match &self.resume {
             Some(resume) => resume.layout.clone(),
-            None => find_layout(&self.held, format, expected, self.delimiter)?,
+            None => find_merged_layout(&self.held, &self.merged, format, expected, self.delimiter)?,
         };
-        let titles = self.held.rows().take_while(|row| row.number < layout.header_row).count();
+        let titles = self.held.rows().take_while(|row| row.number < layout.header_start).count();
         if titles > 0 && format.header.is_none() {
-            let (row, titles) = (layout.header_row, counted(titles, "row"));
+            let (row, titles) = (layout.header_start, counted(titles, "row"));
             self.output.note(format!("took row {row} for the header, and skipped {titles} above it"));
         }
         self.output.begin_table(layout.schema())?;
@@ -130,30 +178,48 @@ impl<'a, 'b, P: Copy + Serialize> Grid<'a, 'b, P> {
         self.held.retain_rows(|row| row.number > last_dropped);
     }
 
-    /// The token with which a later run can go on after the held rows.
-    fn resume_token(&self, layout: &GridLayout) -> Option<ResumeToken> {
-        let last_row = self.held.rows().next_back().filter(|_| self.delimiter.is_some())?.number;
-        ResumeToken::new(&GridResume { last_row, layout: layout.clone(), position: self.held_until })
-    }
-
-    /// Passes on the held rows, except those that repeat the header.
-    fn release(&mut self, layout: &GridLayout, resume: Option<ResumeToken>) -> Result<()> {
-        let rows = self.held.len();
-        self.held.retain_rows(|row| !repeats_header(row, layout));
-        self.output.count_repeated_headers((rows - self.held.len()) as u64);
-        self.output.take(&self.held, resume)?;
-        self.held.clear();
+    /// Passes on the held rows, except those that are not data.
+    fn release(&mut self, layout: &GridLayout, at_end: bool) -> Result<()> {
+        let mut held = std::mem::take(&mut self.held);
+        if held.rows().next_back().is_some_and(|row| self.merged.reach(row.number)) {
+            let (mut filled, mut next) = (Block::default(), 0);
+            while next < held.len() {
+                next = self.merged.fill(&held, next, &mut filled, 4 * Batch::FULL);
+                self.pass_on(&mut filled, layout, at_end && next == held.len())?;
+                filled.clear();
+            }
+        } else {
+            self.pass_on(&mut held, layout, at_end)?;
+        }
+        held.clear();
+        self.held = held;
         Ok(())
     }
-}
 
-/// Files that were joined end to end repeat their header, and at times its byte-order mark.
-#[inline]
-fn repeats_header(row: Row, layout: &GridLayout) -> bool {
-    layout.headers.len() > 1
-        && layout.header_row > 0
-        && row.width() == layout.headers.len()
-        && row.cells().zip(&layout.headers).all(|(cell, header)| {
-            cell.bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(cell.bytes) == header.as_bytes()
-        })
+    fn pass_on(&mut self, block: &mut Block, layout: &GridLayout, at_end: bool) -> Result<()> {
+        let format = self.options.format;
+        let last_row = block.rows().next_back().map(|row| row.number);
+        guards::remove(block, &layout.guards, layout.headers.len(), self.delimiter == Some(Delimiter::TAB));
+        if self.checks.is_none() && !block.is_empty() {
+            self.checks = Some(RowChecks::new(block, layout, format));
+        }
+        if let Some(checks) = &mut self.checks {
+            let left_out = checks.apply(block, layout, &self.totals_rows, at_end, format)?;
+            self.output.count_repeated_headers(left_out.repeated_headers as u64);
+            self.skipped_totals += left_out.totals;
+        }
+        let resume = last_row.filter(|_| !at_end).and_then(|last_row| self.resume_token(layout, last_row));
+        self.output.take(block, resume)
+    }
+
+    /// The token with which a later run can go on after `last_row`. There is none while the latest rows may be a
+    /// footer, so that those are never committed.
+    fn resume_token(&mut self, layout: &GridLayout, last_row: u64) -> Option<ResumeToken> {
+        if self.delimiter.is_none() || self.checks.as_ref().is_some_and(RowChecks::may_be_in_footer) {
+            return None;
+        }
+        // Checks that began in the middle of a file have not seen all its rows, and are not worth keeping.
+        let checks = self.checks.clone().filter(|_| self.resume.as_ref().is_none_or(|resume| resume.checks.is_some()));
+        ResumeToken::new(&GridResume { last_row, layout: layout.clone(), position: self.held_until, checks })
+    }
 }
