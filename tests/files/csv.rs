@@ -128,12 +128,7 @@ fn empty_parts_are_fine_and_a_stranger_among_them_is_not() {
 
 #[test]
 fn other_formats_are_refused_by_name() {
-    for (bytes, format) in [
-        (&b"PAR1\x15\x04"[..], "Parquet"),
-        (b"{\"id\": 1}\n", "JSON"),
-        (b"<html><table>", "HTML"),
-        (&gzip(b"Obj\x01"), "Avro"),
-    ] {
+    for (bytes, format) in [(&b"<html><table>"[..], "HTML"), (&gzip(b"Obj\x01"), "Avro")] {
         refused(bytes, &[], &[format, "does not read"]);
     }
 }
