@@ -30,7 +30,7 @@ impl BackslashEvidence {
             return Ok(false);
         }
         let has_tabs = dialect.delimiter == Delimiter::TAB;
-        let (mut first_escape, mut next) = (None, 0);
+        let (mut first_escape, mut next, mut has_escaped_ends) = (None, 0, false);
         for at in memchr::memchr_iter(b'\\', text) {
             // What follows the last bytes is not known yet. They are weighed again with the next stretch.
             let (true, [_, escaped, _, ..]) = (at >= next, &text[at..]) else {
@@ -56,11 +56,17 @@ impl BackslashEvidence {
                 *self = BackslashEvidence::Ordinary;
                 return Ok(false);
             }
-            first_escape.get_or_insert(at);
+            // An escaped delimiter or line end needs no question, since its row is ragged if it is misread.
+            if escaped.is_ascii_graphic() {
+                first_escape.get_or_insert(at);
+            } else {
+                has_escaped_ends = true;
+            }
         }
         match first_escape {
-            Some(_) if *self == BackslashEvidence::Nulls => Ok(true),
-            Some(at) if has_tabs => {
+            _ if *self == BackslashEvidence::Nulls => Ok(first_escape.is_some() || has_escaped_ends),
+            // A program that quotes its fields has no need of escapes.
+            Some(at) if has_tabs && memchr::memmem::find(text, b"\"\t").is_none() => {
                 let start = memchr::memrchr3(b'\t', b'\n', b'\r', &text[..at]).map_or(0, |end| end + 1);
                 let field = String::from_utf8_lossy(&text[start.max(at.saturating_sub(30))..at + 2]);
                 Err(Kind::Data

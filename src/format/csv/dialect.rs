@@ -10,11 +10,19 @@ pub struct CsvDialect {
     pub quotes: bool,
     pub escape: Escape,
     /// The file quotes only the fields that need it, so `""` is an empty string and not just an empty field.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default = "usual", skip_serializing_if = "is_usual")]
     pub quotes_sparingly: bool,
     /// `\N` without quotes is NULL, in a column of any type.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default = "usual", skip_serializing_if = "is_usual")]
     pub marks_nulls: bool,
+}
+
+fn usual() -> bool {
+    true
+}
+
+fn is_usual(flag: &bool) -> bool {
+    *flag == usual()
 }
 
 impl CsvDialect {

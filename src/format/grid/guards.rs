@@ -12,7 +12,7 @@ const MARKS: [u8; 3] = [b'`', b'\'', b'\t'];
 /// Which guards are removed from a column. A column of ordinary text has none, so `'t Hooft` keeps its apostrophe.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Guard {
+pub enum ValueGuard {
     /// This mark, from any cell.
     Always(u8),
     /// Any mark, from a number or a date.
@@ -20,7 +20,7 @@ pub enum Guard {
 }
 
 /// Decides each column's guard from the first rows of data.
-pub fn find(rows: &[Row], width: usize) -> Vec<(usize, Guard)> {
+pub fn find(rows: &[Row], width: usize) -> Vec<(usize, ValueGuard)> {
     let filled = |column: usize| rows.iter().map(move |row| row.cell(column)).filter(|cell| !cell.is_blank());
     let inner = |cell: Cell<'_>, mark| without(cell, mark).map(|range| cell.text()[range].to_string());
     // An exporter that guards a whole column may still leave a placeholder such as `/` bare.
@@ -29,9 +29,12 @@ pub fn find(rows: &[Row], width: usize) -> Vec<(usize, Guard)> {
             && filled(column).all(|cell| without(cell, mark).is_some() || !cell.text().contains(char::is_alphanumeric))
     };
     let guards_values = |column, mark| {
-        let has_digits = |text: String| is_value(&text) || text.bytes().filter(u8::is_ascii_digit).count() > 4;
+        let is_id = |text: &str| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+        let has_digits =
+            |text: String| is_value(&text) || (is_id(&text) && text.bytes().filter(u8::is_ascii_digit).count() > 4);
         is_on_all(column, mark)
-            && (mark == b'\t' || filled(column).filter_map(|cell| inner(cell, mark)).any(has_digits))
+            && ((mark == b'\t' && filled(column).count() > 2)
+                || filled(column).filter_map(|cell| inner(cell, mark)).any(has_digits))
     };
     let guard = |column: usize| {
         let is_empty = filled(column).next().is_none();
@@ -43,21 +46,25 @@ pub fn find(rows: &[Row], width: usize) -> Vec<(usize, Guard)> {
         let is_always =
             |mark: &u8| guards_values(column, *mark) || ((is_on_all(column, *mark) || is_empty) && is_general(*mark));
         let is_code = |text: String| text.len() > 2 && is_value(&text);
-        let has_values = filled(column).filter(|cell| is_value(bare(cell.text()))).count() * 2
-            >= filled(column).count()
-            || filled(column).any(|cell| MARKS.into_iter().filter_map(|mark| inner(cell, mark)).any(is_code));
-        MARKS.into_iter().find(is_always).map(Guard::Always).or(has_values.then_some(Guard::OnValues))
+        // Among codes, an exporter may guard only those that look like numbers.
+        let guards_codes = |mark| {
+            let marked = || filled(column).filter_map(|cell| inner(cell, mark));
+            marked().count() * 10 > filled(column).count() && marked().all(is_code)
+        };
+        let values = filled(column).filter(|cell| is_value(bare(cell.text()))).count();
+        let has_values = is_empty || values * 2 > filled(column).count() || MARKS.into_iter().any(guards_codes);
+        MARKS.into_iter().find(is_always).map(ValueGuard::Always).or(has_values.then_some(ValueGuard::OnValues))
     };
     let has_marks =
         rows.iter().flat_map(|row| row.cells()).any(|cell| MARKS.iter().any(|mark| without(cell, *mark).is_some()));
-    let plain = |column| filled(column).take(8).all(|cell| is_value(cell.text())).then_some(Guard::OnValues);
+    let plain = |column| filled(column).take(8).all(|cell| is_value(cell.text())).then_some(ValueGuard::OnValues);
     (0..width)
         .filter_map(|column| Some((column, if has_marks && width <= 500 { guard(column) } else { plain(column) }?)))
         .collect()
 }
 
 /// `has_tabs` says that tabs separate the fields, so that none is a guard.
-pub fn remove(block: &mut Block, guards: &[(usize, Guard)], width: usize, has_tabs: bool) {
+pub fn remove(block: &mut Block, guards: &[(usize, ValueGuard)], width: usize, has_tabs: bool) {
     if memchr::memmem::find(block.text(), b"=\"").is_some() {
         (0..width).for_each(|column| {
             block.trim_column(column, |cell| formula_text(cell.bytes).filter(|_| cell.is_localized()))
@@ -68,7 +75,7 @@ pub fn remove(block: &mut Block, guards: &[(usize, Guard)], width: usize, has_ta
     }
     for &(column, guard) in guards {
         block.trim_column(column, |cell| match (guard, cell.bytes) {
-            (Guard::Always(mark), _) => without(cell, mark),
+            (ValueGuard::Always(mark), _) => without(cell, mark),
             (_, [b'`' | b'\'' | b'\t', ..] | [.., b'\t' | b' ']) => MARKS
                 .into_iter()
                 .find_map(|mark| without(cell, mark))

@@ -1,6 +1,6 @@
 //! Where a table lies in a CSV file or a sheet.
 
-use super::guards::Guard;
+use super::guards::ValueGuard;
 use crate::config::Delimiter;
 use crate::format::{FileSchema, HeaderBasis};
 use serde::{Deserialize, Serialize};
@@ -25,7 +25,7 @@ pub struct GridLayout {
     pub basis: HeaderBasis,
     /// The guards that are removed from each column's values.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub guards: Vec<(usize, Guard)>,
+    pub guards: Vec<(usize, ValueGuard)>,
     /// The number of the header's first row, or 0 if there is no header.
     #[serde(skip)]
     pub header_start: u64,
