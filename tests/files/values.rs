@@ -58,6 +58,22 @@ fn a_doubtful_mark_is_settled_by_other_values_or_asked_about() {
 }
 
 #[test]
+fn small_whole_numbers_beside_several_with_a_comma_show_a_thousands_mark() {
+    let counts = "id,name\n1,12\n2,\"1,644\"\n3,\"23,500\"\n";
+    assert_eq!(read(counts, &[]), ["id bigint, name bigint", "1|12", "2|1644", "3|23500"]);
+    assert_eq!(column("decimal(12,3)", &["950", "1,644", "2,310"], &[]), ["950", "1644", "2310"]);
+    refused(format!("{counts}4,1200\n"), &[], &["--decimal"]);
+    refused("id,name\n1,12\n2,\"1,644\"\n", &[], &["--decimal"]);
+    refused("id\tname\n1\t12\n2\t1,644\n3\t23,500\n", &[], &["--decimal"]);
+
+    let w = &World::local(Engine::Sqlite);
+    w.sql("CREATE TABLE t (id int, name decimal(12,3))");
+    let parts = ["id,name\n1,12\n", "id,name\n2,\"1,644\"\n", "id,name\n3,\"23,500\"\n"];
+    w.load("replace", DAY_1, &parts, &[]).is("published");
+    assert_eq!(w.table(), ["1|12", "2|1644", "3|23500"]);
+}
+
+#[test]
 fn dates_are_read_in_their_common_spellings() {
     let days = [
         "2027/1/5",
