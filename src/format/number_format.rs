@@ -44,13 +44,29 @@ impl NumberMeaning {
     }
 }
 
+/// A format code, as the sections between its semicolons.
 #[derive(Debug, Default)]
 pub struct NumberFormat {
-    positive: Option<FormatSection>,
-    negative: Option<FormatSection>,
+    /// A number takes the first whose condition it meets.
+    cases: Vec<FormatCase>,
 }
 
-/// The part of a format code, between semicolons, for positive or for negative numbers.
+#[derive(Debug)]
+struct FormatCase {
+    condition: Option<FormatCondition>,
+    meaning: NumberMeaning,
+    section: Option<FormatSection>,
+}
+
+/// A test such as `[<=9999]`.
+#[derive(Debug)]
+struct FormatCondition {
+    /// Whether it holds for numbers below, at and above the bound.
+    holds: [bool; 3],
+    bound: f64,
+}
+
+/// How one section of a format code shows a number.
 #[derive(Debug, Default)]
 struct FormatSection {
     /// What comes before the point: placeholders for digits, and the text around and between them.
@@ -69,8 +85,39 @@ enum FormatToken {
 
 impl NumberFormat {
     pub fn parse(code: &str) -> Self {
-        let mut sections = code.split(';').map(FormatSection::parse);
-        NumberFormat { positive: sections.next().flatten(), negative: sections.next().flatten() }
+        let case = |code: &str| FormatCase {
+            condition: FormatCondition::parse(code),
+            meaning: NumberMeaning::of(code),
+            section: FormatSection::parse(code),
+        };
+        // A fourth section, or an earlier one with `@`, is for text.
+        let sections =
+            split_sections(code).take(3).enumerate().filter(|(index, code)| *index == 0 || !code.ends_with('@'));
+        let mut cases: Vec<_> = sections.map(|(_, code)| case(code)).collect();
+        let has_conditions = cases.iter().any(|case| case.condition.is_some());
+        match &mut cases[..] {
+            [first, second, ..] if !has_conditions => {
+                (first.condition, second.meaning) = (FormatCondition::parse("[>=0]"), first.meaning);
+                // The section for zero is often a dash, which would hide the value.
+                cases.truncate(2);
+            }
+            [_, second, _] if second.condition.is_none() => second.condition = FormatCondition::parse("[<0]"),
+            _ => {}
+        }
+        NumberFormat { cases }
+    }
+
+    fn case_for(&self, number: f64) -> Option<&FormatCase> {
+        self.cases.iter().find(|case| case.condition.as_ref().is_none_or(|condition| condition.holds_for(number)))
+    }
+
+    /// Whether it shows any number as a date, a time or a duration.
+    pub fn has_moments(&self) -> bool {
+        self.cases.iter().any(|case| case.meaning != NumberMeaning::Number)
+    }
+
+    pub fn meaning(&self, number: f64) -> NumberMeaning {
+        self.case_for(number).map_or(NumberMeaning::Number, |case| case.meaning)
     }
 
     /// Whether it pads with zeros, as for postcodes and ids.
@@ -78,20 +125,52 @@ impl NumberFormat {
         let zeros = |section: &FormatSection| {
             section.whole.iter().filter(|token| **token == FormatToken::Digit { padded: true }).count()
         };
-        self.positive
-            .as_ref()
-            .is_some_and(|section| zeros(section) > 1 && section.least_decimals == 0 && !section.grouped)
+        let mut sections = self.cases.iter().filter_map(|case| case.section.as_ref());
+        sections.any(|section| zeros(section) > 1 && section.least_decimals == 0 && !section.grouped)
     }
 
     /// Formats plain digits. Unlike a spreadsheet, it rounds nothing away.
     pub fn show<'a>(&self, plain: &'a str) -> Cow<'a, str> {
-        match (plain.strip_prefix('-'), &self.positive, &self.negative) {
-            (None, Some(section), _) => section.show(plain).into(),
-            // A section that only colours negative numbers would lose the sign.
-            (Some(digits), _, Some(section)) if section.shows_sign() => section.show(digits).into(),
-            (Some(digits), Some(section), _) => format!("-{}", section.show(digits)).into(),
+        let section_for = |number| self.case_for(number)?.section.as_ref();
+        let is_simple = matches!(self.cases[..], [FormatCase { condition: None, .. }]);
+        let number = if is_simple { 0.0 } else { plain.parse().unwrap_or(0.0) };
+        let Some(digits) = plain.strip_prefix('-') else {
+            return section_for(number).map_or(plain.into(), |section| section.show(plain).into());
+        };
+        match (section_for(number), section_for(number.abs())) {
+            // A section that only colours negative numbers, or that is for positive ones too, would lose the sign.
+            (Some(section), positive)
+                if section.shows_sign() && !positive.is_some_and(|other| std::ptr::eq(section, other)) =>
+            {
+                section.show(digits).into()
+            }
+            (_, Some(positive)) => format!("-{}", positive.show(digits)).into(),
             _ => plain.into(),
         }
+    }
+}
+
+/// Splits a code at the semicolons that are not quoted or escaped.
+fn split_sections(code: &str) -> impl Iterator<Item = &str> {
+    let (mut is_quoted, mut is_escaped) = (false, false);
+    code.split(move |character| {
+        let is_literal = std::mem::take(&mut is_escaped);
+        is_quoted ^= character == '"' && !is_literal;
+        is_escaped = matches!(character, '\\' | '_' | '*') && !is_literal && !is_quoted;
+        character == ';' && !is_literal && !is_quoted
+    })
+}
+
+impl FormatCondition {
+    fn parse(section: &str) -> Option<Self> {
+        let mut brackets = section.split('[').skip(1).filter_map(|rest| Some(rest.split_once(']')?.0));
+        let test = brackets.find(|inside| inside.starts_with(['<', '=', '>']))?;
+        let bound = test.trim_start_matches(['<', '=', '>']).trim().parse().ok()?;
+        Some(FormatCondition { holds: ['<', '=', '>'].map(|sign| test.contains(sign)), bound })
+    }
+
+    fn holds_for(&self, number: f64) -> bool {
+        number.partial_cmp(&self.bound).is_some_and(|order| self.holds[(order as isize + 1) as usize])
     }
 }
 
@@ -176,6 +255,11 @@ mod tests {
         assert_eq!(meanings(&["#,##0.00 CAD", "AED 0", "0 acres", "USD 0.00"]), [NumberMeaning::Number; 4]);
         assert_eq!(meanings(&["yyyy-mm-dd 00:00:00.000", "AM/PM h:mm"]), [NumberMeaning::Moment; 2]);
         assert_eq!(meanings(&["[h]:mm", "[Red][mm]:ss"]), [NumberMeaning::Duration; 2]);
+        let format = NumberFormat::parse("[=0]\"-\";yyyy-mm-dd");
+        assert_eq!(
+            [0.0, 46_392.0].map(|number| format.meaning(number)),
+            [NumberMeaning::Number, NumberMeaning::Moment]
+        );
     }
 
     #[test]
@@ -191,6 +275,14 @@ mod tests {
             ("\"$\"#,##0_);\\(\"$\"#,##0\\)", "-1200", "($1,200)"),
             ("0;[Red]0", "-5", "-5"),
             ("#,##0.00\\ [$€-407]", "5", "5.00 €"),
+            ("[<=99999]00000;00000-0000", "2134", "02134"),
+            ("[<=99999]00000;00000-0000", "21341234", "02134-1234"),
+            ("[<=9999999]###-####;(###) ###-####", "2125550100", "(212) 555-0100"),
+            ("[Red][<10]000;[<100]0000;0", "50", "0050"),
+            ("[<10]000;0", "-5", "-005"),
+            ("[>=1000]0.0,\"K\";0", "1234", "1234"),
+            ("0\";\"", "7", "7;"),
+            ("0;-0;\"-\"??;@", "0", "0"),
             ("0.00E+00", "120000", "120000"),
         ] {
             assert_eq!(NumberFormat::parse(code).show(plain), shown, "{code}");

@@ -110,7 +110,7 @@ fn the_first_visible_sheet_with_data_is_read_unless_there_is_doubt() {
     refused(&overflowing[..2000], &[], &["damaged"]);
 }
 
-fn ods(content: &str) -> Vec<u8> {
+pub fn ods(content: &str) -> Vec<u8> {
     zip(&[
         ("mimetype", b"application/vnd.oasis.opendocument.spreadsheet"),
         ("META-INF/manifest.xml", b"<manifest:manifest/>"),
@@ -195,7 +195,7 @@ fn a_cell_reads_the_same_however_its_xml_is_spelled() {
         (r#"<c t="inlineStr"><is><t>1 &lt; 2_x0021_</t></is></c>"#, "1 < 2!"),
         (r#"<c t="str"><v>said</v></c>"#, "said"),
         (r#"<c t="str"><f>A1&amp;"x"</f><v>worked_x0020_out</v></c>"#, "worked out"),
-        (r#"<c><f>A1</f></c>"#, "NULL"),
+        (r#"<c t="str"><f>IF(A1,"")</f><v/></c>"#, "NULL"),
         (r#"<c s="1"/>"#, "NULL"),
         (r#"<c t=""/>"#, "NULL"),
         (r#"<c t="b"><v>1</v></c>"#, "TRUE"),

@@ -1,6 +1,8 @@
 //! Gathers a sheet's cells into blocks, whatever the workbook's format.
 
-use crate::cast::{CellKind, parse::number::write_plain_float};
+use crate::cast::CellKind;
+use crate::cast::parse::moment::{self, DateOrder, Moment};
+use crate::cast::parse::number::write_plain_float;
 use crate::error::{Kind, Result};
 use crate::format::number_format::NumberFormat;
 use crate::format::{Block, MOST_COLUMNS, MOST_ROW_BYTES};
@@ -52,7 +54,26 @@ impl<'a> BlockBuilder<'a> {
     }
 
     pub fn put_serial(&mut self, position: CellAddress, serial: f64, is_duration: bool, from_1904: bool) -> Result<()> {
-        self.put(position, CellKind::Text, |out| write_serial(serial, is_duration, from_1904, out))
+        self.put(position, CellKind::Plain, |out| write_serial(serial, is_duration, from_1904, out))
+    }
+
+    /// Adds a date, a time or a duration that is spelled as in ISO 8601. Anything else is added as text.
+    pub fn put_iso_moment(&mut self, position: CellAddress, text: &str) -> Result<()> {
+        let mut plain = Vec::new();
+        match write_iso_moment(text, &mut plain) {
+            Some(()) => self.put_text(position, CellKind::Plain, &plain),
+            None => self.put_text(position, CellKind::Text, text.as_bytes()),
+        }
+    }
+
+    /// Adds a formula that has no result. One that only quotes a text, as `="007"` does, needs no calculation.
+    pub fn put_uncalculated(&mut self, position: CellAddress, formula: &str) -> Result<()> {
+        let formula = formula.trim_start_matches('=');
+        let quoted = formula.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+        match quoted.filter(|text| !text.replace("\"\"", "").contains('"')) {
+            Some(text) => self.put_text(position, CellKind::Text, text.replace("\"\"", "\"").as_bytes()),
+            None => self.put_text(position, CellKind::Uncalculated, format!("={formula}").as_bytes()),
+        }
     }
 
     pub fn finish(mut self) -> Result<()> {
@@ -69,6 +90,30 @@ impl<'a> BlockBuilder<'a> {
         }
         Ok(())
     }
+}
+
+/// Writes a date, a time or a duration in its plain spelling. A time with an offset is not written.
+pub fn write_iso_moment(text: &str, out: &mut Vec<u8>) -> Option<()> {
+    // These come from doubles too, so digits past the microseconds are noise, and so is a microsecond's distance from
+    // a whole millisecond.
+    let micros = |nanos: i128| {
+        let millis = (nanos + 500_000).div_euclid(1_000_000);
+        let is_noise = (nanos - millis * 1_000_000).abs() <= 1000;
+        (if is_noise { millis * 1000 } else { (nanos + 500).div_euclid(1000) }) as i64
+    };
+    if text.starts_with(['P', '-']) {
+        calendar::write_time(text.parse::<jiff::SignedDuration>().map(|length| micros(length.as_nanos())).ok()?, out);
+        return Some(());
+    }
+    match moment::parse(text.trim_start_matches('T'), DateOrder::DayFirst)? {
+        Moment { offset: Some(_), .. } => return None,
+        Moment { days: None, nanos, .. } => calendar::write_time(micros(nanos?.into()), out),
+        Moment { days: Some(days), nanos: None, .. } => calendar::write_date(days, out),
+        Moment { days: Some(days), nanos: Some(nanos), .. } => {
+            calendar::write_timestamp(i64::from(days) * calendar::DAY + micros(nanos.into()), out)
+        }
+    }
+    Some(())
 }
 
 /// Writes a spreadsheet's serial number as a date or time. One that is out of range stays a number, since clamping it

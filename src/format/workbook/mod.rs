@@ -1,10 +1,18 @@
-//! Reads workbooks: XLSX and ODS with our own code, and XLSB and XLS with calamine.
+//! Reads workbooks: XLSX, XLSB and ODS with our own code, and XLS with calamine.
 
-mod binary;
 mod blocks;
+mod deflate_tail;
+mod fields;
+mod formulas;
 mod limits;
 mod ods;
+mod ranges;
+mod relationships;
+mod shared_strings;
 mod sheets;
+mod styles;
+mod xls;
+mod xlsb;
 mod xlsx;
 mod xml;
 
@@ -15,30 +23,35 @@ use crate::error::Result;
 use crate::model::text::listed;
 use limits::{check_sizes, unreadable};
 use ods::Ods;
+use relationships::Relationships;
 use sheets::{Workbook, choose_sheets};
 use std::ops::ControlFlow;
+use xls::Xls;
+use xlsb::Xlsb;
 use xlsx::Xlsx;
-use xml::normalized_path;
+use xml::{Package, normalized_path};
 
 /// Reads the workbooks that are zips.
 pub struct ZippedWorkbookReader;
 
-#[derive(Clone, Copy, PartialEq, strum::IntoStaticStr)]
-#[strum(serialize_all = "UPPERCASE")]
 enum ZippedFormat {
-    Xlsx,
-    Xlsb,
+    /// XLSX or XLSB.
+    Excel,
     Ods,
 }
 
 impl ZippedFormat {
     fn of_members(names: &[String]) -> Option<Self> {
-        names.iter().find_map(|name| match normalized_path(name).as_str() {
-            "xl/workbook.bin" => Some(ZippedFormat::Xlsb),
-            "meta-inf/manifest.xml" => Some(ZippedFormat::Ods),
-            name if name.ends_with(".xml") && name.contains("xl/workbook") => Some(ZippedFormat::Xlsx),
-            _ => None,
-        })
+        let names: Vec<_> = names.iter().map(|name| normalized_path(name)).collect();
+        let has = |path: &str| names.iter().any(|name| name == path);
+        let is_main =
+            |name: &String| name.starts_with("xl/workbook") && (name.ends_with(".xml") || name.ends_with(".bin"));
+        let is_other_document = |name: &String| name.starts_with("word/") || name.starts_with("ppt/");
+        if names.iter().any(is_main) || (has("_rels/.rels") && !names.iter().any(is_other_document)) {
+            Some(ZippedFormat::Excel)
+        } else {
+            (has("meta-inf/manifest.xml") || (has("mimetype") && has("content.xml"))).then_some(ZippedFormat::Ods)
+        }
     }
 }
 
@@ -50,14 +63,17 @@ impl Reader for ZippedWorkbookReader {
     fn read(&self, bytes: FileBytes, options: &ReadOptions, output: &mut ReadOutput) -> Result<()> {
         let mut archive = archive::open(bytes.into_ranges()?)?;
         let format = ZippedFormat::of_members(&archive::member_names(&mut archive)?);
-        let format = format.ok_or_else(|| unreadable("it has no main document"))?;
-        check_sizes(&mut archive, format == ZippedFormat::Xlsb)?;
-        let mut book: Box<dyn Workbook> = match format {
-            ZippedFormat::Xlsx => Box::new(Xlsx::open(archive)?),
-            ZippedFormat::Xlsb => Box::new(binary::open_xlsb(archive.into_inner())?),
-            ZippedFormat::Ods => Box::new(Ods::open(archive)?),
-        };
-        read_sheets(format.into(), &mut *book, options, output)
+        check_sizes(&mut archive)?;
+        let mut package = Package::new(archive);
+        if let Some(ZippedFormat::Ods) = format {
+            return read_sheets("ODS", &mut Ods::open(package)?, options, output);
+        }
+        let usual = if package.has("xl/workbook.bin") { "xl/workbook.bin" } else { "xl/workbook.xml" };
+        let main = Relationships::of(&mut package, "")?.path_or(&package, "officeDocument", usual);
+        match normalized_path(&main).ends_with(".bin") {
+            true => read_sheets("XLSB", &mut Xlsb::open(package, &main)?, options, output),
+            false => read_sheets("XLSX", &mut Xlsx::open(package, &main)?, options, output),
+        }
     }
 }
 
@@ -70,11 +86,14 @@ impl Reader for XlsReader {
     }
 
     fn read(&self, bytes: FileBytes, options: &ReadOptions, output: &mut ReadOutput) -> Result<()> {
-        read_sheets("XLS", &mut binary::open_xls(bytes.into_ranges()?)?, options, output)
+        read_sheets("XLS", &mut Xls::open(bytes.into_ranges()?)?, options, output)
     }
 }
 
 fn read_sheets(format: &str, book: &mut dyn Workbook, options: &ReadOptions, output: &mut ReadOutput) -> Result<()> {
+    if book.sheets().is_empty() {
+        return Err(unreadable("it has no sheet"));
+    }
     let chosen = choose_sheets(book, options, output)?;
     output.describe(format!("{format}, sheet {}", listed(&chosen)));
     for sheet in &chosen {
@@ -82,6 +101,7 @@ fn read_sheets(format: &str, book: &mut dyn Workbook, options: &ReadOptions, out
             output.enter(format!("sheet {sheet}"));
         }
         let mut grid = Grid::of_sheet(options, output);
+        grid.declare(book.ranges(sheet)?.into_outline());
         book.read_sheet(sheet, &mut |block| grid.push(block, None).map(ControlFlow::Continue))?;
         grid.finish()?;
     }

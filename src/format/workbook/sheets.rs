@@ -1,6 +1,7 @@
 //! What every kind of workbook offers, and the choice of the sheets to read from it.
 
 use super::blocks::OnBlock;
+use super::ranges::SheetRanges;
 use crate::error::{Kind, Result};
 use crate::format::grid::find_layout;
 use crate::format::{ReadOptions, ReadOutput};
@@ -9,6 +10,7 @@ use std::ops::ControlFlow;
 
 pub trait Workbook {
     fn sheets(&self) -> Vec<SheetInfo>;
+    fn ranges(&mut self, name: &str) -> Result<SheetRanges>;
     /// Hands over the sheet's rows a block at a time, until `take` returns `Break`.
     fn read_sheet(&mut self, name: &str, take: OnBlock) -> Result<()>;
 }

@@ -1,20 +1,21 @@
 //! Reads a workbook's XML documents, within limits that hold whatever sizes the zip declares.
 
 use super::limits::{MOST_HELD_BYTES, MOST_SHEET_BYTES, cell_too_large, too_large, unreadable};
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::format::MOST_ROW_BYTES;
 use crate::format::archive::{Archive, damaged_zip};
-use crate::format::{ByteRanges, MOST_ROW_BYTES};
+use quick_xml::encoding::DecodingReader;
 use quick_xml::escape::{resolve_xml_entity, unescape};
 use quick_xml::events::{BytesStart, Event};
 use std::io::{BufRead, BufReader, Read, Take};
 use std::{borrow::Cow, collections::HashMap};
-use zip::read::ZipFile;
+use zip::CompressionMethod;
 
 const BUFFER_BYTES: usize = 256 << 10;
 
 /// A member's path in lower case and with forward slashes, since programs differ in both.
 pub fn normalized_path(path: &str) -> String {
-    path.to_ascii_lowercase().replace('\\', "/")
+    path.to_ascii_lowercase().replace('\\', "/").trim_start_matches('/').into()
 }
 
 /// A workbook's zip, with its members indexed by their normalized paths.
@@ -48,17 +49,44 @@ impl Package {
         self.open_within(path, MOST_SHEET_BYTES)?.ok_or_else(|| unreadable(format!("{path} is missing")))
     }
 
+    /// Opens a document that is not XML. One that is longer than `most` bytes ends there.
+    pub fn binary(&mut self, path: &str, most: u64) -> Result<impl BufRead + '_> {
+        let index = self.indexes.get(&normalized_path(path)).ok_or_else(|| unreadable(format!("{path} is missing")))?;
+        Ok(BufReader::with_capacity(BUFFER_BYTES, self.archive.by_index(*index).map_err(damaged_zip)?.take(most)))
+    }
+
+    /// The last `length` compressed bytes of a member, if it is deflated and much longer than that.
+    pub fn deflated_tail(&mut self, path: &str, length: u64) -> Result<Option<Vec<u8>>> {
+        let Some(index) = self.indexes.get(&normalized_path(path)) else { return Ok(None) };
+        let mut member = self.archive.by_index_raw(*index).map_err(damaged_zip)?;
+        let size = member.compressed_size();
+        if member.compression() != CompressionMethod::Deflated || size < 2 * length {
+            return Ok(None);
+        }
+        let mut tail = Vec::new();
+        std::io::copy(&mut member.by_ref().take(size - length), &mut std::io::sink()).map_err(Error::from_reader)?;
+        member.read_to_end(&mut tail).map_err(Error::from_reader)?;
+        Ok(Some(tail))
+    }
+
     fn open_within(&mut self, path: &str, most: u64) -> Result<Option<Xml<'_>>> {
         let Some(index) = self.indexes.get(&normalized_path(path)) else { return Ok(None) };
-        let member = self.archive.by_index(*index).map_err(damaged_zip)?.take(most);
-        let mut reader = quick_xml::Reader::from_reader(BufReader::with_capacity(BUFFER_BYTES, member).take(0));
+        let mut member = self.archive.by_index(*index).map_err(damaged_zip)?;
+        let mut start = Vec::new();
+        member.by_ref().take(2).read_to_end(&mut start).map_err(unreadable)?;
+        let is_utf16 = matches!(start[..], [0xff, 0xfe] | [0xfe, 0xff] | [b'<', 0] | [0, b'<']);
+        let whole = std::io::Cursor::new(start).chain(member);
+        let text: Box<dyn Read> =
+            if is_utf16 { Box::new(DecodingReader::new(BufReader::new(whole))) } else { Box::new(whole) };
+        let mut reader =
+            quick_xml::Reader::from_reader(BufReader::with_capacity(BUFFER_BYTES, text.take(most)).take(0));
         reader.config_mut().expand_empty_elements = true;
         reader.config_mut().check_end_names = false;
         Ok(Some(Xml { reader, event: Vec::new(), path: path.into(), most }))
     }
 }
 
-type MemberReader<'a> = BufReader<Take<ZipFile<'a, BufReader<ByteRanges>>>>;
+type MemberReader<'a> = BufReader<Take<Box<dyn Read + 'a>>>;
 
 pub struct Xml<'a> {
     /// The outer limit is on one event, and the inner on the whole document.
@@ -92,7 +120,42 @@ impl Xml<'_> {
 
     /// How many bytes of the document have been parsed.
     pub fn position(&self) -> u64 {
-        self.reader.buffer_position()
+        let member = self.reader.get_ref().get_ref();
+        self.most - member.get_ref().limit() - member.buffer().len() as u64
+    }
+
+    /// Passes over everything up to and including the next start tag with this name, far faster than the parser could.
+    /// Returns whether there is one. It may be called only right after a tag.
+    pub fn skip_to_tag(&mut self, name: &str) -> Result<bool> {
+        /// More than the length of a namespace prefix and a name.
+        const OVERLAP: usize = 128;
+        self.reader.config_mut().allow_unmatched_ends = true;
+        let (member, finder) = (self.reader.get_mut().get_mut(), memchr::memmem::Finder::new(name));
+        // Text cannot hold a `<`, so a name that follows one, with at most a prefix between, is a tag's.
+        let is_tag = |before: &[u8]| {
+            let prefix = before.rsplit(|byte| *byte == b'<').next().filter(|prefix| prefix.len() < before.len());
+            prefix.is_some_and(|prefix| matches!(prefix, [] | [b'A'..=b'z', .., b':']) && !prefix.contains(&b'>'))
+        };
+        let find = |text: &[u8]| finder.find_iter(text).find(|at| is_tag(&text[at.saturating_sub(OVERLAP / 2)..*at]));
+        let mut seam = Vec::new();
+        loop {
+            let buffer = member.fill_buf().map_err(unreadable)?;
+            let (carried, length) = (seam.len(), buffer.len());
+            seam.extend_from_slice(&buffer[..length.min(OVERLAP)]);
+            if let Some(end) = find(&seam).map(|at| (at + name.len()).saturating_sub(carried)).or_else(|| find(buffer))
+            {
+                member.consume(end);
+                return member.skip_until(b'>').map(|_| true).map_err(unreadable);
+            }
+            if length == 0 {
+                return Ok(false);
+            }
+            if length > OVERLAP {
+                seam = buffer[length - OVERLAP..].to_vec();
+            }
+            seam.drain(..seam.len().saturating_sub(OVERLAP));
+            member.consume(length);
+        }
     }
 
     /// Starts at a position that an earlier reading found, without parsing what comes before it.

@@ -1,45 +1,99 @@
 //! Reads ODS a row at a time. calamine would hold every repeated and empty cell of every sheet in memory.
 
+mod row;
+mod styles;
+
 use super::blocks::{BlockBuilder, OnBlock};
-use super::limits::{MOST_SHEET_BYTES, cell_too_large, too_large, unreadable};
+use super::limits::{MOST_SHEET_BYTES, too_large, unreadable};
+use super::ranges::{CellRange, SheetRanges};
 use super::sheets::{SheetInfo, Workbook};
-use super::xml::{Package, Xml, attribute, push_text};
-use crate::cast::{CellKind, parse::number::write_plain_float};
+use super::xml::{Package, Xml, attribute};
 use crate::error::Result;
-use crate::format::{MOST_COLUMNS, MOST_ROW_BYTES, archive::Archive};
-use crate::model::calendar;
-use quick_xml::escape::unescape;
+use crate::format::MOST_COLUMNS;
 use quick_xml::events::{BytesStart, Event};
+use row::OdsRow;
 use std::collections::HashSet;
 use std::ops::Range;
+use styles::{DeclaredStyles, OdsStyles};
 
 const CONTENT: &str = "content.xml";
-/// What an empty cell counts towards the size of a sheet.
-const CELL_BYTES: u64 = 4;
 
 pub struct Ods {
     package: Package,
-    /// Each sheet, with the position in `content.xml` at which its rows start, if it has any.
-    sheets: Vec<(SheetInfo, Option<u64>)>,
+    sheets: Vec<OdsSheet>,
+    styles: OdsStyles,
+}
+
+struct OdsSheet {
+    info: SheetInfo,
+    /// The position in `content.xml` at which its rows start, if it has any.
+    start: Option<u64>,
+    has_merges: bool,
 }
 
 impl Ods {
-    pub fn open(archive: Archive) -> Result<Self> {
-        let mut package = Package::new(archive);
-        let is_spreadsheet = package
-            .required("mimetype")?
-            .next()
-            .map(|event| matches!(event, Event::Text(kind) if kind.contains("spreadsheet")))?;
-        if !is_spreadsheet {
+    pub fn open(mut package: Package) -> Result<Self> {
+        if let Some(mut mimetype) = package.open("mimetype")?
+            && !matches!(mimetype.next()?, Event::Text(kind) if kind.contains("spreadsheet"))
+        {
             return Err(unreadable("it is not a spreadsheet"));
         }
+        let mut styles = DeclaredStyles::default();
+        for path in ["styles.xml", CONTENT] {
+            package.open(path)?.map(|xml| styles.read(xml)).transpose()?;
+        }
         let sheets = list_sheets(package.streamed(CONTENT)?)?;
-        if sheets.is_empty() { Err(unreadable("it has no sheet")) } else { Ok(Ods { package, sheets }) }
+        Ok(Ods { package, sheets, styles: styles.resolve() })
+    }
+
+    /// Calls `take` with each row and the numbers, from 0, of the rows that repeat it, until `take` returns false.
+    fn each_row(&mut self, name: &str, mut take: impl FnMut(&OdsRow, Range<u32>) -> Result<bool>) -> Result<()> {
+        let Some(start) = self.sheets.iter().find(|sheet| sheet.info.name == name).and_then(|sheet| sheet.start) else {
+            return Ok(());
+        };
+        let mut xml = self.package.streamed(CONTENT)?;
+        xml.start_at(start)?;
+        let (mut row, mut number, mut bytes) = (OdsRow::default(), 0u32, 0u64);
+        let default_format = |element: &BytesStart| -> Result<_> {
+            Ok(attribute(element, "default-cell-style-name")?.map(|style| self.styles.format_of(&style)))
+        };
+        loop {
+            let (repeats, format) = match xml.next_inside()? {
+                Event::Start(element) => match element.local_name().as_ref() {
+                    "table-row" => (count(&element, "number-rows-repeated")?, default_format(&element)?),
+                    "table-column" => {
+                        let end = row
+                            .column_formats
+                            .len()
+                            .saturating_add(count(&element, "number-columns-repeated")? as usize);
+                        row.column_formats.resize(end.min(MOST_COLUMNS), default_format(&element)?);
+                        continue;
+                    }
+                    "shapes" => {
+                        skip_element(&mut xml, |_| {})?;
+                        continue;
+                    }
+                    _ => continue,
+                },
+                Event::End(element) if element.local_name().as_ref() == "table" => return Ok(()),
+                _ => continue,
+            };
+            row.read(&mut xml, &self.styles, format)?;
+            let numbers = number..number.saturating_add(repeats);
+            number = numbers.end;
+            bytes = bytes.saturating_add(row.expanded_size().saturating_mul(repeats.into()));
+            if bytes > MOST_SHEET_BYTES || (number == u32::MAX && !row.is_empty()) {
+                return Err(too_large(&format!("sheet {name}, with its repeats written out,"), MOST_SHEET_BYTES));
+            }
+            if !take(&row, numbers)? {
+                return Ok(());
+            }
+        }
     }
 }
 
 /// Lists the sheets. This reads all of `content.xml`, and so also verifies its checksum.
-fn list_sheets(mut xml: Xml) -> Result<Vec<(SheetInfo, Option<u64>)>> {
+fn list_sheets(mut xml: Xml) -> Result<Vec<OdsSheet>> {
     let (mut sheets, mut hidden_styles, mut style) = (Vec::new(), HashSet::new(), String::new());
     loop {
         match xml.next()? {
@@ -52,11 +106,11 @@ fn list_sheets(mut xml: Xml) -> Result<Vec<(SheetInfo, Option<u64>)>> {
                     let name = attribute(&element, "name")?.map(String::from);
                     let is_shown =
                         attribute(&element, "style-name")?.is_none_or(|style| !hidden_styles.contains(&*style));
-                    let start = xml.position();
-                    skip_element(&mut xml)?;
-                    let rows = (xml.position() > start).then_some(start);
+                    let (start, mut has_merges) = (xml.position(), false);
+                    skip_element(&mut xml, |inner| has_merges |= inner.attributes_raw().contains("rows-spanned"))?;
+                    let start = (xml.position() > start).then_some(start);
                     // A table without a name is the cached result of a link.
-                    sheets.extend(name.map(|name| (SheetInfo { name, is_shown }, rows)));
+                    sheets.extend(name.map(|name| OdsSheet { info: SheetInfo { name, is_shown }, start, has_merges }));
                 }
                 _ => {}
             },
@@ -66,12 +120,15 @@ fn list_sheets(mut xml: Xml) -> Result<Vec<(SheetInfo, Option<u64>)>> {
     }
 }
 
-/// Passes over the rest of the element that has just started.
-fn skip_element(xml: &mut Xml) -> Result<()> {
+/// Passes over the rest of the element that has just started, and shows `look` each element inside it.
+fn skip_element(xml: &mut Xml, mut look: impl FnMut(&BytesStart)) -> Result<()> {
     let mut depth = 1;
     while depth > 0 {
         match xml.next_inside()? {
-            Event::Start(_) => depth += 1,
+            Event::Start(element) => {
+                look(&element);
+                depth += 1;
+            }
             Event::End(_) => depth -= 1,
             _ => {}
         }
@@ -81,163 +138,28 @@ fn skip_element(xml: &mut Xml) -> Result<()> {
 
 impl Workbook for Ods {
     fn sheets(&self) -> Vec<SheetInfo> {
-        self.sheets.iter().map(|(sheet, _)| sheet.clone()).collect()
+        self.sheets.iter().map(|sheet| sheet.info.clone()).collect()
+    }
+
+    fn ranges(&mut self, name: &str) -> Result<SheetRanges> {
+        let mut ranges = SheetRanges::default();
+        if self.sheets.iter().any(|sheet| sheet.info.name == name && sheet.has_merges) {
+            self.each_row(name, |row, numbers| {
+                for (column, (rows, columns)) in row.spans() {
+                    let last = (numbers.start.saturating_add(rows - 1), column.saturating_add(columns - 1));
+                    ranges.add_merge(CellRange { first: (numbers.start, column), last })?;
+                }
+                Ok(true)
+            })?;
+        }
+        Ok(ranges)
     }
 
     fn read_sheet(&mut self, name: &str, take: OnBlock) -> Result<()> {
-        let mut rows = BlockBuilder::new(Default::default(), take);
-        let Some((_, Some(start))) = self.sheets.iter().find(|(sheet, _)| sheet.name == name) else {
-            return rows.finish();
-        };
-        let mut xml = self.package.streamed(CONTENT)?;
-        xml.start_at(*start)?;
-        let (mut row, mut number, mut bytes) = (OdsRow::default(), 0u32, 0u64);
-        while !rows.is_done {
-            let repeats = match xml.next_inside()? {
-                Event::Start(element) => match element.local_name().as_ref() {
-                    "table-row" => count(&element, "number-rows-repeated")?,
-                    "shapes" => {
-                        skip_element(&mut xml)?;
-                        continue;
-                    }
-                    _ => continue,
-                },
-                Event::End(element) if element.local_name().as_ref() == "table" => break,
-                _ => continue,
-            };
-            row.read(&mut xml)?;
-            let numbers = number..number.saturating_add(repeats);
-            number = numbers.end;
-            bytes = bytes.saturating_add(row.expanded_size().saturating_mul(repeats.into()));
-            if bytes > MOST_SHEET_BYTES || (number == u32::MAX && !row.cells.is_empty()) {
-                return Err(too_large(&format!("sheet {name}, with its repeats written out,"), MOST_SHEET_BYTES));
-            }
-            row.put(numbers, &mut rows)?;
-        }
+        let mut rows = BlockBuilder::new(self.styles.formats.clone(), take);
+        self.each_row(name, |row, numbers| row.put(numbers, &mut rows).map(|()| !rows.is_done))?;
         rows.finish()
     }
-}
-
-/// A row's cells that are not empty. Equal neighbours are held once, as the file has them.
-#[derive(Default)]
-struct OdsRow {
-    cells: Vec<OdsCell>,
-    text: Vec<u8>,
-}
-
-struct OdsCell {
-    columns: Range<u32>,
-    kind: CellKind,
-    text: Range<usize>,
-}
-
-impl OdsRow {
-    fn read(&mut self, xml: &mut Xml) -> Result<()> {
-        self.cells.clear();
-        self.text.clear();
-        let (mut column, mut shown) = (0u32, String::new());
-        loop {
-            let start = self.text.len();
-            let (repeats, kind) = match xml.next_inside()? {
-                Event::Start(cell) => read_attributes(&cell, &mut self.text)?,
-                Event::End(_) => return Ok(()),
-                _ => continue,
-            };
-            if self.text.len() == start {
-                read_paragraphs(xml, &mut shown)?;
-                self.text.extend_from_slice(shown.as_bytes());
-            } else {
-                skip_element(xml)?;
-            }
-            let columns = column..column.saturating_add(repeats);
-            column = columns.end;
-            // A row that is past a limit will be refused, so the rest of it need not be kept.
-            let is_past_limits = self.cells.len() > MOST_COLUMNS || start > 2 * MOST_ROW_BYTES;
-            if is_past_limits {
-                self.text.truncate(start);
-            } else if self.text.len() > start || kind == CellKind::Error {
-                self.cells.push(OdsCell { columns, kind, text: start..self.text.len() });
-            }
-        }
-    }
-
-    fn expanded_size(&self) -> u64 {
-        let text = self.cells.iter().map(|cell| cell.columns.len() as u64 * cell.text.len() as u64);
-        text.fold(self.cells.last().map_or(0, |last| u64::from(last.columns.end) * CELL_BYTES), u64::saturating_add)
-    }
-
-    fn put(&self, numbers: Range<u32>, rows: &mut BlockBuilder) -> Result<()> {
-        for number in numbers {
-            if rows.is_done || self.cells.is_empty() {
-                break;
-            }
-            for cell in &self.cells {
-                for column in cell.columns.clone() {
-                    rows.put_text((number, column), cell.kind, &self.text[cell.text.clone()])?;
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-/// Returns how often a cell repeats, and its kind. Adds its value to `out` if an attribute holds it.
-fn read_attributes(cell: &BytesStart, out: &mut Vec<u8>) -> Result<(u32, CellKind)> {
-    let (mut repeats, mut kind, mut is_error, start) = (1, CellKind::Text, false, out.len());
-    for attribute in cell.attributes().with_checks(false) {
-        let attribute = attribute.map_err(unreadable)?;
-        let value = unescape(&attribute.value).map_err(unreadable)?;
-        match attribute.key.local_name().as_ref() {
-            "number-columns-repeated" => repeats = parse_count(&value)?,
-            "value-type" => is_error |= value == "error",
-            _ if out.len() > start => {}
-            "value" => {
-                kind = CellKind::Number(0);
-                write_plain_float(value.parse().map_err(unreadable)?, out);
-            }
-            "boolean-value" => {
-                out.extend_from_slice(if value.eq_ignore_ascii_case("true") { b"TRUE" } else { b"FALSE" })
-            }
-            "time-value" if let Ok(length) = value.parse::<jiff::SignedDuration>() => {
-                calendar::write_time(length.as_micros() as i64, out)
-            }
-            "string-value" | "date-value" | "time-value" => out.extend_from_slice(value.as_bytes()),
-            _ => {}
-        }
-    }
-    Ok((repeats, if is_error { CellKind::Error } else { kind }))
-}
-
-/// Replaces the contents of `out` with the text that a cell shows, without its comments and drawings.
-fn read_paragraphs(xml: &mut Xml, out: &mut String) -> Result<()> {
-    let (mut depth, mut has_paragraph) = (0, false);
-    out.clear();
-    while out.len() <= MOST_ROW_BYTES {
-        match xml.next_inside()? {
-            Event::Start(element) => {
-                match (depth, element.local_name().as_ref()) {
-                    (0, "p" | "h") => out.extend(std::mem::replace(&mut has_paragraph, true).then_some('\n')),
-                    (0, _) | (_, "annotation") => {
-                        skip_element(xml)?;
-                        continue;
-                    }
-                    (_, "s") => {
-                        let spaces = count(&element, "c")? as usize;
-                        out.extend(std::iter::repeat_n(' ', spaces.min(MOST_ROW_BYTES + 1)));
-                    }
-                    (_, "tab") => out.push('\t'),
-                    (_, "line-break") => out.push('\n'),
-                    _ => {}
-                }
-                depth += 1;
-            }
-            Event::End(_) if depth == 0 => return Ok(()),
-            Event::End(_) => depth -= 1,
-            event if depth > 0 => push_text(&event, out)?,
-            _ => {}
-        }
-    }
-    Err(cell_too_large())
 }
 
 /// Reads an attribute that holds a count, which is 1 if the attribute is absent.

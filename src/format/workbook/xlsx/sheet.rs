@@ -3,22 +3,25 @@
 //! There are two parsers. quick-xml reads any cell, and `plain_cell` reads only the forms that most programs write.
 //! The second is kept because it halves the time of an XLSX import.
 
-use super::strings::{SharedStrings, plain_run, plain_text, push_unescaped, read_rich};
-use super::styles::Styles;
+use super::strings::{plain_run, plain_text, push_unescaped, read_rich};
 use crate::cast::CellKind;
-use crate::cast::parse::number::{split_plain, without_trailing_zeros, write_plain_float};
+use crate::cast::parse::number::{split_plain, without_trailing_zeros};
 use crate::error::{Error, Result};
-use crate::format::number_format::NumberMeaning;
 use crate::format::workbook::blocks::{BlockBuilder, CellAddress};
+use crate::format::workbook::formulas::{FormulaResults, Vouching};
 use crate::format::workbook::limits::unreadable;
-use crate::format::workbook::xml::{Xml, attribute};
+use crate::format::workbook::ranges::CellRange;
+use crate::format::workbook::shared_strings::SharedStrings;
+use crate::format::workbook::styles::Styles;
+use crate::format::workbook::xml::{Package, Xml, attribute};
 use quick_xml::events::{BytesStart, Event};
+use std::ops::ControlFlow;
 
 /// The parts of a workbook that its cells refer to.
 pub struct Lookups {
     pub strings: SharedStrings,
     pub styles: Styles,
-    pub from_1904: bool,
+    pub vouching: Vouching,
 }
 
 /// A cell's `t` attribute.
@@ -29,8 +32,10 @@ enum XlsxCellType {
     Number,
     Shared,
     Inline,
-    /// A formula's result, or an ISO date.
+    /// A formula's result.
     Text,
+    /// A date or time in ISO 8601, as Strict XLSX has them.
+    Date,
     Bool,
     Error,
     Unknown,
@@ -43,7 +48,8 @@ impl XlsxCellType {
             b"n" => XlsxCellType::Number,
             b"s" => XlsxCellType::Shared,
             b"inlineStr" | b"is" => XlsxCellType::Inline,
-            b"str" | b"d" => XlsxCellType::Text,
+            b"str" => XlsxCellType::Text,
+            b"d" => XlsxCellType::Date,
             b"b" => XlsxCellType::Bool,
             b"e" => XlsxCellType::Error,
             _ => XlsxCellType::Unknown,
@@ -64,64 +70,98 @@ struct SheetParser<'a, 'b> {
     rows: BlockBuilder<'b>,
     /// The address of the next cell, for one that does not state its own.
     next: CellAddress,
+    results: FormulaResults,
 }
 
-pub fn read(mut xml: Xml, lookups: &Lookups, rows: BlockBuilder) -> Result<()> {
+/// What a `<c>` element holds.
+#[derive(Default)]
+struct CellContent {
+    /// For a formula, this is the result that was saved with it.
+    value: String,
+    has_value: bool,
+    /// It is empty in a cell that shares another's formula.
+    formula: String,
+    has_formula: bool,
+}
+
+/// Returns whether merged ranges follow the cells.
+pub fn read(package: &mut Package, path: &str, lookups: &Lookups, rows: BlockBuilder) -> Result<bool> {
+    let (mut sheet, mut content) = (SheetParser::new(lookups, rows), CellContent::default());
+    let mut xml = open_at_cells(package, path)?;
+    if let Some(doubtful) = sheet.read_cells(&mut xml, &mut content, true)? {
+        let position = xml.position();
+        drop(xml);
+        sheet.results = survey_results(package, path, lookups)?;
+        sheet.put_formula(doubtful, &content)?;
+        xml = package.streamed(path)?;
+        xml.start_at(position)?;
+        sheet.read_cells(&mut xml, &mut content, false)?;
+    }
+    let has_merges = !sheet.rows.is_done && xml.skip_to_tag("mergeCells")?;
+    if !sheet.rows.is_done {
+        xml.finish()?;
+    }
+    sheet.rows.finish().map(|()| has_merges)
+}
+
+fn open_at_cells<'a>(package: &'a mut Package, path: &str) -> Result<Xml<'a>> {
+    let mut xml = package.streamed(path)?;
     while !matches!(xml.next_inside()?, Event::Start(start) if start.local_name().as_ref() == "sheetData") {}
-    let (mut sheet, mut value) = (SheetParser { lookups, rows, next: (0, 0) }, String::new());
-    while !sheet.rows.is_done {
-        match xml.next_inside()? {
-            Event::Start(start) if start.local_name().as_ref() == "row" => {
-                if let Some(number) = attribute(&start, "r")? {
-                    let row = leading_number(number.as_bytes()).and_then(|(row, _)| row.checked_sub(1));
-                    sheet.next.0 = row.ok_or_else(|| unreadable(format!("{number:?} is not a row's number")))?;
-                }
-            }
-            Event::Start(start) if start.local_name().as_ref() == "c" => {
-                let mut cell = sheet.cell(&start)?;
-                read_value(&mut xml, &mut cell, &mut value)?;
-                sheet.put(cell, value.as_bytes())?;
-            }
-            Event::End(end) if end.local_name().as_ref() == "row" => {
-                sheet.next = (sheet.next.0.saturating_add(1), 0);
-                continue;
-            }
-            Event::End(end) if end.local_name().as_ref() == "sheetData" => {
-                xml.finish()?;
-                break;
-            }
-            _ => continue,
-        }
-        xml.shortcut(|rest| {
-            while let Some((cell, value, after)) = plain_cell(rest, sheet.next) {
-                sheet.put(cell, value)?;
-                *rest = after;
-            }
-            Ok(())
-        })?;
-    }
-    sheet.rows.finish()
+    Ok(xml)
 }
 
-/// Reads a cell's value, up to the cell's end. For a formula, that is the result that was saved with it.
-fn read_value(xml: &mut Xml, cell: &mut CellTag, value: &mut String) -> Result<()> {
-    value.clear();
-    loop {
-        match xml.next_inside()? {
-            Event::Start(start) if start.local_name().as_ref() == "is" => {
-                cell.kind = XlsxCellType::Inline;
-                read_rich(xml, "is", value)?;
-            }
-            Event::Start(start) if start.local_name().as_ref() == "v" && cell.kind != XlsxCellType::Inline => {
-                xml.text(value)?;
-                if cell.kind == XlsxCellType::Text {
-                    push_unescaped(&std::mem::take(value), value);
+/// Reads the whole sheet, only to learn which of its formulas have results.
+fn survey_results(package: &mut Package, path: &str, lookups: &Lookups) -> Result<FormulaResults> {
+    let mut discard = |_: &mut _| Ok(ControlFlow::Continue(()));
+    let mut sheet = SheetParser::new(lookups, BlockBuilder::new(Default::default(), &mut discard));
+    sheet.read_cells(&mut open_at_cells(package, path)?, &mut CellContent::default(), false)?;
+    Ok(sheet.results)
+}
+
+impl CellContent {
+    /// Reads up to the cell's end.
+    fn read(&mut self, xml: &mut Xml, cell: &mut CellTag) -> Result<()> {
+        self.value.clear();
+        self.formula.clear();
+        (self.has_value, self.has_formula) = (false, false);
+        loop {
+            match xml.next_inside()? {
+                Event::Start(start) if start.local_name().as_ref() == "is" => {
+                    (cell.kind, self.has_value) = (XlsxCellType::Inline, true);
+                    read_rich(xml, "is", &mut self.value)?;
                 }
+                Event::Start(start) if start.local_name().as_ref() == "v" && cell.kind != XlsxCellType::Inline => {
+                    xml.text(&mut self.value)?;
+                    if cell.kind == XlsxCellType::Text {
+                        push_unescaped(&std::mem::take(&mut self.value), &mut self.value);
+                    }
+                    // Only a text may be empty.
+                    self.has_value = cell.kind == XlsxCellType::Text || !self.value.is_empty();
+                }
+                Event::Start(start) if start.local_name().as_ref() == "f" => {
+                    let is_shared = attribute(&start, "t")?.is_some();
+                    xml.text(&mut self.formula)?;
+                    self.has_formula = is_shared || !self.formula.is_empty();
+                }
+                Event::End(end) if end.local_name().as_ref() == "c" => return Ok(()),
+                _ => {}
             }
-            Event::End(end) if end.local_name().as_ref() == "c" => return Ok(()),
-            _ => {}
         }
     }
+
+    fn may_be_placeholder(&self, cell: CellTag) -> bool {
+        match cell.kind {
+            XlsxCellType::Unstated | XlsxCellType::Number => matches!(&*self.value, "0" | "0.0") && self.formula != "0",
+            _ => self.value.is_empty(),
+        }
+    }
+}
+
+/// Reads a range such as `A2:B7`.
+pub fn parse_range(text: &str) -> Option<CellRange> {
+    let text = text.replace('$', "");
+    let (first, rest) = leading_position(text.as_bytes())?;
+    Some(CellRange { first, last: whole(leading_position(rest.strip_prefix(b":")?))? })
 }
 
 /// Reads a cell without the XML parser, if it has no attributes but `r`, `s` and `t`, in that order, and its value
@@ -188,7 +228,64 @@ fn invalid((row, column): CellAddress, what: &str, value: &[u8]) -> Error {
     unreadable(format!("row {row}, column {column}: {:?} is not {what}", crate::model::text::shorten(&value, 80)))
 }
 
-impl SheetParser<'_, '_> {
+impl<'a, 'b> SheetParser<'a, 'b> {
+    fn new(lookups: &'a Lookups, rows: BlockBuilder<'b>) -> Self {
+        SheetParser { lookups, rows, next: (0, 0), results: FormulaResults::new(lookups.vouching) }
+    }
+
+    /// Reads to the end of the cells. With `pauses`, it stops after a formula whose result may be a placeholder unless
+    /// a later formula vouches for it, and returns that cell without adding it.
+    fn read_cells(&mut self, xml: &mut Xml, content: &mut CellContent, pauses: bool) -> Result<Option<CellTag>> {
+        while !self.rows.is_done {
+            match xml.next_inside()? {
+                Event::Start(start) if start.local_name().as_ref() == "row" => {
+                    if let Some(number) = attribute(&start, "r")? {
+                        let row = leading_number(number.as_bytes()).and_then(|(row, _)| row.checked_sub(1));
+                        self.next.0 = row.ok_or_else(|| unreadable(format!("{number:?} is not a row's number")))?;
+                    }
+                }
+                Event::Start(start) if start.local_name().as_ref() == "c" => {
+                    let mut cell = self.cell(&start)?;
+                    content.read(xml, &mut cell)?;
+                    match content.has_formula {
+                        true if pauses && content.has_value && self.doubts(cell, content) => return Ok(Some(cell)),
+                        true => self.put_formula(cell, content)?,
+                        false => self.put(cell, content.value.as_bytes())?,
+                    }
+                }
+                Event::End(end) if end.local_name().as_ref() == "row" => {
+                    self.next = (self.next.0.saturating_add(1), 0);
+                    continue;
+                }
+                Event::End(end) if end.local_name().as_ref() == "sheetData" => break,
+                _ => continue,
+            }
+            xml.shortcut(|rest| {
+                while let Some((cell, value, after)) = plain_cell(rest, self.next) {
+                    self.put(cell, value)?;
+                    *rest = after;
+                }
+                Ok(())
+            })?;
+        }
+        Ok(None)
+    }
+
+    fn doubts(&self, cell: CellTag, content: &CellContent) -> bool {
+        content.may_be_placeholder(cell) && !self.results.believes(cell.position.1)
+    }
+
+    fn put_formula(&mut self, cell: CellTag, content: &CellContent) -> Result<()> {
+        if !content.has_value || self.doubts(cell, content) {
+            self.next.1 = cell.position.1.saturating_add(1);
+            return self.rows.put_uncalculated(cell.position, &content.formula);
+        }
+        if !content.may_be_placeholder(cell) {
+            self.results.add_calculated(cell.position.1);
+        }
+        self.put(cell, content.value.as_bytes())
+    }
+
     fn cell(&self, start: &BytesStart) -> Result<CellTag> {
         let mut cell = CellTag { position: self.next, style: None, kind: XlsxCellType::Unstated };
         for attribute in start.attributes().with_checks(false) {
@@ -217,6 +314,7 @@ impl SheetParser<'_, '_> {
                 self.rows.put_text(at, CellKind::Text, text.ok_or_else(|| invalid(at, "a shared string", value))?)
             }
             XlsxCellType::Inline | XlsxCellType::Text => self.rows.put_text(at, CellKind::Text, value),
+            XlsxCellType::Date => self.rows.put_iso_moment(at, &String::from_utf8_lossy(value)),
             XlsxCellType::Unknown => Err(invalid(at, "of a known type", value)),
             XlsxCellType::Error => self.rows.put_text(at, CellKind::Error, value),
             XlsxCellType::Bool => match value.trim_ascii() {
@@ -230,21 +328,14 @@ impl SheetParser<'_, '_> {
 
     #[inline(always)]
     fn put_number(&mut self, CellTag { position, style, kind }: CellTag, value: &[u8]) -> Result<()> {
-        let (format, meaning) = self.lookups.styles.get(style);
-        if meaning == NumberMeaning::Number
-            && let Some(digits) = exact_digits(value)
-        {
+        let (format, has_moments) = self.lookups.styles.get(style);
+        if !has_moments && let Some(digits) = exact_digits(value) {
             return self.rows.put_text(position, CellKind::Number(format), digits);
         }
-        match (fast_float2::parse(value.trim_ascii()), meaning) {
-            (Ok(number), NumberMeaning::Number) => {
-                self.rows.put(position, CellKind::Number(format), |out| write_plain_float(number, out))
-            }
-            (Ok(serial), _) => {
-                self.rows.put_serial(position, serial, meaning == NumberMeaning::Duration, self.lookups.from_1904)
-            }
-            (Err(_), _) if kind == XlsxCellType::Unstated => self.rows.put_text(position, CellKind::Text, value),
-            (Err(_), _) => Err(invalid(position, "a number", value)),
+        match fast_float2::parse(value.trim_ascii()) {
+            Ok(number) => self.lookups.styles.put_number(&mut self.rows, position, style, number),
+            Err(_) if kind == XlsxCellType::Unstated => self.rows.put_text(position, CellKind::Text, value),
+            Err(_) => Err(invalid(position, "a number", value)),
         }
     }
 }

@@ -3,48 +3,28 @@
 use crate::error::Result;
 use crate::format::MOST_ROW_BYTES;
 use crate::format::workbook::limits::cell_too_large;
+use crate::format::workbook::shared_strings::SharedStrings;
 use crate::format::workbook::xml::{Xml, attribute};
 use quick_xml::events::Event;
 
-/// All the shared strings in one buffer, with the offset at which each ends.
-#[derive(Default)]
-pub struct SharedStrings {
-    text: String,
-    ends: Vec<u32>,
-}
-
-impl SharedStrings {
-    pub fn read(mut xml: Xml) -> Result<Self> {
-        let (mut strings, mut text) = (SharedStrings::default(), String::new());
-        loop {
-            match xml.next()? {
-                Event::Start(element) if element.local_name().as_ref() == "si" => {
-                    read_rich(&mut xml, "si", &mut text)?;
-                    strings.push(&text);
-                    xml.shortcut(|rest| {
-                        while let Some((text, after)) = plain_string(rest) {
-                            strings.push(text);
-                            *rest = after;
-                        }
-                        Ok(())
-                    })?;
-                }
-                Event::Eof => return Ok(strings),
-                _ => {}
+pub fn read_shared(mut xml: Xml) -> Result<SharedStrings> {
+    let (mut strings, mut text) = (SharedStrings::default(), String::new());
+    loop {
+        match xml.next()? {
+            Event::Start(element) if element.local_name().as_ref() == "si" => {
+                read_rich(&mut xml, "si", &mut text)?;
+                strings.push(&text);
+                xml.shortcut(|rest| {
+                    while let Some((text, after)) = plain_string(rest) {
+                        strings.push(text);
+                        *rest = after;
+                    }
+                    Ok(())
+                })?;
             }
+            Event::Eof => return Ok(strings),
+            _ => {}
         }
-    }
-
-    #[inline]
-    fn push(&mut self, text: &str) {
-        self.text += text;
-        self.ends.push(self.text.len() as u32);
-    }
-
-    #[inline]
-    pub fn get(&self, index: usize) -> Option<&[u8]> {
-        let (end, start) = (*self.ends.get(index)?, index.checked_sub(1).map_or(0, |before| self.ends[before]));
-        Some(&self.text.as_bytes()[start as usize..end as usize])
     }
 }
 
