@@ -13,7 +13,6 @@ mod shape;
 mod totals;
 
 pub use header::find_layout;
-#[allow(unused_imports)]
 pub use outline::{MergedRange, SheetOutline};
 pub use search::heads_values;
 
@@ -73,7 +72,6 @@ impl<'a, 'b> Grid<'a, 'b, ()> {
     }
 
     /// Takes what the workbook says of the sheet. It must come before the rows that it is about.
-    #[allow(dead_code)]
     pub fn declare(&mut self, outline: SheetOutline) {
         self.merged.add(outline.merged);
         self.totals_rows.extend(outline.totals_rows);
