@@ -266,7 +266,7 @@ impl Profile {
         let spellings = [number::parse(text, DecimalMark::Point, by_point), number::parse(text, comma, by_comma)];
         if let Some(spelling) = spellings[0].or(spellings[1]) {
             *if spelling.exponent { &mut self.bare_exponents } else { &mut self.codes } +=
-                u64::from(spelling.code_like && cell.is_localized());
+                u64::from(spelling.code_like && cell.kind != CellKind::Plain);
             self.doubts.currencies.merge(spelling.currency);
             let digits = |index: usize, plain: &[u8]| {
                 spellings[index].and_then(|spelling| NumberStats::of(plain, spelling.exponent))
