@@ -3,7 +3,7 @@
 use super::{backslashes::is_null, dialect::CsvDialect, split::split};
 use crate::config::Delimiter;
 use crate::error::{Kind, Result};
-use crate::format::{Block, Row};
+use crate::format::{Block, Row, grid::is_value};
 use memchr::memmem;
 
 /// Whether the sample is from Hive, MySQL or PostgreSQL's COPY, in whose usual unloads a quote is only a character.
@@ -54,7 +54,11 @@ pub fn refuse_swallowed_rows(block: &Block, dialect: CsvDialect) -> Result<()> {
     let is_doubtful = |row: &Row| {
         let mut cells = row.cells().enumerate();
         row.width() > 1
-            && cells.any(|(column, cell)| cell.bytes.contains(&b'\n') && holds_rows(*row, column, cell.bytes))
+            && cells.any(|(column, cell)| {
+                cell.bytes.contains(&b'\n')
+                    && holds_rows(*row, column, cell.bytes)
+                    && has_like_values(*row, column, cell.text(), dialect.delimiter)
+            })
     };
     let Some(row) = block.rows().find(is_doubtful) else { return Ok(()) };
     Err(Kind::Data
@@ -62,4 +66,16 @@ pub fn refuse_swallowed_rows(block: &Block, dialect: CsvDialect) -> Result<()> {
         .remedy(
             "Pass --quotes false if the file's quotes are ordinary characters, or --quotes true if it is one value.",
         ))
+}
+
+/// Whether the field's first and last lines have numbers or dates where the row around it has them.
+fn has_like_values(row: Row, column: usize, field: &str, delimiter: Delimiter) -> bool {
+    let fields = |line| str::split(line, delimiter.as_str());
+    let (first, last) = (field.lines().next().unwrap_or_default(), field.rsplit('\n').next().unwrap_or_default());
+    let others = fields(last).take(column).enumerate().chain((column..).zip(fields(first)).skip(1));
+    let beside_values: Vec<_> =
+        others.filter(|(index, _)| is_value(row.cell(*index).text())).map(|(_, text)| text).collect();
+    beside_values.is_empty()
+        || (beside_values.iter().any(|text| is_value(text))
+            && beside_values.iter().all(|text| text.is_empty() || is_value(text)))
 }

@@ -12,6 +12,7 @@ mod search;
 mod shape;
 mod totals;
 
+pub use class::is_value;
 pub use header::find_layout;
 pub use outline::{MergedRange, SheetOutline};
 pub use search::heads_values;
