@@ -4,7 +4,7 @@ use super::class::is_placeholder;
 use super::layout::GridLayout;
 use super::outline::MergedCells;
 use super::search::{refuse_units, search, stands_out};
-use super::{groups, guards};
+use super::{groups, guards, rivals};
 use crate::cast::Cell;
 use crate::config::{Delimiter, Format, HeaderRow};
 use crate::error::{Kind, Result};
@@ -54,11 +54,14 @@ pub fn find_merged_layout(
         }
         None => {
             let rows: Vec<_> = head.rows().take(SEARCHED_ROWS).collect();
-            let found = &rows[groups::header_rows(&rows, search(&rows, format, expected)?, merged, format)?];
-            if let ([header], [first, below @ ..]) = (found, &below(found[0].number)[..])
+            let range = groups::header_rows(&rows, search(&rows, format, expected)?, merged, format)?;
+            let (above, found, body) = (&rows[..range.start], &rows[range.clone()], below(rows[range.start].number));
+            if let ([header], [first, below @ ..]) = (found, &body[..])
                 && expected.matches(*header) == 0
                 && !is_rule(*first)
             {
+                rivals::refuse_rival_above(above, *header, &body, format)?;
+                rivals::refuse_rival_below(*header, &body, format)?;
                 refuse_units(header.number, *first, below, format)?;
             }
             found.to_vec()

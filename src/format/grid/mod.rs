@@ -8,6 +8,7 @@ mod header;
 mod layout;
 mod null_word;
 mod outline;
+mod rivals;
 mod search;
 mod shape;
 mod totals;

@@ -86,9 +86,12 @@ pub fn search(rows: &[Row], format: &Format, expected: &ExpectedNames) -> Result
         return Ok(index - 1);
     }
     let number = rows[index].number;
+    let above = rows[..index].last().filter(|above| is_all_words(**above, format));
+    let above =
+        above.map(|above| format!("--header {} if the row above is the header, ", above.number)).unwrap_or_default();
     Err(Kind::Data
         .error(format!("row {number} looks like data and not like a header: {:?}", shorten(&rows[index].joined(), 80)))
-        .remedy(format!("Pass --header none if the file has no header, or --header {number} if this is it.")))
+        .remedy(format!("Pass --header none if the file has no header, {above}or --header {number} if this is it.")))
 }
 
 /// Compares the rows that could each begin a table.
