@@ -227,3 +227,9 @@ fn a_guessed_header_is_refused_if_another_row_fits_as_well() {
     refused("id,name,,\n1,Ann,x,z\n2,Bob,z,w\n", &[], &["--header 1 "]);
     assert_eq!(read("Staff list\nname,city\nAnn,Rome\nBob,Oslo\n", &[])[0], "name, city");
 }
+
+#[test]
+fn a_footer_does_not_hide_the_guards_of_a_short_file() {
+    let bill = "time,app,amount\n`2027-01-01 10:00:00,`wx24b1,`1.50\n`2027-01-01 11:00:00,`wx24b1,`2.25\ncount,sum\n`2,`3.75\n";
+    assert_eq!(read(bill, &["--footer", "2"])[1], "2027-01-01 10:00:00|wx24b1|1.5");
+}

@@ -58,7 +58,7 @@ pub fn find_merged_layout(
             let (above, found, body) = (&rows[..range.start], &rows[range.clone()], below(rows[range.start].number));
             if let ([header], [first, below @ ..]) = (found, &body[..])
                 && expected.matches(*header) == 0
-                && !is_rule(*first)
+                && !is_rule(*first, *header)
             {
                 rivals::refuse_rival_above(above, *header, &body, format)?;
                 rivals::refuse_rival_below(*header, &body, format)?;
@@ -72,7 +72,8 @@ pub fn find_merged_layout(
         Some(HeaderRow::Rows(_, last)) => last,
         _ => header_rows.last().map_or(0, |row| row.number),
     };
-    if let Some(rule) = head.rows().find(|row| row.number > header_row).filter(|row| header.is_some() && is_rule(*row))
+    if let Some(rule) =
+        head.rows().find(|row| row.number > header_row).filter(|row| header.is_some_and(|header| is_rule(*row, header)))
     {
         header_row = rule.number;
     }
@@ -119,10 +120,12 @@ pub fn find_merged_layout(
         .first()
         .filter(|first| first.width() >= named_width && body.iter().all(trailing))
         .map_or(width, |first| first.width());
+    // The sample may end in the footer, whose cells say nothing of the columns.
+    let sample = &rows[..body.len().min(rows.len().saturating_sub(format.footer.map_or(0, usize::from)).max(1))];
     let mut layout = GridLayout {
         header_row,
         header_start: header.map_or(0, |row| row.number),
-        guards: guards::find(&rows, width),
+        guards: guards::find(sample, width),
         names: names::of_headers(&headers),
         first_column,
         delimiter,
@@ -144,8 +147,10 @@ pub fn find_merged_layout(
 }
 
 /// Whether a row only underlines the header with dashes, as sqlcmd does.
-fn is_rule(row: Row) -> bool {
+fn is_rule(row: Row, header: Row) -> bool {
+    let fits_header =
+        row.cells().zip(header.cells()).all(|(dashes, name)| dashes.bytes.len() == name.bytes.len().max(2));
     row.cells().all(is_placeholder)
         && row.filled().count() == row.width()
-        && row.cells().any(|cell| cell.bytes.trim_ascii().len() > 2)
+        && (fits_header || row.cells().any(|cell| cell.bytes.trim_ascii().len() > 2))
 }
