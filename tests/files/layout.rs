@@ -233,3 +233,22 @@ fn a_footer_does_not_hide_the_guards_of_a_short_file() {
     let bill = "time,app,amount\n`2027-01-01 10:00:00,`wx24b1,`1.50\n`2027-01-01 11:00:00,`wx24b1,`2.25\ncount,sum\n`2,`3.75\n";
     assert_eq!(read(bill, &["--footer", "2"])[1], "2027-01-01 10:00:00|wx24b1|1.5");
 }
+
+#[test]
+fn a_row_that_is_shaped_like_earlier_data_is_no_subtotal() {
+    let file = "date,item,amt\n2027-01-01,a,10.00\n,b,10.00\n,c,7.25\nSubtotal,,27.25\n\
+                2027-01-02,d,5.00\n,e,8.00\n,f,13.00\nSubtotal,,26.00\n";
+    assert_eq!(read(file, &["--totals", "skip"]).len(), 1 + 6);
+}
+
+#[test]
+fn rounded_totals_and_full_width_notes_end_a_narrow_table() {
+    for (table, footer) in [
+        ("alue,myynti\nA,12.3\nB,45.6\nC,7.8\nD,20.1\n", "Yhteensä,85.9\n"),
+        ("dir,size\na,12 GB\nb,45 GB\nc,7 GB\n", "Total,64 GB\n"),
+        ("country,pop\nFI,55\nSE,104\nNO,54\n", "Source:,Eurostat\n"),
+        ("id\n--\n11\n25\n31\n", "\n(3 rows affected)\n"),
+    ] {
+        assert_eq!(advised(&format!("{table}{footer}"), "--footer 1"), read(table.replace("--\n", ""), &[]));
+    }
+}

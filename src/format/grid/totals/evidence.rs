@@ -17,6 +17,8 @@ pub const ENOUGH: i32 = 3;
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct RowShape {
     pub words: usize,
+    /// How many of the words begin with a digit, as `64 GB` does.
+    pub quantities: usize,
     pub numbers: usize,
     /// How many cells have a value.
     pub values: usize,
@@ -44,8 +46,9 @@ pub struct RowShape {
 }
 
 impl RowShape {
-    /// Once `has_totals`, the empty cells of earlier totals do not make another one usual.
-    pub fn of(row: Row, table: &TableShape, follows_gap: bool, has_totals: bool, format: &Format) -> Self {
+    /// `first_total` is the number of the first row that may be a total. An empty cell is usual only in a column that had
+    /// one before that row.
+    pub fn of(row: Row, table: &TableShape, follows_gap: bool, first_total: u64, format: &Format) -> Self {
         let mut shape = RowShape { follows_gap, is_short: row.width() < table.least_width, ..RowShape::default() };
         let mut dense = 0;
         for (index, column) in table.columns.iter().enumerate() {
@@ -57,13 +60,14 @@ impl RowShape {
             match class {
                 ValueClass::Missing if column.is_dense => {
                     shape.empties += 1;
-                    shape.has_new_empty |= has_totals || column.first_empty.is_none_or(|first| first >= row.number);
+                    shape.has_new_empty |= column.first_empty.is_none_or(|first| first >= row.number.min(first_total));
                     shape.lacks_first |= is_first;
                 }
                 ValueClass::Word => {
                     let (text, (usual, longest)) = (cell.text().trim(), column.lengths);
                     let is_remark = is_remark(text) && !column.has_remarks;
                     shape.words += 1;
+                    shape.quantities += usize::from(text.starts_with(|c: char| c.is_ascii_digit()));
                     shape.misfits += usize::from(column.is_typed() && column.is_dense);
                     shape.has_label |= is_label(text);
                     shape.has_odd_text |= is_remark || text.len() >= 2 * usual + 4;
@@ -90,7 +94,7 @@ impl RowShape {
     /// Whether it is a total by its shape alone if it ends the table. It may hold averages or counts.
     pub fn is_closing_total(&self, table: &TableShape) -> bool {
         match self.words {
-            _ if self.has_label => self.words == 1 && table.columns.len() > 1,
+            _ if self.has_label => self.words == 1 + self.quantities && table.columns.len() > 1,
             _ if self.numbers == 0 || self.id_column.is_some() || !self.has_new_empty => false,
             0 => self.lacks_first && self.empties > 1,
             1 => self.misfits > 0 || self.has_stray_number || self.follows_gap || self.has_remark,
@@ -148,7 +152,9 @@ fn sum_points(found: &SumMatch) -> i32 {
 /// Whether text is a word for "total". Totals in other words are found by their sums, but one that is not a sum of the
 /// rows, as in a filtered report, has little else to show.
 fn is_label(text: &str) -> bool {
-    const LABELS: [&str; 19] = [
+    const LABELS: [&str; 21] = [
+        "average",
+        "平均",
         "total",
         "totals",
         "grand total",

@@ -93,7 +93,8 @@ pub struct TotalsFinder {
     pub tail: Option<Tail>,
     /// Rows that equal the sum of those above them, and are taken for data unless the next group ends likewise.
     suspects: Vec<OddRow>,
-    has_totals: bool,
+    /// The number of the first row that was found to be a total.
+    first_total: Option<u64>,
     /// How many rows with one cell were data. Where there are several, another is nothing special.
     lone_rows: u64,
     first: Option<LeadingRow>,
@@ -117,7 +118,7 @@ impl TotalsFinder {
             found: Vec::new(),
             tail: None,
             suspects: Vec::new(),
-            has_totals: false,
+            first_total: None,
             lone_rows: 0,
             first: None,
             heading: None,
@@ -148,7 +149,7 @@ impl TotalsFinder {
         let has_letters = |bytes: &[u8]| bytes.iter().any(|byte| byte.is_ascii_alphabetic() || !byte.is_ascii());
         let first = self.watched.first().map_or(&[][..], |column| row.cell(*column).bytes);
         let has_id = first.first().is_some_and(u8::is_ascii_digit) && !has_letters(first);
-        self.has_totals || (!has_id && row.cells().filter(|cell| has_letters(cell.bytes)).nth(1).is_none())
+        self.first_total.is_some() || (!has_id && row.cells().filter(|cell| has_letters(cell.bytes)).nth(1).is_none())
     }
 
     /// Takes in a row that is left out for another reason.
@@ -162,12 +163,15 @@ impl TotalsFinder {
 
     #[inline(never)]
     fn examine(&mut self, row: Row, follows_gap: bool, table: &TableShape, format: &Format) {
-        let has_totals = self.has_totals || !self.suspects.is_empty();
-        let mut shape = RowShape::of(row, table, follows_gap, has_totals, format);
+        let shape_now = |finder: &Self| {
+            let first_total = finder.first_total.or(finder.suspects.first().map(|suspect| suspect.number));
+            RowShape::of(row, table, follows_gap, first_total.unwrap_or(u64::MAX), format)
+        };
+        let mut shape = shape_now(self);
         let is_bare = shape.empties > 0 && shape.words <= 1 && shape.numbers > 0 && shape.id_column.is_none();
         if is_bare {
             self.close_heading();
-            shape.has_new_empty |= self.has_totals;
+            shape = shape_now(self);
         }
         let matches: Vec<_> = self
             .sums
@@ -181,7 +185,7 @@ impl TotalsFinder {
             if confirms && verdict == RowVerdict::AtEnd(NonData::Total) { self.suspects.clone() } else { Vec::new() };
         if let RowVerdict::Sure(kind) = verdict {
             if kind == NonData::Total {
-                self.settle_suspects(confirms);
+                self.settle_suspects(row.number, confirms);
             }
             self.found.push(odd(kind));
         } else {
@@ -237,20 +241,22 @@ impl TotalsFinder {
             true if is_lone && is_sure => RowVerdict::Sure(NonData::Note),
             true if has_misfit || stands_out || (is_lone && shape.is_short) => RowVerdict::AtEnd(NonData::Note),
             true if is_lone => RowVerdict::Lone,
+            _ if has_misfit && shape.has_remark && shape.words == shape.values => RowVerdict::AtEnd(NonData::Note),
             _ if shape.is_short || (is_unlike_data && shape.id_column.is_none()) => RowVerdict::Unusual,
             _ => RowVerdict::Data,
         }
     }
 
     /// Ends a group at a total, which shows whether the suspects above it were totals too.
-    fn settle_suspects(&mut self, are_totals: bool) {
+    fn settle_suspects(&mut self, total: u64, are_totals: bool) {
+        self.first_total
+            .get_or_insert(self.suspects.first().filter(|_| are_totals).map_or(total, |first| first.number));
         if are_totals {
             self.found.append(&mut self.suspects);
             self.sums.iter_mut().for_each(ColumnSum::remove_suspects);
         }
         self.suspects.clear();
         self.sums.iter_mut().for_each(|sum| sum.end_group(false));
-        self.has_totals = true;
     }
 
     fn extend_tail(
@@ -319,11 +325,11 @@ impl TotalsFinder {
         let Some(heading) = self.heading.take() else { return };
         let (points, matches) = self.points_as_leading(&heading);
         if !matches.is_empty()
-            && points + i32::from(self.has_totals) >= heading.shape.points_needed_among_rows(&matches)
+            && points + i32::from(self.first_total.is_some()) >= heading.shape.points_needed_among_rows(&matches)
         {
             self.first.take_if(|first| first.row.number == heading.row.number);
+            self.first_total.get_or_insert(heading.row.number);
             self.found.push(heading.row);
-            self.has_totals = true;
         }
     }
 

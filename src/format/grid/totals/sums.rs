@@ -30,8 +30,13 @@ impl Sum {
 
     /// A report may round each row, and add up the values as they were before that.
     fn is_near(self, value: f64) -> bool {
-        let unit = if value.fract() == 0.0 { 0.5 } else { 0.005 };
-        (self.value - value).abs() <= (unit * self.terms as f64).min(value.abs() * 1e-3)
+        let has_tenths = ((value * 10.0).round() - value * 10.0).abs() < 1e-6;
+        let unit = match value.fract() == 0.0 {
+            true => 0.5,
+            false if has_tenths => 0.05,
+            false => 0.005,
+        };
+        (self.value - value).abs() <= (unit * self.terms as f64).min(value.abs() * 2e-3)
     }
 }
 
@@ -153,6 +158,8 @@ impl ColumnSum {
     }
 
     fn compare(&self, value: f64, sum: Sum, may_be_rounded: bool) -> Option<SumMatch> {
+        // With no other sign of a total, only a long sum of fractions is allowed to be off. Powers of two nearly add up.
+        let may_be_rounded = may_be_rounded || (sum.terms > 3 && value.fract() != 0.0 && !self.has_negatives);
         let is_equal = sum.equals(value) || (may_be_rounded && sum.terms > 1 && sum.is_near(value));
         (is_equal && value != 0.0 && sum.terms > 0).then_some(SumMatch {
             column: self.column,
