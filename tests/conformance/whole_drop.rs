@@ -329,12 +329,3 @@ fn the_advice_on_doubtful_appended_rows_works_without_a_part_id(w: &World) {
     w.import("append", DAY_2, &["--decimal", ",", "--reload"]).is("published");
     assert_eq!(prices(w), ["1|1234000", "2|2345"]);
 }
-
-fn a_json_part_may_leave_out_a_key_that_is_null(w: &World) {
-    w.put("2027-01-01/a.jsonl", "{\"id\": 1, \"name\": \"ann\"}\n");
-    w.put("2027-01-01/b.jsonl", "{\"id\": 2}\n{\"id\": 3}\n");
-    w.import("upsert", DAY_1, &["--key", "id", "--ready", "parts:2"]).is("published");
-    assert_eq!(w.rows("SELECT id FROM t WHERE name IS NULL"), ["2", "3"]);
-}
-
-on_every_database!(local: a_json_part_may_leave_out_a_key_that_is_null);

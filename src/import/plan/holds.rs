@@ -121,16 +121,13 @@ pub fn uneven_columns(job: &Job, parts: &[Arc<Part>]) -> Option<String> {
     let is_used = |name: &&String| job.select.as_ref().is_none_or(|select| Query::may_read(select, name));
     let with_rows = || parts.iter().filter(|part| part.rows_read > 0);
     let first = with_rows().next()?;
-    // Spark and others leave a key out of JSON where its value is NULL, which it may be in every row of a part.
-    let is_json =
-        |part: &Part| part.name.to_lowercase().split('.').skip(1).any(|end| ["json", "jsonl", "ndjson"].contains(&end));
     let lacks = |part: &Part, other: &Part| {
         let names = other.staged_columns.0.iter().map(|column| &column.name).filter(|name| !is_unnamed(name));
         let lacking: Vec<_> = names
             .filter(|name| part.staged_columns.0.iter().all(|column| column.name != **name))
             .filter(is_used)
             .collect();
-        (!lacking.is_empty() && !is_json(part)).then(|| {
+        (!lacking.is_empty()).then(|| {
             let (count, names) = (counted(lacking.len(), "column"), listed(&lacking));
             format!("{} lacks {count} that {} has, which would be NULL in its rows: {names}", part.name, other.name)
         })
