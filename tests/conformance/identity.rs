@@ -20,7 +20,7 @@ on_every_database!(local:
     a_drop_that_was_undone_stays_withdrawn,
     a_missing_part_is_held_despite_a_marker,
     allow_covers_the_version_that_was_shown,
-    corrected_parts_share_one_delete_and_fail_alone,
+    corrected_parts_share_one_delete_and_fail_together,
     every_scope_of_an_emptied_table_is_due_again,
     a_drained_table_is_followed_through_a_rename,
     a_table_that_was_restored_gets_the_rows_it_lacks,
@@ -318,7 +318,7 @@ fn allow_covers_the_version_that_was_shown(w: &World) {
     lift(w, held).publishes(&[("unchanged", 2), ("removed", 998)]);
 }
 
-fn corrected_parts_share_one_delete_and_fail_alone(w: &World) {
+fn corrected_parts_share_one_delete_and_fail_together(w: &World) {
     let deliver = |name: &str, bad: &[u32]| {
         let part = |index: u32| numbered(index..index + 1, name) + if bad.contains(&index) { "x,y,z\n" } else { "" };
         let parts: Vec<_> = (0..30).map(part).collect();
@@ -326,7 +326,7 @@ fn corrected_parts_share_one_delete_and_fail_alone(w: &World) {
     };
     deliver("first", &[]).is("published");
     deliver("second", &[3, 20]).is("failed").says(&["part-3.csv", "part-20.csv"]);
-    assert_eq!((w.rows("SELECT id FROM t WHERE name = 'first'"), w.count("t")), (vec!["20".into(), "3".into()], 30));
+    assert_eq!((w.count("t WHERE name = 'first'"), w.count("t")), (30, 30));
     if w.engine == Engine::Postgres {
         w.sql(
             "CREATE TABLE deletes (n int); CREATE FUNCTION count_delete() RETURNS trigger LANGUAGE plpgsql

@@ -251,7 +251,7 @@ fn a_failed_first_import_does_not_block_the_corrected_one(w: &World) {
 }
 
 fn an_unused_table_keeps_what_its_user_built_on_it(w: &World) {
-    w.load("upsert", DAY_1, &["code,qty,extra,junk\n1,2,3,4\nragged\n"], &["--key", "code"]).is("failed");
+    w.load("upsert", DAY_1, &["code,qty,extra,junk\n1,2,3,4\n5,6,7,8,9\n2,2,3,4\n"], &["--key", "code"]).is("failed");
     w.sql("CREATE VIEW v AS SELECT code, qty FROM t; CREATE INDEX by_extra ON t (extra)");
     w.load("append", DAY_1, &["id,qty\n1,5\n1,6\n"], &[]).publishes(&[("added", 2)]);
     assert_eq!(w.rows("SELECT * FROM v"), ["NULL|5", "NULL|6"]);
@@ -259,7 +259,7 @@ fn an_unused_table_keeps_what_its_user_built_on_it(w: &World) {
     w.sql(w.pick("DROP INDEX by_extra", "DROP INDEX by_extra ON t", "DROP INDEX by_extra"));
 
     // A table that its user has altered is theirs to keep.
-    w.put("in.csv", "id,name\n1,a\nragged\n");
+    w.put("in.csv", "id,name\n1,a\n2,b,c\n3,c\n");
     let import = || w.run(&["import", &w.source("in.csv"), "--table", "u"]);
     import().exits(1);
     w.sql("ALTER TABLE u ADD COLUMN mine int");

@@ -215,17 +215,20 @@ fn a_guessed_header_is_refused_if_another_row_fits_as_well() {
     let amounts = "p1,7.5\np2,9.25\np3,1.5\np4,30.5\n";
     for details in ["Report,Sales\n", "Report,Sales\nOwner,Ann\nDate,2027-01-01\n"] {
         let advice = format!("--header {}", details.lines().count() + 1);
-        assert_eq!(advised(&format!("{details}product,amount\n{amounts}"), &advice)[0], "product, amount");
+        assert_eq!(
+            advised(&format!("{details}product,amount\n{amounts}"), &advice)[0],
+            "product text, amount decimal(15,2)"
+        );
     }
     let padded = "Report,Sales,\nDate,2027-01-01,\nname,city,role\nAnn,Rome,x\nBob,Oslo,z\n";
-    assert_eq!(advised(padded, "--header 3")[0], "name, city, role");
+    assert_eq!(advised(padded, "--header 3")[0], "name text, city text, role text");
 
     let names = "name\nSmith, John\nDoe, Jane\n";
     refused(names, &[], &["--header 1 --delimiter tab"]);
-    assert_eq!(read(names, &["--header", "1", "--delimiter", "tab"]), ["name", "Doe, Jane", "Smith, John"]);
+    assert_eq!(read(names, &["--header", "1", "--delimiter", "tab"]), ["name text", "Doe, Jane", "Smith, John"]);
     refused("name,city,,\nAnn,Rome,vip,call\nBob,Oslo,,\nCy,Bern,,\n", &[], &["--header 1 "]);
     refused("id,name,,\n1,Ann,x,z\n2,Bob,z,w\n", &[], &["--header 1 "]);
-    assert_eq!(read("Staff list\nname,city\nAnn,Rome\nBob,Oslo\n", &[])[0], "name, city");
+    assert_eq!(read("Staff list\nname,city\nAnn,Rome\nBob,Oslo\n", &[])[0], "name text, city text");
 }
 
 #[test]
