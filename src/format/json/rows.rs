@@ -11,6 +11,7 @@ use crate::format::bytes::buffered;
 use crate::format::{Block, ColumnUse, FileSchema, ReadOptions, ReadOutput};
 use crate::model::{ColumnType, text::shorten};
 use jiter::JsonErrorType;
+use std::collections::HashMap;
 use std::io::{self, BufWriter, Read, Seek, Write};
 use tempfile::SpooledTempFile;
 
@@ -141,6 +142,7 @@ impl<'a, 'b> JsonRows<'a, 'b> {
             let cause = self.first_fault.take().unwrap_or_else(|| "its objects have no keys".into());
             return Err(Kind::Data.error(format!("the JSON has no record that can be read: {cause}")));
         }
+        check_case(&self.parser.headers)?;
         match std::mem::replace(&mut self.has_begun, true) {
             false => self.output.begin_table(self.schema())?,
             true => self.output.add_columns(self.schema())?,
@@ -155,6 +157,17 @@ impl<'a, 'b> JsonRows<'a, 'b> {
             self.end_record(number, text, fault)
         })
     }
+}
+
+/// Refuses keys that differ only in letter case. Keys have no order, so nothing would say which column each one fills.
+fn check_case(keys: &[String]) -> Result<()> {
+    let mut seen = HashMap::new();
+    let Some((one, other)) = keys.iter().find_map(|key| Some((seen.insert(key.to_lowercase(), key)?, key))) else {
+        return Ok(());
+    };
+    Err(Kind::Data
+        .error(format!("the keys {one:?} and {other:?} differ only in letter case"))
+        .remedy("Spell them alike in the export if they are one column, or rename one if they are two."))
 }
 
 /// The reason to reject a line in which the parser stopped at `index`.

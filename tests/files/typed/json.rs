@@ -183,3 +183,10 @@ fn json_past_a_limit_is_refused() {
     let keys: String = (0..17_000).map(|key| format!("{{\"k{key}\":1}}\n")).collect();
     import_capped("a", keys).1.is("failed").says(&["16384 columns"]);
 }
+
+#[test]
+fn keys_that_differ_only_in_case_are_refused() {
+    for file in ["{\"Name\":\"a\",\"name\":\"b\"}\n", "{\"Name\":\"a\"}\n{\"name\":\"b\"}\n"] {
+        refused(file, &[], &["\"Name\" and \"name\"", "letter case"]);
+    }
+}
