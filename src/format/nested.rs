@@ -2,6 +2,7 @@
 
 use super::ReadOptions;
 use super::names::loose;
+use crate::error::{Kind, Result};
 
 /// What is left of a dotted path after `name`, which is empty if the path ends there.
 pub fn path_after<'a>(path: &'a str, name: &str) -> Option<&'a str> {
@@ -16,12 +17,18 @@ pub fn split_index(path: &str) -> Option<(usize, &str)> {
 }
 
 /// The headers in the job's `columns` that lead into the column `header`, each with its path within that column.
-pub fn picks<'a>(options: &ReadOptions<'a>, header: &str) -> Vec<(&'a str, &'a str)> {
+pub fn picks<'a>(options: &ReadOptions<'a>, header: &str) -> Result<Vec<(&'a str, &'a str)>> {
     let headers = options.format.columns.iter().map(|rule| rule.header.as_str());
     let mut picks: Vec<_> = headers.filter_map(|whole| Some((whole, path_after(whole, header)?))).collect();
     picks.retain(|(_, path)| !path.is_empty());
     picks.dedup();
-    picks
+    let is_skipped = |name: &str| options.format.columns.iter().any(|rule| rule.skip && rule.header == name);
+    match picks.iter().find(|(whole, _)| is_skipped(whole)) {
+        Some((whole, _)) if is_wanted_whole(options, header) && !is_skipped(header) => Err(Kind::Data
+            .error(format!("{whole} cannot be skipped, because {header} is loaded whole"))
+            .remedy(format!("Pass --columns {header}=-, and name the fields to keep by their dotted paths."))),
+        _ => Ok(picks),
+    }
 }
 
 /// Whether a column that fields are picked from is also wanted whole. It is not if the table exists without it.

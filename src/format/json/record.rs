@@ -147,7 +147,7 @@ impl<'a> RecordParser<'a> {
             let cause = format!("a key is longer than the limit of {MOST_KEY_BYTES} bytes");
             return Err(JsonFault::limit(0, crate::error::Kind::Data.error(cause)));
         }
-        let picks = nested::picks(self.options, name);
+        let picks = nested::picks(self.options, name).map_err(|error| JsonFault::limit(0, error))?;
         let column = (picks.is_empty() || nested::is_wanted_whole(self.options, name)).then_some(self.headers.len());
         self.headers.extend(column.map(|_| name.to_string()));
         self.by_name.insert(name.into(), self.keys.len());

@@ -66,7 +66,7 @@ pub fn of<'a>(footer: &Footer, options: &ReadOptions<'a>) -> Result<Vec<ParquetC
             shape: shape.clone(),
         };
         let before = picked.len();
-        for (header, path) in nested::picks(options, field.name()) {
+        for (header, path) in nested::picks(options, field.name())? {
             let mut steps = Vec::new();
             if let Some(shape) = shape.follow(path, &mut steps).filter(|_| fields.find(header).is_none()) {
                 picked.push(column(header, steps, shape));

@@ -190,3 +190,10 @@ fn keys_that_differ_only_in_case_are_refused() {
         refused(file, &[], &["\"Name\" and \"name\"", "letter case"]);
     }
 }
+
+#[test]
+fn a_field_cannot_be_skipped_inside_a_value_that_is_loaded_whole() {
+    let file = "{\"id\":1,\"b\":{\"name\":\"a\",\"pw\":\"secret\"}}\n";
+    refused(file, &["--columns", "b.pw=-"], &["b.pw cannot be skipped", "--columns b=-"]);
+    assert_eq!(read(file, &["--columns", "b=-", "--columns", "b.name=name"]), ["id bigint, name text", "1|a"]);
+}
