@@ -45,6 +45,13 @@ impl<'a> Cell<'a> {
         Cell { bytes: text.as_bytes(), kind: CellKind::Text }
     }
 
+    /// The cell for a `key=value` folder's value. Programs write these, so a point in a number is its decimal mark.
+    pub fn from_folder(value: &'a str) -> Self {
+        let has_decimals =
+            super::parse::number::split_plain(value.as_bytes()).is_some_and(|(_, decimals)| !decimals.is_empty());
+        Cell { bytes: value.as_bytes(), kind: if has_decimals { CellKind::Plain } else { CellKind::Text } }
+    }
+
     pub fn text(self) -> &'a str {
         str::from_utf8(self.bytes).unwrap_or_default()
     }

@@ -8,8 +8,10 @@ use crate::schema::{ColumnMapping, Target, Treatment};
 pub enum Origin {
     /// The file's column with this index.
     Field(usize),
-    /// The same text for every row: a folder's value, or the file's URL.
-    Text(String),
+    /// The value of a `key=value` folder.
+    Folder(String),
+    /// The file's URL, with its sheet or member.
+    File(String),
     RowNumber,
 }
 
@@ -26,14 +28,14 @@ impl Origin {
             return Some((Origin::Field(index), mapping.treatments[index].clone()));
         }
         if let Some(folder) = mapping.folders.iter().find(|folder| folder.name == column) {
-            return Some((Origin::Text(folder.value.clone()), folder.treatment.clone()));
+            return Some((Origin::Folder(folder.value.clone()), folder.treatment.clone()));
         }
         let (name, kind) = lineage::COLUMNS.iter().find(|(name, _)| target.format.lineage && *name == column)?;
         let url = if file.url.is_empty() { file.name } else { file.url };
         let origin = match place {
             _ if *name == lineage::ROW => Origin::RowNumber,
-            Some(place) => Origin::Text(format!("{url}#{place}")),
-            None => Origin::Text(url.into()),
+            Some(place) => Origin::File(format!("{url}#{place}")),
+            None => Origin::File(url.into()),
         };
         Some((origin, Treatment { kind: Some(kind.clone()), ..Treatment::default() }))
     }
@@ -47,7 +49,8 @@ impl Origin {
     pub fn cell<'a>(&'a self, row: Row<'a>, digits: &'a mut Vec<u8>) -> Cell<'a> {
         match self {
             Origin::Field(index) => row.cell(*index),
-            Origin::Text(text) => Cell::from_text(text),
+            Origin::Folder(value) => Cell::from_folder(value),
+            Origin::File(url) => Cell::from_text(url),
             Origin::RowNumber => {
                 digits.clear();
                 Value::Int(row.number as i64).write_text(digits);

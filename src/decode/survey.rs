@@ -57,7 +57,8 @@ fn shown_row(row: Row, mapping: &ColumnMapping, format: &Format) -> BTreeMap<Str
     let own = row.cells().enumerate().filter(|(index, _)| !mapping.is_skipped(*index));
     let own = own.map(|(index, cell)| (mapping.name(index), cell, mapping.treatments.get(index)));
     let folders = mapping.folders.iter();
-    let folders = folders.map(|folder| (folder.name.clone(), Cell::from_text(&folder.value), Some(&folder.treatment)));
+    let folders =
+        folders.map(|folder| (folder.name.clone(), Cell::from_folder(&folder.value), Some(&folder.treatment)));
     let mut shown = BTreeMap::new();
     for (name, cell, treatment) in own.chain(folders) {
         let map = treatment.and_then(|treatment| treatment.map.as_deref());
@@ -80,7 +81,7 @@ impl Surveyor<'_> {
         for folder in mapping.folders.iter().filter(|_| !profiles.is_empty()) {
             let mut column = self.begin_column(&folder.name, None, &folder.treatment);
             if column.is_observed {
-                let cell = Cell::from_text(&folder.value);
+                let cell = Cell::from_folder(&folder.value);
                 column.profile.observe(cell, &self.target.format, column.is_new, &mut self.scratch);
             }
             self.add(&folder.key, folder.name.clone(), &column.profile, Some(&folder.treatment));

@@ -9,6 +9,7 @@ on_every_database!(local:
     a_folder_can_be_renamed_mapped_and_part_of_the_key,
     a_file_with_no_header_lacks_its_folders_columns,
     an_appended_file_that_moves_to_another_value_is_held,
+    a_folders_number_has_a_decimal_point_in_any_locale,
 );
 
 fn deliver(w: &World, date: &str, files: &[(&str, &str)]) {
@@ -64,4 +65,10 @@ fn an_appended_file_that_moves_to_another_value_is_held(w: &World) {
     w.import_undated("in/", &[]).is("held");
     w.import_undated("in/", &["--allow", "copies", "--on-change", "add"]).is("published");
     assert_eq!(w.rows("SELECT id, region FROM t"), ["1|eu", "1|us"]);
+}
+
+fn a_folders_number_has_a_decimal_point_in_any_locale(w: &World) {
+    deliver(w, DAY_1, &[("rate=1.250/a.csv", "id;price\n1;2,5\n")]);
+    w.import("replace", DAY_1, &["--decimal", ","]).is("published");
+    assert_eq!(w.count("t WHERE rate = 1.25 AND price = 2.5"), 1);
 }
