@@ -64,7 +64,7 @@ pub async fn follow(db: &mut Connection, pass: PassContext<'_>, snapshot: &Ledge
     }
     if !doubtful.is_empty() {
         if pass.allows(Hold::Moved) {
-            return move_parts(db, pass, snapshot, contents::as_moves(doubtful, snapshot)).await;
+            return move_and_correct(db, pass, snapshot, contents::as_moves(doubtful, snapshot)).await;
         }
         let pairs = listed(doubtful.iter().map(|(object, part)| format!("{} of {}", object.name, part.url)));
         return Ok(Some(held(format!("some of its files are exact copies of files that were appended: {pairs}"))));
@@ -82,7 +82,34 @@ pub async fn follow(db: &mut Connection, pass: PassContext<'_>, snapshot: &Ledge
         Some(object) => PartMove { old: part.clone(), new: relocated(part, object, snapshot) },
         None => PartMove { old: part.clone(), new: Part { drop_id: snapshot.drop.id, ..part } },
     };
-    move_parts(db, pass, snapshot, left.into_iter().map(carry_over).collect()).await
+    move_and_correct(db, pass, snapshot, left.into_iter().map(carry_over).collect()).await
+}
+
+/// Whether two files get the same values from their `key=value` folders. If not, the same bytes are other rows.
+fn has_same_folders(pass: PassContext<'_>, snapshot: &LedgerSnapshot, one: &str, other: &str) -> bool {
+    let is_loaded = |key: &str| {
+        snapshot.table.as_ref().is_some_and(|table| find_column(&table.columns, key).is_some())
+            || pass.job.format.columns.iter().any(|rule| !rule.skip && rule.header.eq_ignore_ascii_case(key))
+    };
+    let loaded = |name: &str| folder_values(name).into_iter().filter(|(key, _)| is_loaded(key));
+    loaded(one).eq(loaded(other))
+}
+
+/// Commits the moves. A file whose folders give other values gets a version that no file has, so that it counts as
+/// corrected.
+async fn move_and_correct(
+    db: &mut Connection,
+    pass: PassContext<'_>,
+    snapshot: &LedgerSnapshot,
+    mut moves: Vec<PartMove>,
+) -> Result<Option<Ending>> {
+    for PartMove { old, new } in &mut moves {
+        if !has_same_folders(pass, snapshot, &old.name, &new.name) {
+            new.version = format!("moved from {}", old.id);
+            (new.live_version, new.digest) = (Some(new.version.clone()), None);
+        }
+    }
+    move_parts(db, pass, snapshot, moves).await
 }
 
 /// New files that have the bytes of appended ones: first those that have certainly been moved, and then the rest.
@@ -99,16 +126,10 @@ async fn exact_copies<'a>(
         snapshot.own_parts().filter(|part| sizes.contains(&(part.size as i64)) && search.may_have_moved(part)).cloned(),
     );
     parts.retain(|part| search.may_have_moved(part));
-    // The same bytes in another `key=value` folder are other rows, if the table has that column.
-    let folders = |name: &str| {
-        let is_loaded =
-            |key: &str| snapshot.table.as_ref().is_some_and(|table| find_column(&table.columns, key).is_some());
-        folder_values(name).into_iter().filter(|(key, _)| is_loaded(key)).collect::<Vec<_>>()
-    };
     let is_certain = |(object, part): &ContentMatch| {
         let is_same_job = part.drop_id == snapshot.drop.id || search.earlier.contains(&part.drop_id);
         is_same_job
-            && folders(&part.name) == folders(&object.name)
+            && has_same_folders(pass, snapshot, &part.name, &object.name)
             && (!snapshot.drop.date.is_empty() || file_name(&part.name) == file_name(&object.name))
     };
     Ok(match_contents(pass, &search.new, parts).await?.into_iter().partition(is_certain))

@@ -9,6 +9,7 @@ on_every_database!(local:
     a_folder_can_be_renamed_mapped_and_part_of_the_key,
     a_file_with_no_header_lacks_its_folders_columns,
     an_appended_file_that_moves_to_another_value_is_held,
+    a_file_that_moved_to_another_value_is_a_correction,
     a_folders_number_has_a_decimal_point_in_any_locale,
 );
 
@@ -71,4 +72,16 @@ fn a_folders_number_has_a_decimal_point_in_any_locale(w: &World) {
     deliver(w, DAY_1, &[("rate=1.250/a.csv", "id;price\n1;2,5\n")]);
     w.import("replace", DAY_1, &["--decimal", ","]).is("published");
     assert_eq!(w.count("t WHERE rate = 1.25 AND price = 2.5"), 1);
+}
+
+fn a_file_that_moved_to_another_value_is_a_correction(w: &World) {
+    let import = |flags: &[&str]| w.import_undated("in/", &[&["--columns", "region=zone"], flags].concat());
+    w.put("in/region=eu/a.csv", "id\n1\n");
+    import(&[]).is("published");
+    w.remove("in/region=eu/a.csv");
+    w.put("in/region=us/a.csv", "id\n1\n");
+    import(&[]).is("held");
+    import(&["--allow", "moved", "--on-change", "replace"]).is("published");
+    import(&[]).is("unchanged");
+    assert_eq!(w.rows("SELECT id, zone FROM t"), ["1|us"]);
 }
