@@ -39,6 +39,19 @@ impl Caster {
         )
     }
 
+    /// A time in UTC falls on its day in the job's zone. Midnight is how many programs write a date, so it stays.
+    fn date(&self, days: i32, nanos: i64, is_utc: bool) -> CastResult<Value<'static>> {
+        let mut micros = i64::from(days) * DAY + nanos / 1000;
+        let instant = jiff::Timestamp::from_microsecond(micros).ok().filter(|_| is_utc && nanos != 0);
+        if let Some(instant) = instant {
+            micros = calendar::from_civil(self.format.zone.to_datetime(instant));
+        }
+        if (micros % DAY != 0 || nanos % 1000 != 0) && !self.format.round {
+            return Err(CastError::TooNarrow("it has a time of day. Pass --round to drop that".into()));
+        }
+        Ok(Value::Date(instant.map_or(days, |_| micros.div_euclid(DAY) as i32)))
+    }
+
     pub(super) fn moment(&self, text: &str, date_format: Option<&str>) -> CastResult<Value<'static>> {
         let moment = self.read_moment(text, date_format)?;
         let nanos = moment.nanos.unwrap_or(0);
@@ -59,10 +72,7 @@ impl Caster {
                     .filter(|micros| range.contains(micros))
                     .map_or_else(|| invalid("not a time of day"), |micros| Ok(Value::Time(micros)));
             }
-            (ColumnType::Date, Some(days)) if nanos == 0 || self.format.round => return Ok(Value::Date(days)),
-            (ColumnType::Date, Some(_)) => {
-                return Err(CastError::TooNarrow("it has a time of day. Pass --round to drop that".into()));
-            }
+            (ColumnType::Date, Some(days)) => return self.date(days, nanos, moment.offset == Some(0)),
             (ColumnType::Timestamp { decimals }, Some(days)) => (i64::from(days) * DAY + rounded(*decimals)?, false),
             (ColumnType::Instant { decimals, .. }, Some(days)) => (i64::from(days) * DAY + rounded(*decimals)?, true),
             _ => return invalid(format!("not a {}", self.kind)),

@@ -175,3 +175,12 @@ fn a_staged_date_keeps_its_day_and_month_when_its_column_is_widened() {
     w.load("replace", DAY_2, &["id,name\n1,2027-03-04\n", "id,name\n2,2027-05-06 10:00:00\n"], &flags).is("published");
     assert_eq!(w.table(), ["1|2027-04-03 00:00:00", "2|2027-06-05 10:00:00"]);
 }
+
+#[test]
+fn a_time_in_utc_falls_on_its_day_in_the_jobs_zone() {
+    let flags = ["--columns", "day={ type = 'date' }", "--timezone", "Asia/Shanghai"];
+    assert_eq!(read("id,day\n1,2027-01-01T16:00:00Z\n", &flags)[1], "1|2027-01-02");
+    let file = "id,day\n1,2027-01-01T20:00:00Z\n2,2027-01-01T00:00:00Z\n3,2027-01-01T20:00:00-05:00\n";
+    refused(file, &flags, &["--round"]);
+    assert_eq!(read(file, &[&flags[..], &["--round"]].concat())[1..], ["1|2027-01-02", "2|2027-01-01", "3|2027-01-01"]);
+}
