@@ -3,8 +3,7 @@
 use crate::error::{Error, Kind};
 
 /// The first bytes of each format, and its name.
-const MAGIC_BYTES: [(&[u8], &str); 12] = [
-    (b"PAR1\x15", "Parquet"),
+const MAGIC_BYTES: [(&[u8], &str); 11] = [
     (b"ORC\x0a", "ORC"),
     (b"Obj\x01", "Avro"),
     (b"ARROW1\0", "Arrow"),
@@ -62,9 +61,9 @@ pub fn format_of(start: &[u8], name: &str) -> Option<&'static str> {
             _ if let Some((_, format)) = OPENINGS.iter().find(|(opening, _)| text.starts_with(opening.as_bytes())) => {
                 Some(format)
             }
-            _ if compact.starts_with(b"{\"") || compact.starts_with(b"[{\"") => Some("JSON"),
-            "json" | "jsonl" | "ndjson" => Some("JSON"),
-            "parquet" => Some("Parquet"),
+            _ if compact.starts_with(b"{\"") || compact.starts_with(b"[{\"") => {
+                Some("JSON in another encoding than UTF-8")
+            }
             "orc" => Some("ORC"),
             "snappy" => Some("Snappy"),
             _ => None,
