@@ -255,3 +255,16 @@ fn rounded_totals_and_full_width_notes_end_a_narrow_table() {
         assert_eq!(advised(&format!("{table}{footer}"), "--footer 1"), read(table.replace("--\n", ""), &[]));
     }
 }
+
+#[test]
+fn an_ordinary_row_with_one_sum_by_chance_is_data() {
+    let row = |id: u32, quantity: u32, note: &str| format!("{id},Ann,Oslo,{quantity},{}.25,{note}\n", 900 - id * 7);
+    let rows: String = [3, 8, 2, 5, 18, 4, 9, 6]
+        .into_iter()
+        .zip(101..)
+        .map(|(quantity, id)| row(id, quantity, if quantity == 18 { "" } else { "gift" }))
+        .collect();
+    for flags in [&[][..], &["--totals", "skip"]] {
+        assert_eq!(read(format!("id,name,city,quantity,price,note\n{rows}"), flags).len(), 1 + 8);
+    }
+}

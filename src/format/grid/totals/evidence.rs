@@ -108,6 +108,10 @@ impl RowShape {
         let is_other = |found: &&SumMatch| found.value != best.value && !found.is_progression && found.terms > 1;
         let arithmetic = sum_points(best) + matches.iter().filter(is_other).count() as i32;
         let has_id = self.has_id(matches);
+        // Among many files, some ordinary row has one value that is a sum by chance, and an empty cell too.
+        if has_id && self.words > 1 && misses > matches.len() && !self.has_label && self.misfits == 0 {
+            return 0;
+        }
         let evidence = [
             (self.words == 1 || (self.words == 0 && self.empties > 0), 1),
             (self.has_new_empty, 1),
