@@ -71,7 +71,12 @@ pub fn parse(text: &str, mark: DecimalMark, out: &mut Vec<u8>) -> Option<Spellin
             shift = -2;
             inside
         } else {
-            let (bit, inside) = (0..).zip(SIGNS).find_map(|(bit, (symbol, _))| Some((bit, around(symbol)?)))?;
+            let shares_an_end = |symbol: &str| {
+                symbol.as_bytes().first() == rest.as_bytes().first()
+                    || symbol.as_bytes().last() == rest.as_bytes().last()
+            };
+            let mut signs = (0..).zip(SIGNS).filter(|(_, (symbol, _))| shares_an_end(symbol));
+            let (bit, inside) = signs.find_map(|(bit, (symbol, _))| Some((bit, around(symbol)?)))?;
             std::mem::replace(&mut spelling.currency, CurrencySigns(1 << bit)).is_empty().then_some(inside)?
         }
         .trim();

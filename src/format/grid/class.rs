@@ -4,6 +4,7 @@ use super::guards::bare;
 use crate::cast::parse::{moment, number, parse_bool};
 use crate::cast::{Cell, CellKind};
 use crate::config::{DecimalMark, Format};
+use crate::model::calendar;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -21,7 +22,12 @@ pub fn classify(cell: Cell, format: &Format) -> ValueClass {
     match cell.kind {
         _ if cell.is_missing(format) || text.is_empty() => ValueClass::Missing,
         CellKind::Number(_) => ValueClass::Number,
+        // Every file's first rows come through here, so the plain spellings go ahead of the slow parsers.
+        _ if number::split_plain(text.as_bytes()).is_some() => ValueClass::Number,
+        _ if calendar::parse_date(text.as_bytes()).is_some() => ValueClass::Moment,
+        _ if moment::parse_iso_timestamp(text.as_bytes()).is_some() => ValueClass::Moment,
         _ if parse_bool(text, true).is_some() => ValueClass::Bool,
+        _ if !text.contains(char::is_numeric) => ValueClass::Word,
         _ if is_number(text) => ValueClass::Number,
         _ if is_moment(text) => ValueClass::Moment,
         _ => ValueClass::Word,
@@ -52,9 +58,8 @@ pub fn is_value(text: &str) -> bool {
 }
 
 fn is_number(text: &str) -> bool {
-    [DecimalMark::Point, DecimalMark::Comma]
-        .into_iter()
-        .any(|mark| number::parse(text, mark, &mut Vec::new()).is_some())
+    let parses = |mark| number::parse(text, mark, &mut Vec::new()).is_some();
+    parses(DecimalMark::Point) || (text.contains(['.', ',', '．', '，']) && parses(DecimalMark::Comma))
 }
 
 fn is_moment(text: &str) -> bool {

@@ -85,5 +85,5 @@ pub fn is_remark(text: &str) -> bool {
     text.starts_with(['*', '#', '(', '（', '※', '©', '†'])
         || text.ends_with([':', '。'])
         || text.contains('：')
-        || [": ", "---", "==="].iter().any(|mark| text.contains(mark))
+        || text.as_bytes().windows(3).any(|three| matches!(three, [b':', b' ', _] | b"---" | b"==="))
 }
