@@ -266,5 +266,7 @@ fn an_ordinary_row_with_one_sum_by_chance_is_data() {
         .collect();
     for flags in [&[][..], &["--totals", "skip"]] {
         assert_eq!(read(format!("id,name,city,quantity,price,note\n{rows}"), flags).len(), 1 + 8);
+        let with_word_first: String = rows.lines().map(|row| format!("shop,{row}\n")).collect();
+        assert_eq!(read(format!("kind,id,name,city,quantity,price,note\n{with_word_first}"), flags).len(), 1 + 8);
     }
 }

@@ -109,7 +109,8 @@ impl RowShape {
         let arithmetic = sum_points(best) + matches.iter().filter(is_other).count() as i32;
         let has_id = self.has_id(matches);
         // Among many files, some ordinary row has one value that is a sum by chance, and an empty cell too.
-        if has_id && self.words > 1 && misses > matches.len() && !self.has_label && self.misfits == 0 {
+        let is_filled_in = self.words > 1 && (has_id || (self.words > 2 && self.empties <= 1));
+        if is_filled_in && misses > matches.len() && !self.has_label && self.misfits == 0 {
             return 0;
         }
         let evidence = [
